@@ -1,0 +1,43 @@
+#pragma once
+
+#include <filesystem>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "support/bytes.h"
+
+namespace ingot {
+
+using Path = std::filesystem::path;
+
+/// Text is UTF-8 everywhere in Ingot. These convert at the edge to the operating system.
+Path path_from_utf8(std::string_view text);
+std::string to_utf8(const Path& path);
+
+/// Maps a whole file, read-only.
+Bytes map_file(const Path& path);
+
+void write_file(const Path& path, std::span<const std::string_view> pieces);
+void write_file(const Path& path, std::string_view content);
+
+/// Puts `source` in the place of `destination` in one step, so that readers see the old file or the new one.
+void publish_file(const Path& source, const Path& destination);
+
+Path executable_path();
+
+/// A new private folder that is removed, with its content, at the end of the scope.
+class TemporaryFolder {
+public:
+    TemporaryFolder();
+    TemporaryFolder(const TemporaryFolder&) = delete;
+    TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+    ~TemporaryFolder();
+
+    const Path& path() const { return path_; }
+
+private:
+    Path path_;
+};
+
+}  // namespace ingot

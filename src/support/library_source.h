@@ -1,0 +1,33 @@
+// What the code generator hands to the toolchain. Neither knows the other.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "support/bytes.h"
+
+namespace ingot {
+
+struct InstructionSet {
+    std::string name;  // the namespace of its kernels
+    int slot = 0;      // its number in runtime/processor.h
+    int lanes = 4;
+    std::vector<std::string> flags;
+};
+
+struct SourceUnit {
+    std::string file_name;
+    std::string text;
+    InstructionSet instruction_set;
+};
+
+struct LibrarySource {
+    std::string name;
+    std::vector<SourceUnit> units;
+    std::vector<Bytes> weights;  // the pieces of the array `NAME_weights`
+    std::string description;     // JSON for `ingot inspect`
+    std::string header;
+    std::vector<std::string> exports;
+};
+
+}  // namespace ingot

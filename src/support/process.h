@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "support/files.h"
+
+namespace ingot {
+
+struct ProcessResult {
+    int status = 0;      // 128 + the signal's number if one ended it
+    std::string output;  // standard output and standard error together
+};
+
+/// Runs `command[0]`, a full path, in `folder` with an empty environment, and waits for it. Thread-safe.
+ProcessResult run_process(const std::vector<std::string>& command, const Path& folder);
+
+}  // namespace ingot
