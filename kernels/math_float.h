@@ -1,0 +1,94 @@
+// Transcendental functions in single precision, for scalars and vectors, within a few units in the last place.
+// The polynomials are minimax fits over the ranges that the comments give.
+#pragma once
+
+#include "kernels/arithmetic.h"
+
+namespace ingot::INGOT_ISA {
+
+template <class V>
+concept Single = kSame<Element<V>, float>;
+
+/// `first + x * (second + x * (...))`.
+template <class V, class... Rest>
+INGOT_INLINE V polynomial(V x, Element<V> first, Rest... rest) {
+    if constexpr (sizeof...(rest) == 0) {
+        return filled<V>(first);
+    } else {
+        return polynomial(x, rest...) * x + first;
+    }
+}
+
+/// `value * 2^power`, for a whole `power` from -252 to 254, rounded once.
+template <Single V>
+INGOT_INLINE V scale_by_power_of_two(V value, V power) {
+#if defined(__AVX512F__) && defined(__clang__) && INGOT_LANES == 16
+    if constexpr (Vector<V>) {
+        return __builtin_ia32_scalefps512_mask(value, power, value, 0xFFFF, 4);
+    }
+#endif
+    const auto whole = bit_cast<BitsOf<V>>(power + 0x1.8p23F) - bit_cast<i32>(0x1.8p23F);
+    const auto half = whole >> 1;
+    return value * bit_cast<V>((half + 127) << 23) * bit_cast<V>((whole - half + 127) << 23);
+}
+
+/// `exp` for an argument that is NaN or between -170 and 170.
+template <Single V>
+INGOT_INLINE V exp_in_range(V x) {
+    const V power = (x * 1.44269504F + 0x1.8p23F) - 0x1.8p23F;
+    // ln 2 in two parts, the first so short that its product is exact. The rest is within ln 2 / 2 of zero.
+    const V rest = power * 2.12194440e-4F + (power * -0.693359375F + x);
+    return scale_by_power_of_two(
+        polynomial(rest, 1.0F, 1.0F, 0.50000001F, 0.166665184F, 0.0416662045F, 0.00836894693F, 0.00139505848F), power);
+}
+
+template <Single V>
+INGOT_INLINE V exp(V x) {
+    // At -170 the result is zero without passing through a denormal, which is slow on some processors.
+    return exp_in_range(minimum(maximum(x, filled<V>(-170)), filled<V>(170)));
+}
+
+template <Single V>
+INGOT_INLINE V sigmoid(V x) {
+    return 1.0F / (1.0F + exp(-x));
+}
+
+template <Single V>
+INGOT_INLINE V tanh(V x) {
+    const V magnitude = minimum(abs(x), filled<V>(10));
+    const V square = magnitude * magnitude;
+    const V near = polynomial(square, -0.333332851F, 0.133315152F, -0.0537451446F, 0.0206552184F, -0.00572162989F) *
+                       square * magnitude +
+                   magnitude;
+    const V far = 1.0F - 2.0F / (exp_in_range(magnitude + magnitude) + 1.0F);
+    return copy_sign(select(magnitude < 0.625F, near, far), x);
+}
+
+template <Single V>
+INGOT_INLINE V erf(V x) {
+    const V magnitude = minimum(abs(x), filled<V>(4));
+    const V near = magnitude * polynomial(magnitude * magnitude, 1.12837917F, -0.376126199F, 0.11283393F,
+                                          -0.0268354346F, 0.0051159817F, -0.000676109569F);
+    // From 0.75 to 4 the fit is to log2(erfc(x)) / x.
+    const V exponent = magnitude * polynomial(magnitude, -1.62812961F, -0.917053678F, -0.151985552F, 0.033103808F,
+                                              -0.0046634744F, 0.000311796805F);
+    return copy_sign(select(magnitude < 0.75F, near, 1.0F - exp_in_range(exponent * 0.693147181F)), x);
+}
+
+template <Single V>
+INGOT_INLINE V log(V x) {
+    const auto denormal = x < 0x1p-126F;
+    // Split into 2^power * (1 + f), with 1 + f between sqrt(1/2) and sqrt(2).
+    constexpr i32 kRootHalf = bit_cast<i32>(0.707106781F);
+    const auto bits = bit_cast<BitsOf<V>>(select(denormal, x * 0x1p24F, x)) - kRootHalf;
+    const V power = convert<float>(bits >> 23) - select(denormal, filled<V>(24), V{});
+    const V f = bit_cast<V>((bits & 0x7FFFFF) + kRootHalf) - 1.0F;
+    // log(1 + f) = 2 atanh(s), and 2 s = f - f s.
+    const V s = f / (f + 2.0F);
+    const V tail = s * s * polynomial(s * s, 0.666667753F, 0.399776382F, 0.29869631F);
+    const V result = power * 0.693359375F + (power * -2.12194440e-4F + (s * (tail - f) + f));
+    const V special = select(x == 0.0F, filled<V>(-kInfinity<float>), select(x < 0.0F, filled<V>(kNaN<float>), x));
+    return select(x > 0.0F, select(x < kInfinity<float>, result, x), special);
+}
+
+}  // namespace ingot::INGOT_ISA

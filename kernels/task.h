@@ -1,0 +1,35 @@
+// What passes between the schedule and a kernel.
+#pragma once
+
+#include "kernels/base.h"
+
+namespace ingot {
+
+/// Where a kernel reports bad data, such as an index out of range. It must still finish without touching bad memory.
+struct Fault {
+    const char* message = nullptr;  // each "{}" stands for one of `shown`
+    i64 shown[2] = {};
+};
+
+struct Task {
+    void* const* buffers;
+    const i64* sizes;
+    void* scratch;  // this thread's own, aligned to 64 bytes
+    Fault* fault;   // this thread's own
+};
+
+/// Computes the units of work `[begin, end)`. The result must not depend on how the units are grouped into calls.
+using KernelFunction = void (*)(const Task& task, i64 begin, i64 end);
+
+namespace INGOT_ISA {
+
+template <class T>
+INGOT_INLINE T raise(const Task& task, const char* message, i64 first = 0, i64 second = 0) {
+    if (task.fault->message == nullptr) {
+        *task.fault = {.message = message, .shown = {first, second}};
+    }
+    return T{};
+}
+
+}  // namespace INGOT_ISA
+}  // namespace ingot

@@ -1,0 +1,70 @@
+// Matrix products and convolutions, as importers make them. Passes replace them by tuned forms where they can.
+#pragma once
+
+#include "ir/graph.h"
+
+namespace ingot {
+
+/// `left [batch..., rows, depth]` times `right [batch..., depth, columns]`. The batch axes broadcast.
+struct MatMul final : Operation {
+    Value* left = nullptr;
+    Value* right = nullptr;
+    Expr finish;
+
+    const char* name() const override { return "matmul"; }
+    Expr* epilogue() override { return &finish; }
+    Values decompose(Builder& builder, const Node& node) const override;
+    void visit(FieldVisitor& visit) override {
+        visit("left", left);
+        visit("right", right);
+        visit("epilogue", finish);
+    }
+};
+
+/// Both operands have at least two axes.
+Value* matmul(Builder& builder, Value* left, Value* right);
+
+/// The same where a vector stands for one row on the left, or one column on the right.
+Value* numpy_matmul(Builder& builder, Value* left, Value* right);
+
+/// How a window moves over the spatial axes; one entry for each. The result's shape implies the padding at the far end.
+struct Window {
+    std::vector<i64> strides;
+    std::vector<i64> dilations;
+    Shape pads;  // before the first element
+
+    void visit(FieldVisitor& visit) {
+        visit("strides", strides);
+        visit("dilations", dilations);
+        visit("pads", pads);
+    }
+};
+
+/// Channels last: `input [batch, spatial..., channels]` gives `[batch, spatial..., filters]`. The weights keep ONNX's
+/// order: `[filters, channels / groups, taps...]`, or `[channels, filters / groups, taps...]` if transposed.
+struct Conv final : Operation {
+    Value* input = nullptr;
+    Value* weights = nullptr;
+    Window window;
+    i64 groups = 1;
+    bool transposed = false;
+    Expr finish;
+
+    const char* name() const override { return "conv"; }
+    Expr* epilogue() override { return &finish; }
+    Values decompose(Builder& builder, const Node& node) const override;
+    void visit(FieldVisitor& visit) override {
+        visit("input", input);
+        visit("weights", weights);
+        window.visit(visit);
+        visit("groups", groups);
+        visit("transposed", transposed);
+        visit("epilogue", finish);
+    }
+};
+
+/// Moves axis 1 to the end, and back.
+Value* to_channels_last(Builder& builder, Value* value);
+Value* to_channels_first(Builder& builder, Value* value);
+
+}  // namespace ingot

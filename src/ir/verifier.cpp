@@ -1,0 +1,86 @@
+#include <algorithm>
+#include <unordered_set>
+
+#include "ir/control_flow.h"
+#include "ir/model.h"
+#include "ir/operations.h"
+#include "support/error.h"
+
+namespace ingot {
+namespace {
+
+class Verifier {
+public:
+    void bind(const Shape& sizes) {
+        for (const Size& size : sizes) {
+            for_each_symbol(size, [&](const Atom& symbol) { symbols_.insert(symbol.id); });
+        }
+    }
+
+    bool is_bound(const Size& size) const {
+        bool bound = true;
+        for_each_symbol(size, [&](const Atom& symbol) { bound = bound && symbols_.contains(symbol.id); });
+        return bound;
+    }
+
+    void check(const Graph& graph) {
+        std::unordered_set<const Value*> defined(graph.parameters().begin(), graph.parameters().end());
+        const auto is_defined = [&](const Value* value) { return defined.contains(value); };
+        for (const Node* node : graph.nodes()) {
+            expect(std::ranges::all_of(node->operands(), is_defined), *node, "uses a value that is not defined there");
+            bind(node->binds);
+            for (const Graph* body : node->bodies()) {
+                check(*body);
+            }
+            for_each_size(*node, [&](const Size& size) { expect(is_bound(size), *node, "uses an unbound symbol"); });
+            check_types(*node);
+            defined.insert(node->results().begin(), node->results().end());
+        }
+        INGOT_ASSERT(std::ranges::all_of(graph.results(), is_defined));
+    }
+
+private:
+    static void expect(bool holds, const Node& node, const char* complaint) {
+        if (!holds) {
+            fail<InternalError>("this node {}: {}", complaint, node);
+        }
+    }
+
+    static void check_types(const Node& node) {
+        const auto* map = node.as<Map>();
+        if (const Expr* stored = map != nullptr ? &map->body : node.operation().epilogue()) {
+            expect(stored->dtype() == node.result()->dtype(), node, "stores another type than its result has");
+            for_each_part(*stored, [&](const Expr& part) {
+                expect(!part->size.uses_index(node.result()->rank()), node, "uses an index beyond its axes");
+            });
+        } else if (const auto* reshape = node.as<Reshape>()) {
+            expect(reshape->source->dtype() == node.result()->dtype(), node, "changes the type");
+        } else if (const auto* branch = node.as<If>()) {
+            for (const Graph* body : node.bodies()) {
+                expect(body->parameters().size() == branch->arguments.size(), node, "has the wrong arguments");
+                expect(body->results().size() == node.results().size(), node, "has the wrong results");
+            }
+        } else if (const auto* loop = node.as<Loop>()) {
+            expect(loop->body->parameters().size() == loop->initial.size() + loop->arguments.size(), node,
+                   "has the wrong arguments");
+            expect(loop->body->results().size() == loop->initial.size(), node, "has the wrong results");
+        }
+    }
+
+    std::unordered_set<i64> symbols_;
+};
+
+}  // namespace
+
+void verify(const Model& model) {
+    Verifier verifier;
+    for (const Port& input : model.inputs) {
+        verifier.bind(input.shape);
+    }
+    verifier.check(*model.graph);
+    for (const Port& output : model.outputs) {
+        INGOT_ASSERT(std::ranges::all_of(output.shape, [&](const Size& size) { return verifier.is_bound(size); }));
+    }
+}
+
+}  // namespace ingot
