@@ -1,0 +1,183 @@
+// Creating and destroying instances.
+#include "runtime/instance.h"
+
+namespace ingot::runtime {
+namespace {
+
+constexpr i32 kMostThreads = 1024;
+
+struct Settings {
+    i32 threads = 0;
+    ingot_allocator allocator = default_allocator();
+    ingot_parallel_for parallel_for{};
+    const char* instruction_set = nullptr;
+};
+
+bool read_setting(const ingot_setting& setting, Settings& settings, Status& status) {
+    if (setting.key == nullptr || setting.value == nullptr) {
+        return status.fail(INGOT_INVALID_ARGUMENT) << "a setting's key or value is NULL";
+    }
+    bool complete = true;
+    if (same_text(setting.key, "allocator")) {
+        settings.allocator = *static_cast<const ingot_allocator*>(setting.value);
+        complete = settings.allocator.allocate != nullptr && settings.allocator.release != nullptr;
+    } else if (same_text(setting.key, "parallel_for")) {
+        settings.parallel_for = *static_cast<const ingot_parallel_for*>(setting.value);
+        complete = settings.parallel_for.run != nullptr;
+    } else if (same_text(setting.key, "instruction_set")) {
+        settings.instruction_set = static_cast<const char*>(setting.value);
+    } else {
+        return status.fail(INGOT_INVALID_ARGUMENT)
+               << "unknown setting '" << setting.key << "'; create takes allocator, parallel_for and instruction_set";
+    }
+    return complete || status.fail(INGOT_INVALID_ARGUMENT) << "the setting '" << setting.key << "' has a NULL function";
+}
+
+bool read_options(const ingot_options& options, Settings& settings, Status& status) {
+    if (options.threads < 0 || options.threads > kMostThreads) {
+        return status.fail(INGOT_INVALID_ARGUMENT) << "threads is " << i64{options.threads} << "; give 1 to "
+                                                   << i64{kMostThreads} << ", or 0 for all usable cores";
+    }
+    settings.threads = options.threads;
+    if (options.device != nullptr && !same_text(options.device, "cpu") && !same_text(options.device, "auto")) {
+        return status.fail(INGOT_UNSUPPORTED)
+               << "this library has no code for the device '" << options.device << "'; it runs on: cpu";
+    }
+    if (options.setting_count > 0 && options.settings == nullptr) {
+        return status.fail(INGOT_INVALID_ARGUMENT) << "settings is NULL, but setting_count is not 0";
+    }
+    for (size_t index = 0; index < options.setting_count; ++index) {
+        INGOT_TRY(read_setting(options.settings[index], settings, status))
+    }
+    return true;
+}
+
+bool choose_instruction_set(const Program& program, const char* wanted, InstructionSet& chosen, Status& status) {
+    const auto is_present = [&](int set) { return (program.instruction_sets >> set & 1U) != 0; };
+    for (int set = kInstructionSetCount - 1; set >= 0; --set) {
+        chosen = static_cast<InstructionSet>(set);
+        if (is_present(set) && (wanted == nullptr || same_text(wanted, name_of(chosen))) && is_usable(chosen)) {
+            return true;
+        }
+    }
+    TextWriter message = status.fail(INGOT_UNSUPPORTED);
+    message << "this library has no " << (wanted != nullptr ? wanted : "") << (wanted != nullptr ? " " : "")
+            << "code that this processor can run; it was compiled for";
+    for (int set = 0; set < kInstructionSetCount; ++set) {
+        if (is_present(set)) {
+            message << " " << name_of(static_cast<InstructionSet>(set));
+        }
+    }
+    return message << ", and --cpu portable runs everywhere";
+}
+
+/// Hands out consecutive parts of an allocation. With no allocation it only measures.
+class Carver {
+public:
+    explicit Carver(void* start) : start_(static_cast<char*>(start)) {}
+
+    template <class T>
+    T* take(i64 count) {
+        T* part = start_ != nullptr ? reinterpret_cast<T*>(start_ + used_) : nullptr;
+        used_ += (count * i64{sizeof(T)} + kStep - 1) / kStep * kStep;
+        return part;
+    }
+    i64 used() const { return used_; }
+
+    static constexpr i64 kStep = alignof(ingot_instance);
+
+private:
+    char* start_;
+    i64 used_ = 0;
+};
+
+/// Sets the instance's pointers, and returns the seats of its threads.
+ThreadPool::Seat* lay_out(ingot_instance& instance, i32 threads, Carver& carver) {
+    const Program& program = *instance.program;
+    const ingot_model& model = *program.model;
+    carver.take<ingot_instance>(1);
+    auto* seats = carver.take<ThreadPool::Seat>(threads);
+    instance.sizes = carver.take<i64>(program.size_count);
+    instance.values = carver.take<void*>(program.value_count);
+    instance.wrapped = carver.take<ingot_value>(static_cast<i64>(model.input_count + model.output_count));
+    instance.outputs = carver.take<Output>(static_cast<i64>(model.output_count));
+    for (size_t index = 0; index < model.output_count; ++index) {
+        const i32 rank = model.outputs[index].ndim;
+        const Output output{.shape = carver.take<i64>(rank), .lent_shape = carver.take<i64>(rank)};
+        if (instance.outputs != nullptr) {
+            instance.outputs[index] = output;
+        }
+    }
+    instance.arena = carver.take<char>(program.arena_bytes + kAlignment);
+    return seats;
+}
+
+bool create_instance(const Program& program, const ingot_options* options, ingot_instance*& created, Status& status) {
+    Settings settings;
+    InstructionSet instruction_set = kBaseline;
+    INGOT_TRY(options == nullptr || read_options(*options, settings, status))
+    INGOT_TRY(choose_instruction_set(program, settings.instruction_set, instruction_set, status))
+    const i32 threads = settings.threads > 0 ? settings.threads : os::usable_cores();
+
+    ingot_instance draft{.program = &program, .allocator = settings.allocator, .allocated_bytes = 0};
+    Carver measure(nullptr);
+    lay_out(draft, threads, measure);
+    void* memory = settings.allocator.allocate(settings.allocator.context, measure.used(), Carver::kStep);
+    if (memory == nullptr) {
+        return status.fail(INGOT_OUT_OF_RESOURCES) << "out of memory: an instance needs " << measure.used() << " bytes";
+    }
+    auto* instance = new (InPlace{memory})
+        ingot_instance{.program = &program, .allocator = settings.allocator, .allocated_bytes = measure.used()};
+    instance->instruction_set = instruction_set;
+    TextWriter(instance->thread_count_text, sizeof(instance->thread_count_text)) << i64{threads};
+    Carver carver(memory);
+    if (!instance->pool.start(lay_out(*instance, threads, carver), threads, settings.parallel_for)) {
+        destroy(program, instance);
+        return status.fail(INGOT_OUT_OF_RESOURCES) << "cannot start " << i64{threads} << " threads; ask for fewer";
+    }
+    created = instance;
+    return true;
+}
+
+}  // namespace
+
+i32 create(const Program& program, const ingot_options* options, ingot_instance** instance, ingot_error* error) {
+    Status status(error);
+    if (instance == nullptr) {
+        status.fail(INGOT_INVALID_ARGUMENT) << "create needs a place to put the instance, not NULL";
+    } else {
+        *instance = nullptr;
+        create_instance(program, options, *instance, status);
+    }
+    return status.code();
+}
+
+void destroy(const Program& program, ingot_instance* instance) {
+    if (instance == nullptr || instance->program != &program) {
+        return;
+    }
+    instance->pool.stop();
+    const ingot_allocator allocator = instance->allocator;
+    const i64 bytes = instance->allocated_bytes;
+    if (instance->scratch != nullptr) {
+        allocator.release(allocator.context, instance->scratch,
+                          instance->scratch_stride * instance->pool.thread_count());
+    }
+    instance->~ingot_instance();
+    allocator.release(allocator.context, instance, bytes);
+}
+
+const char* query(const Program& program, const ingot_instance* instance, const char* key) {
+    if (instance == nullptr || instance->program != &program || key == nullptr) {
+        return nullptr;
+    }
+    if (same_text(key, "instruction_set")) {
+        return name_of(instance->instruction_set);
+    }
+    if (same_text(key, "threads")) {
+        return instance->thread_count_text;
+    }
+    return same_text(key, "device") ? "cpu" : nullptr;
+}
+
+}  // namespace ingot::runtime

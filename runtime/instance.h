@@ -1,0 +1,37 @@
+#pragma once
+
+#include "runtime/memory.h"
+#include "runtime/program.h"
+#include "runtime/thread_pool.h"
+
+namespace ingot::runtime {
+
+struct Output {
+    void* memory = nullptr;  // what the run under way has made
+    i64* shape = nullptr;
+    void* lent_memory = nullptr;  // what the caller got from the last run
+    i64* lent_shape = nullptr;
+};
+
+}  // namespace ingot::runtime
+
+/// The head of one allocation that also holds everything below whose size is fixed.
+struct ingot_instance {
+    const ingot::runtime::Program* program;  // first in every release, so that any library can tell a stranger
+    ingot_allocator allocator;
+    ingot::i64 allocated_bytes;
+    ingot::runtime::Heap heap{allocator};
+    ingot::runtime::ThreadPool pool{};
+    ingot::runtime::InstructionSet instruction_set = ingot::runtime::kBaseline;
+    bool busy = false;
+    char thread_count_text[12] = {};
+
+    ingot::i64* sizes = nullptr;
+    void** values = nullptr;
+    char* arena = nullptr;
+    ingot::runtime::Output* outputs = nullptr;
+    ingot_value* wrapped = nullptr;  // the arguments of `run` and `infer`, as `run_values` takes them
+
+    char* scratch = nullptr;
+    ingot::i64 scratch_stride = 0;
+};

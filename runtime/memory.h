@@ -1,0 +1,58 @@
+#pragma once
+
+#include "include/ingot/abi.h"
+#include "kernels/base.h"
+
+// Placement new, under a tag that no standard library declares
+namespace ingot::runtime {
+struct InPlace {
+    void* address;
+};
+}  // namespace ingot::runtime
+inline void* operator new(__SIZE_TYPE__ /*bytes*/, ingot::runtime::InPlace place) { return place.address; }
+
+namespace ingot::runtime {
+
+constexpr i64 kAlignment = 64;
+
+constexpr i64 aligned(i64 bytes) { return (bytes + kAlignment - 1) & -kAlignment; }
+
+/// The operating system's pages.
+ingot_allocator default_allocator();
+
+/// Memory for tensors whose size is known only at run time, and for outputs.
+///
+/// It takes the lowest gap that fits, so equal runs touch the same pages and call no allocator. Regions grow
+/// geometrically and stay until the end, which is also how an old output is still recognised as the instance's own.
+class Heap {
+public:
+    explicit Heap(const ingot_allocator& allocator) : allocator_(allocator) {}
+    Heap(const Heap&) = delete;
+    Heap& operator=(const Heap&) = delete;
+    ~Heap();
+
+    /// Null if there is no memory. Aligned to `kAlignment`, and followed by as many readable bytes.
+    void* acquire(i64 bytes);
+    static void release(void* memory);
+    static i64 capacity_of(void* memory);
+
+    /// Exempts a block from `release_unkept`.
+    static void keep(void* memory);
+    /// Frees what a run that failed has left behind.
+    void release_unkept();
+
+    bool contains(const void* address) const;
+
+private:
+    struct Block;
+    struct Region;
+
+    static Block* block_of(void* memory);
+    Region* add_region(i64 bytes);
+
+    ingot_allocator allocator_;
+    Region* regions_ = nullptr;
+    i64 total_bytes_ = 0;
+};
+
+}  // namespace ingot::runtime

@@ -1,0 +1,96 @@
+// What generated code sees of the runtime: it defines a Program, whose schedule drives a Run.
+#pragma once
+
+#include "kernels/task.h"
+#include "runtime/processor.h"
+#include "runtime/status.h"
+
+namespace ingot::runtime {
+
+class Run;
+
+using Sizes = List<i64>;
+using Buffers = List<const void*>;
+
+struct Kernel {
+    const char* name;
+    KernelFunction variants[kInstructionSetCount];
+};
+
+/// One launch in the schedule.
+struct Layer {
+    const char* name;
+    const Kernel* kernel;
+};
+
+struct Program {
+    const ingot_model* model;
+    bool (*schedule)(Run& run);
+    const Layer* layers;
+    i64 size_count;
+    i64 value_count;
+    i64 arena_bytes;
+    u32 instruction_sets;  // one bit for each that it has code for
+};
+
+struct Work {
+    i64 units;
+    i64 operations;  // decides how many threads are worth waking, and is what a profiler is told
+    i64 scratch_bytes;
+};
+
+/// One call of `run`. A function that returns false has set the status, and the schedule must return at once.
+class Run {
+public:
+    Run(ingot_instance& instance, const ingot_value* inputs, const ingot_profiler& profiler, Status& status);
+
+    // The schedule keeps its state here and not on the stack, which may be small.
+    i64* const sizes;
+    void** const values;
+    char* const arena;
+
+    void* input(i32 index) const;
+    i64 input_size(i32 index, i32 axis) const;
+    /// Takes over `memory`, which came from `acquire`.
+    void set_output(i32 index, void* memory, List<i64> shape);
+
+    bool acquire(void*& memory, i64 element_bytes, List<i64> shape);
+    /// Makes room for a larger shape, keeping the first `used_bytes`. Capacity doubles, so appending takes linear time.
+    bool grow(void*& memory, i64 used_bytes, i64 element_bytes, List<i64> shape);
+    static void release(void* memory);
+
+    bool launch(i32 layer, const Work& work, List<const void*> buffers, List<i64> size_arguments);
+
+    /// The inputs do not suit the model. Each "{}" in the message stands for one of `shown`.
+    bool refuse(const char* node, const char* message, List<i64> shown);
+
+private:
+    bool reserve_scratch(i64 bytes);
+    bool count_bytes(i64 element_bytes, List<i64> shape, i64& bytes);
+    bool acquire_bytes(void*& memory, i64 bytes);
+
+    ingot_instance& instance_;
+    const ingot_value* inputs_;
+    ingot_profiler profiler_;
+    Status& status_;
+};
+
+// The C API, for any program. include/ingot/abi.h and the generated header say what each does.
+i32 create(const Program& program, const ingot_options* options, ingot_instance** instance, ingot_error* error);
+i32 run(const Program& program, ingot_instance* instance, const ingot_tensor* inputs, size_t input_count,
+        ingot_tensor* outputs, size_t output_count, ingot_error* error);
+i32 run_values(const Program& program, ingot_instance* instance, const ingot_value* inputs, size_t input_count,
+               ingot_value* outputs, size_t output_count, const ingot_setting* settings, size_t setting_count,
+               ingot_error* error);
+/// For a model whose sizes are all fixed: `buffers` has one pointer for each input, then one for each output.
+i32 infer(const Program& program, ingot_instance* instance, List<const void*> buffers, ingot_error* error);
+void destroy(const Program& program, ingot_instance* instance);
+const char* query(const Program& program, const ingot_instance* instance, const char* key);
+
+}  // namespace ingot::runtime
+
+/// Leaves the schedule if a step fails.
+#define INGOT_TRY(...)    \
+    if (!(__VA_ARGS__)) { \
+        return false;     \
+    }

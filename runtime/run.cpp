@@ -1,0 +1,136 @@
+// The services that a schedule uses.
+#include "runtime/instance.h"
+
+namespace ingot::runtime {
+namespace {
+
+// Less work than this for each thread costs more to hand over than it saves.
+constexpr i64 kOperationsPerThread = 16384;
+constexpr i64 kLargestAllocation = i64{1} << 56;
+
+}  // namespace
+
+Run::Run(ingot_instance& instance, const ingot_value* inputs, const ingot_profiler& profiler, Status& status)
+    : sizes(instance.sizes),
+      values(instance.values),
+      arena(instance.arena),
+      instance_(instance),
+      inputs_(inputs),
+      profiler_(profiler),
+      status_(status) {}
+
+void* Run::input(i32 index) const {
+    const ingot_tensor& tensor = inputs_[index].tensor;
+    return tensor.data != nullptr ? static_cast<char*>(tensor.data) + tensor.byte_offset : arena;
+}
+
+i64 Run::input_size(i32 index, i32 axis) const { return inputs_[index].tensor.shape[axis]; }
+
+void Run::set_output(i32 index, void* memory, List<i64> shape) {
+    Output& output = instance_.outputs[index];
+    output.memory = memory;
+    for (i64 axis = 0; axis < shape.count; ++axis) {
+        output.shape[axis] = shape.items[axis];
+    }
+}
+
+bool Run::count_bytes(i64 element_bytes, List<i64> shape, i64& bytes) {
+    // A zero does not excuse the other sizes: kernels multiply them in any order.
+    i64 bound = element_bytes;
+    bytes = element_bytes;
+    for (const i64 extent : shape) {
+        if (extent < 0 || __builtin_mul_overflow(bound, extent > 0 ? extent : 1, &bound) ||
+            bound > kLargestAllocation) {
+            return status_.fail(INGOT_INVALID_INPUT)
+                   << "these inputs lead to a tensor of shape " << shape << ", which cannot exist";
+        }
+        bytes *= extent;
+    }
+    return true;
+}
+
+bool Run::acquire_bytes(void*& memory, i64 bytes) {
+    memory = instance_.heap.acquire(bytes);
+    return memory != nullptr || status_.fail(INGOT_OUT_OF_RESOURCES)
+                                    << "out of memory: a tensor needs " << bytes << " bytes";
+}
+
+bool Run::acquire(void*& memory, i64 element_bytes, List<i64> shape) {
+    i64 bytes = 0;
+    return count_bytes(element_bytes, shape, bytes) && acquire_bytes(memory, bytes);
+}
+
+bool Run::grow(void*& memory, i64 used_bytes, i64 element_bytes, List<i64> shape) {
+    i64 bytes = 0;
+    INGOT_TRY(count_bytes(element_bytes, shape, bytes))
+    if (bytes > Heap::capacity_of(memory)) {
+        void* old = memory;
+        INGOT_TRY(acquire_bytes(memory, bytes + used_bytes))
+        __builtin_memcpy(memory, old, used_bytes);
+        Heap::release(old);
+    }
+    return true;
+}
+
+void Run::release(void* memory) { Heap::release(memory); }
+
+bool Run::reserve_scratch(i64 bytes) {
+    if (bytes <= instance_.scratch_stride) {
+        return true;
+    }
+    const ingot_allocator& allocator = instance_.allocator;
+    const i64 threads = instance_.pool.thread_count();
+    const i64 stride = bytes < kLargestAllocation / threads ? aligned(2 * bytes) : 0;
+    void* larger = stride > 0 ? allocator.allocate(allocator.context, stride * threads, kAlignment) : nullptr;
+    if (larger == nullptr) {
+        return status_.fail(INGOT_OUT_OF_RESOURCES) << "out of memory: each thread needs " << bytes << " bytes";
+    }
+    if (instance_.scratch != nullptr) {
+        allocator.release(allocator.context, instance_.scratch, instance_.scratch_stride * threads);
+    }
+    instance_.scratch = static_cast<char*>(larger);
+    instance_.scratch_stride = stride;
+    return true;
+}
+
+bool Run::launch(i32 layer, const Work& work, List<const void*> buffers, List<i64> size_arguments) {
+    if (work.units <= 0) {
+        return true;
+    }
+    INGOT_TRY(reserve_scratch(work.scratch_bytes))
+    const Layer& about = instance_.program->layers[layer];
+    const Job job{.function = about.kernel->variants[instance_.instruction_set],
+                  .buffers = const_cast<void* const*>(buffers.items),
+                  .sizes = size_arguments.items,
+                  .scratch = instance_.scratch,
+                  .scratch_stride = instance_.scratch_stride,
+                  .units = work.units};
+    i64 threads = instance_.pool.thread_count();
+    threads = work.units < threads ? work.units : threads;
+    threads = work.operations / kOperationsPerThread < threads ? work.operations / kOperationsPerThread : threads;
+
+    const i64 start = profiler_.record != nullptr ? os::now_ns() : 0;
+    if (const Fault* fault = instance_.pool.run(job, static_cast<i32>(threads))) {
+        return refuse(about.name, fault->message, fault->shown);
+    }
+    if (profiler_.record != nullptr) {
+        const ingot_profile_event event{.layer = layer,
+                                        .name = about.name,
+                                        .kernel = about.kernel->name,
+                                        .operations = work.operations,
+                                        .start_ns = start,
+                                        .end_ns = os::now_ns()};
+        profiler_.record(profiler_.context, &event);
+    }
+    return true;
+}
+
+bool Run::refuse(const char* node, const char* message, List<i64> shown) {
+    TextWriter text = status_.fail(INGOT_INVALID_INPUT);
+    if (*node != '\0') {
+        text << "node '" << node << "': ";
+    }
+    return text.fill_in(message, shown);
+}
+
+}  // namespace ingot::runtime

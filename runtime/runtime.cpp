@@ -1,0 +1,17 @@
+// The whole runtime as one unit, which is how it goes into a library.
+// NOLINTBEGIN(bugprone-suspicious-include)
+#include "runtime/call.cpp"
+#include "runtime/compiler_support.cpp"
+#include "runtime/instance.cpp"
+#include "runtime/memory.cpp"
+#include "runtime/processor.cpp"
+#include "runtime/run.cpp"
+#include "runtime/status.cpp"
+#include "runtime/thread_pool.cpp"
+
+#ifdef _WIN32
+#include "runtime/os_windows.cpp"
+#else
+#include "runtime/os_linux.cpp"
+#endif
+// NOLINTEND(bugprone-suspicious-include)
