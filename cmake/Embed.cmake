@@ -1,0 +1,26 @@
+# Makes a source file that holds kernels/, runtime/ and include/ as text. See src/support/embedded.h.
+if(CMAKE_SCRIPT_MODE_FILE)
+    set(rows "")
+    foreach(file ${FILES})
+        file(READ ${file} text)
+        string(APPEND rows "{\"${file}\", R\"ingot(${text})ingot\"},\n")
+    endforeach()
+    file(WRITE ${OUTPUT} "#include \"support/embedded.h\"
+std::span<const ingot::EmbeddedFile> ingot::embedded_files() {
+static constexpr EmbeddedFile kFiles[] = {\n${rows}};
+return kFiles;
+}\n")
+    return()
+endif()
+
+function(ingot_embed result)
+    file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
+        kernels/*.h runtime/*.h runtime/*.cpp include/*.h)
+    set(output ${PROJECT_BINARY_DIR}/embedded.cpp)
+    add_custom_command(OUTPUT ${output}
+        COMMAND ${CMAKE_COMMAND} "-DFILES=${files}" -DOUTPUT=${output} -P cmake/Embed.cmake
+        DEPENDS ${files} cmake/Embed.cmake
+        WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+        VERBATIM)
+    set(${result} ${output} PARENT_SCOPE)
+endfunction()

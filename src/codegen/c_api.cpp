@@ -1,0 +1,194 @@
+#include "codegen/c_api.h"
+
+#include <algorithm>
+#include <set>
+
+#include "support/embedded.h"
+#include "support/version.h"
+
+namespace ingot {
+namespace {
+
+struct ApiFunction {
+    std::string comment;
+    std::string result;
+    std::string name;  // after the prefix
+    std::string parameters;
+    std::string body;
+};
+
+std::vector<Port> all_ports(const Model& model) {
+    std::vector<Port> ports = model.inputs;
+    ports.insert(ports.end(), model.outputs.begin(), model.outputs.end());
+    return ports;
+}
+
+bool has_fixed_sizes(const Model& model) {
+    return !model.outputs.empty() &&
+           std::ranges::all_of(all_ports(model), [](const Port& port) { return constants_of(port.shape).has_value(); });
+}
+
+std::string upper_case(std::string text) {
+    std::ranges::transform(text, text.begin(), [](char letter) {
+        return letter >= 'a' && letter <= 'z' ? static_cast<char>(letter - 'a' + 'A') : letter;
+    });
+    return text;
+}
+
+/// One identifier for each input and output; distinct even in upper case.
+std::vector<std::string> port_identifiers(const Model& model) {
+    std::vector<std::string> names;
+    std::set<std::string> taken;
+    for (const Port& port : all_ports(model)) {
+        std::string name = identifier_from(port.name);
+        while (!taken.insert(upper_case(name)).second) {
+            name += fmt::format("_{}", names.size());
+        }
+        names.push_back(name);
+    }
+    return names;
+}
+
+std::string c_type(ElementType type) {
+    const DType storage = traits(type).storage;
+    if (is_float(storage)) {
+        return to_string(storage);
+    }
+    return fmt::format("{}int{}_t", is_signed_integer(storage) ? "" : "u", 8 * byte_width(storage));
+}
+
+// A port's name could be a keyword or a macro, so its parameter has a prefix.
+ApiFunction infer_function(const Model& model) {
+    const std::vector<Port> ports = all_ports(model);
+    const std::vector<std::string> names = port_identifiers(model);
+    std::string parameters;
+    std::vector<std::string> arguments;
+    for (std::size_t index = 0; index < ports.size(); ++index) {
+        const bool is_input = index < model.inputs.size();
+        arguments.push_back((is_input ? "in_" : "out_") + names[index]);
+        parameters +=
+            fmt::format("{}{}* {}, ", is_input ? "const " : "", c_type(ports[index].element_type), arguments.back());
+    }
+    return {"Runs the model on plain arrays, each of the length that its macro gives.", "int32_t", "infer",
+            fmt::format("ingot_instance* instance, {}ingot_error* error", parameters),
+            fmt::format("infer(kProgram, instance, Buffers({{{}}}), error)", join(arguments))};
+}
+
+std::vector<ApiFunction> api_functions(const Model& model) {
+    std::vector<ApiFunction> functions = {
+        {"The names, types and shapes of the inputs and outputs.", "const ingot_model*", "model", "void",
+         "kProgram.model"},
+        {"Starts the threads and reserves the memory. `options` and `error` may be NULL. Returns 0 on success.",
+         "int32_t", "create", "const ingot_options* options, ingot_instance** instance, ingot_error* error",
+         "create(kProgram, options, instance, error)"},
+        {"An output whose `data` is NULL, or still the instance's, is filled in and lasts until the next run ends.\n"
+         " * Any other output is written in place, and its shape is checked. After an error the instance stays usable.",
+         "int32_t", "run",
+         "ingot_instance* instance, const ingot_tensor* inputs, size_t input_count, ingot_tensor* outputs, size_t "
+         "output_count, ingot_error* error",
+         "run(kProgram, instance, inputs, input_count, outputs, output_count, error)"},
+        {"The same for sequences and optionals too, with settings for this one run.", "int32_t", "run_values",
+         "ingot_instance* instance, const ingot_value* inputs, size_t input_count, ingot_value* outputs, size_t "
+         "output_count, const ingot_setting* settings, size_t setting_count, ingot_error* error",
+         "run_values(kProgram, instance, inputs, input_count, outputs, output_count, settings, setting_count, error)"},
+        {"Stops the threads and frees the memory, outputs included. NULL is allowed.", "void", "destroy",
+         "ingot_instance* instance", "destroy(kProgram, instance)"},
+        {R"(The instance's "device", "instruction_set" or "threads", as text. NULL for any other key.)", "const char*",
+         "query", "const ingot_instance* instance, const char* key", "query(kProgram, instance, key)"},
+    };
+    if (has_fixed_sizes(model)) {
+        functions.push_back(infer_function(model));
+    }
+    return functions;
+}
+
+std::string shape_text(const Port& port) {
+    std::vector<std::string> sizes;
+    for (std::size_t axis = 0; axis < port.shape.size(); ++axis) {
+        const std::string name = port.axis_names[axis].empty() ? "any" : port.axis_names[axis];
+        sizes.push_back(port.shape[axis].is_constant() ? to_string(port.shape[axis]) : name);
+    }
+    return fmt::format("{} [{}]", port.element_type, join(sizes));
+}
+
+void write_ports(CodeWriter& out, const std::string& array, const std::vector<Port>& ports) {
+    std::vector<std::string> rows;
+    for (const Port& port : ports) {
+        const std::string stem = fmt::format("{}{}", array, rows.size());
+        out.line("const int64_t {}Shape[] = {{{}0}};", stem, join(port.shape, "", [](const Size& size) {
+                     return fmt::format("{}, ", size.constant().value_or(-1));
+                 }));
+        out.line("const char* const {}Axes[] = {{{}nullptr}};", stem,
+                 join(port.axis_names, "", [](const std::string& name) { return string_literal(name) + ", "; }));
+        const ElementTraits& element = traits(port.element_type);
+        rows.push_back(fmt::format("{{{0}, INGOT_TENSOR, 0, {{{1}, {2}, 1}}, {3}, {4}Shape, {4}Axes}},\n",
+                                   string_literal(port.name), element.dlpack_code, element.bits, port.shape.size(),
+                                   stem));
+    }
+    out.line("const ingot_port {}[] = {{\n{}{{}},\n}};", array, join(rows, ""));
+}
+
+}  // namespace
+
+std::string api_header(const Model& model, const std::string& name) {
+    const std::vector<Port> ports = all_ports(model);
+    std::string text = fmt::format("/* {}: a model compiled by Ingot {}. C99 or C++.\n *\n", name, kVersion);
+    for (std::size_t index = 0; index < ports.size(); ++index) {
+        text += fmt::format(" * {} {}\n", index < model.inputs.size() ? "input: " : "output:",
+                            comment_text(ports[index].name + " " + shape_text(ports[index])));
+    }
+    text += fmt::format(" */\n#ifndef INGOT_MODEL_{0}_H\n#define INGOT_MODEL_{0}_H\n\n{1}\n", name,
+                        embedded_text("include/ingot/abi.h"));
+    if (has_fixed_sizes(model)) {
+        const std::vector<std::string> names = port_identifiers(model);
+        for (std::size_t index = 0; index < ports.size(); ++index) {
+            text += fmt::format("#define {}_COUNT {}\n", upper_case(name + "_" + names[index]),
+                                product(ports[index].shape));
+        }
+    }
+    text += "\n#ifdef __cplusplus\nextern \"C\" {\n#endif\n";
+    for (const ApiFunction& function : api_functions(model)) {
+        text += fmt::format("\n/* {} */\n{} {}_{}({});\n", function.comment, function.result, name, function.name,
+                            function.parameters);
+    }
+    return text + "\n#ifdef __cplusplus\n}\n#endif\n\n#endif\n";
+}
+
+std::vector<std::string> exported_names(const Model& model, const std::string& name) {
+    std::vector<std::string> names{"ingot_library"};
+    for (const ApiFunction& function : api_functions(model)) {
+        names.push_back(name + "_" + function.name);
+    }
+    return names;
+}
+
+void write_model_constants(CodeWriter& out, const Model& model, const std::string& name) {
+    write_ports(out, "kInputs", model.inputs);
+    write_ports(out, "kOutputs", model.outputs);
+    out.line("const ingot_metadata kMetadata[] = {{");
+    for (const auto& [key, value] : model.metadata) {
+        out.line("{{{}, {}}},", string_literal(key), string_literal(value));
+    }
+    out.line("{{}},\n}};");
+    out.line("const ingot_model kModel = {{{}, kInputs, {}, kOutputs, {}, kMetadata, {}, {}}};", string_literal(name),
+             model.inputs.size(), model.outputs.size(), model.metadata.size(), string_literal(model.source_sha256));
+}
+
+void write_api_functions(CodeWriter& out, const Model& model, const std::string& name) {
+    out.line(
+        "#define INGOT_EXPORT extern \"C\" __attribute__((visibility(\"default\")))\nusing namespace "
+        "ingot::runtime;\n");
+    for (const ApiFunction& function : api_functions(model)) {
+        out.line("INGOT_EXPORT {} {}_{}({}) {{\nreturn {};\n}}\n", function.result, name, function.name,
+                 function.parameters, function.body);
+    }
+    out.line("INGOT_EXPORT const ingot_library_info* ingot_library(uint32_t abi_version) {{");
+    out.line(
+        "static const ingot_model_api kModels[] = {{{{{0}_model, {0}_create, {0}_run, {0}_run_values, {0}_destroy, "
+        "{0}_query}}}};",
+        name);
+    out.line("static const ingot_library_info kLibrary = {{INGOT_ABI_VERSION, \"{}\", kModels, 1}};", kVersion);
+    out.line("return abi_version == INGOT_ABI_VERSION ? &kLibrary : nullptr;\n}}");
+}
+
+}  // namespace ingot

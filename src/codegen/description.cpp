@@ -1,0 +1,67 @@
+#include "codegen/description.h"
+
+#include <nlohmann/json.hpp>
+
+#include "support/version.h"
+
+namespace ingot {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr int kDescriptionVersion = 1;
+
+Json describe_ports(const std::vector<Port>& ports) {
+    Json list = Json::array();
+    for (const Port& port : ports) {
+        Json shape = Json::array();
+        for (std::size_t axis = 0; axis < port.shape.size(); ++axis) {
+            if (port.shape[axis].is_constant()) {
+                shape.push_back(port.shape[axis].value());
+            } else {
+                shape.push_back(port.axis_names[axis].empty() ? Json() : Json(port.axis_names[axis]));
+            }
+        }
+        list.push_back({{"name", port.name}, {"dtype", to_string(port.element_type)}, {"shape", shape}});
+    }
+    return list;
+}
+
+Json describe_layers(const Schedule& schedule) {
+    Json list = Json::array();
+    for (const Layer& layer : schedule.layers) {
+        list.push_back({{"name", layer.name},
+                        {"operation", layer.operation},
+                        {"kernel", schedule.kernels[layer.kernel].kernel_name},
+                        {"result", layer.result},
+                        {"operations", layer.operations.is_constant() ? Json(layer.operations.value()) : Json()}});
+    }
+    return list;
+}
+
+}  // namespace
+
+std::string describe_library(const Model& model, const Schedule& schedule, const CodegenOptions& options,
+                             i64 weight_bytes) {
+    Json sets = Json::array();
+    for (const InstructionSet& set : options.instruction_sets) {
+        sets.push_back(set.name);
+    }
+    Json metadata = Json::object();
+    for (const auto& [key, value] : model.metadata) {
+        metadata[key] = value;
+    }
+    const Json described = {{"name", options.name},
+                            {"source_sha256", model.source_sha256},
+                            {"inputs", describe_ports(model.inputs)},
+                            {"outputs", describe_ports(model.outputs)},
+                            {"metadata", metadata},
+                            {"arena_bytes", schedule.arena_bytes},
+                            {"layers", describe_layers(schedule)}};
+    const Json library = {{"version", kDescriptionVersion}, {"compiler_version", kVersion},
+                          {"target", options.target},       {"instruction_sets", sets},
+                          {"weight_bytes", weight_bytes},   {"models", Json::array({described})}};
+    return library.dump(-1, ' ', true, Json::error_handler_t::replace);
+}
+
+}  // namespace ingot

@@ -1,0 +1,23 @@
+#include "codegen/emitters.h"
+
+#include <map>
+
+#include "support/error.h"
+
+namespace ingot {
+
+Launches emit_node(const Node& node, Tuning tuning) {
+    static const std::map<std::string_view, Launches (*)(const Node&, Tuning)> kEmitters = {
+        {"concat", emit_concat},
+        {"map", emit_map},
+        {"reduce", emit_reduce},
+        {"scatter", emit_scatter},
+    };
+    const auto found = kEmitters.find(node.operation().name());
+    if (found == kEmitters.end()) {
+        fail<InternalError>("no kernel for {}", node);
+    }
+    return found->second(node, tuning);
+}
+
+}  // namespace ingot

@@ -1,0 +1,349 @@
+#include "codegen/schedule.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "codegen/emitters.h"
+#include "codegen/size_text.h"
+#include "ir/control_flow.h"
+#include "ir/operations.h"
+#include "passes/memory_plan.h"
+
+namespace ingot {
+namespace {
+
+// The schedule is compiled without optimization, where every temporary takes stack. Short functions bound that.
+constexpr std::size_t kLongestFunction = 8000;  // letters
+
+class ScheduleWriter {
+public:
+    ScheduleWriter(const Model& model, Tuning tuning, WeightSection& weights)
+        : model_(model), tuning_(tuning), weights_(weights), plan_(plan_memory(*model.graph)) {}
+
+    Schedule write() {
+        bind_inputs();
+        check_early();
+        write_graph(*model_.graph);
+        for (i64 index = 0; index < length(model_.outputs); ++index) {
+            const std::string shape = list(model_.outputs[index].shape);
+            out_.line("run.set_output({}, {}, {});", index, address(model_.graph->results()[index]), shape);
+        }
+        define("schedule");
+        schedule_.code = functions_.text();
+        schedule_.arena_bytes = plan_.arena_bytes;
+        return std::move(schedule_);
+    }
+
+private:
+    std::string new_size_slot() { return fmt::format("run.sizes[{}]", schedule_.size_count++); }
+
+    std::string atom(const AtomPointer& atom) {
+        const Size key(atom);
+        if (atom->kind == Atom::Kind::kSymbol) {
+            std::string& slot = symbols_[atom->id];
+            return slot.empty() ? slot = new_size_slot() : slot;
+        }
+        if (!computed_.contains(key)) {
+            const std::string formula =
+                atom_formula(*atom, [&](const AtomPointer& inner) { return this->atom(inner); });
+            out_.line("{} = {};", computed_[key] = new_size_slot(), formula);
+            computed_order_.push_back(key);
+        }
+        return computed_.at(key);
+    }
+
+    std::string size(const Size& size) {
+        return size_text(size, [&](const AtomPointer& factor) { return atom(factor); });
+    }
+
+    std::string braced(const Shape& sizes) {
+        return "{" + join(sizes, ", ", [&](const Size& one) { return size(one); }) + "}";
+    }
+
+    std::string list(const Shape& sizes) { return sizes.empty() ? "{}" : "Sizes(" + braced(sizes) + ")"; }
+
+    std::string address(Value* value) {
+        value = without_reshapes(value);
+        std::string& text = addresses_[value];
+        if (!text.empty()) {
+            return text;
+        }
+        if (const Tensor* tensor = constant_of(value)) {
+            return text = fmt::format("weights + {}", weights_.add(tensor->bytes()));
+        }
+        if (const auto placed = plan_.arena_offsets.find(value); placed != plan_.arena_offsets.end()) {
+            return text = fmt::format("run.arena + {}", placed->second);
+        }
+        return text = fmt::format("run.values[{}]", schedule_.value_count++);
+    }
+
+    void assign(const std::string& target, const std::string& source) { out_.line("{} = {};", target, source); }
+
+    /// Makes a function of the statements written so far.
+    void define(const std::string& name) {
+        functions_.line("[[clang::optnone]] bool {}(Run& run) {{", name);
+        functions_.lines(std::exchange(out_, {}).text() + "return true;\n}\n\n");
+    }
+
+    std::string define_step() {
+        const std::string name = fmt::format("step_{}", function_count_++);
+        define(name);
+        return fmt::format("INGOT_TRY({}(run))", name);
+    }
+
+    /// Writes statements that may not run, or may run many times, and returns the statement that runs them.
+    std::string write_apart(const std::function<void()>& write) {
+        CodeWriter outer = std::exchange(out_, {});
+        const std::size_t known = computed_order_.size();
+        write();
+        for (; computed_order_.size() > known; computed_order_.pop_back()) {
+            computed_.erase(computed_order_.back());
+        }
+        const std::string call = define_step();
+        out_ = std::move(outer);
+        return call;
+    }
+
+    void bind_inputs() {
+        for (i64 index = 0; index < length(model_.inputs); ++index) {
+            const Port& port = model_.inputs[index];
+            assign(address(model_.graph->parameters()[index]), fmt::format("run.input({})", index));
+            for (i64 axis = 0; axis < length(port.shape); ++axis) {
+                const Atom* symbol = port.shape[axis].as_atom();
+                const std::string given = fmt::format("run.input_size({}, {})", index, axis);
+                if (symbol != nullptr && !symbols_.contains(symbol->id)) {
+                    assign(size(port.shape[axis]), given);
+                } else if (symbol != nullptr) {
+                    const std::string message =
+                        fmt::format("axis {} of input {} is {{}}, but must equal {}, which is {{}}", axis,
+                                    in_quotes(port.name), symbol->origin);
+                    out_.line("INGOT_TRY({0} == {1} || run.refuse(\"\", {2}, Sizes({{{0}, {1}}})))", given,
+                              size(port.shape[axis]), string_literal(message));
+                }
+            }
+        }
+    }
+
+    /// Checks what depends only on the inputs' sizes before any work is done.
+    void check_early() {
+        CodeWriter calls;
+        for (const Node* node : model_.graph->nodes()) {
+            bool ready = node->as<Check>() != nullptr;
+            if (ready) {
+                for_each_size(*node, [&](const Size& used) {
+                    for_each_symbol(used, [&](const Atom& symbol) { ready = ready && symbols_.contains(symbol.id); });
+                });
+            }
+            if (ready) {
+                write_check(*node);
+                split_if_long(calls);
+            }
+        }
+        join_split(calls);
+    }
+
+    void split_if_long(CodeWriter& calls) {
+        if (out_.text().size() > kLongestFunction) {
+            calls.lines(define_step());
+        }
+    }
+
+    void join_split(CodeWriter& calls) {
+        if (!calls.text().empty()) {
+            calls.lines(out_.text());
+            out_ = std::move(calls);
+        }
+    }
+
+    void write_graph(const Graph& graph) {
+        release(plan_.released_at_start[&graph]);
+        CodeWriter calls;
+        for (const Node* node : graph.nodes()) {
+            write_node(*node);
+            release(plan_.released_after[node]);
+            split_if_long(calls);
+        }
+        join_split(calls);
+    }
+
+    void release(const Values& values) {
+        for (Value* value : values) {
+            out_.line("run.release({});", address(value));
+        }
+    }
+
+    void acquire(Value* value, const Shape& shape) {
+        if (!plan_.arena_offsets.contains(value)) {
+            const std::string sizes = list(shape);
+            out_.line("INGOT_TRY(run.acquire({}, {}, {}))", address(value), byte_width(value->dtype()), sizes);
+        }
+    }
+
+    void write_node(const Node& node) {
+        if (node.as<Constant>() != nullptr || node.as<Reshape>() != nullptr || checked_.contains(&node)) {
+            return;
+        }
+        out_.line("// {} {}", node.operation().name(), comment_text(node.name));
+        if (node.as<Check>() != nullptr) {
+            write_check(node);
+        } else if (const auto* bind = node.as<Bind>()) {
+            for (i64 position = 0; position < length(node.binds); ++position) {
+                const std::string slot = size(node.binds[position]);
+                assign(slot, fmt::format("((const i64*)({}))[{}]", address(bind->source), position));
+            }
+        } else if (const auto* known = node.as<SizeTensor>()) {
+            acquire(node.result(), node.result()->shape());
+            for (i64 position = 0; position < length(known->elements); ++position) {
+                const std::string element = size(known->elements[position]);
+                assign(fmt::format("(({}*)({}))[{}]", node.result()->dtype(), address(node.result()), position),
+                       element);
+            }
+        } else if (node.as<If>() != nullptr) {
+            write_if(node);
+        } else if (node.as<Loop>() != nullptr) {
+            write_loop(node);
+        } else {
+            write_kernels(node);
+        }
+    }
+
+    void write_check(const Node& node) {
+        const Check& check = *node.as<Check>();
+        const std::string condition = size(check.condition);
+        out_.line("INGOT_TRY({} != 0 || run.refuse({}, {}, {}))", condition, string_literal(node.name),
+                  string_literal(check.message), list(check.shown));
+        checked_.insert(&node);
+    }
+
+    void write_kernels(const Node& node) {
+        Launches launches = emit_node(node, tuning_);
+        if (plan_.appends.contains(&node)) {
+            Value* first = node.as<Concat>()->parts[0];
+            const i64 width = byte_width(first->dtype());
+            const std::string block = address(node.result());
+            assign(block, address(first));
+            const std::string used = size(first->count() * width);
+            out_.line("INGOT_TRY(run.grow({}, {}, {}, {}))", block, used, width, list(node.result()->shape()));
+            launches.erase(launches.begin());
+        } else {
+            for (Value* result : node.results()) {
+                acquire(result, result->shape());
+            }
+        }
+        for (const Launch& launch : launches) {
+            write_launch(node, launch);
+        }
+    }
+
+    void write_launch(const Node& node, const Launch& launch) {
+        if (launch.work.units == 0) {
+            return;
+        }
+        const std::string key =
+            fmt::format("{} {}\n{}", launch.kernel_name, static_cast<int>(launch.tuning), launch.body);
+        const auto [entry, added] = kernel_numbers_.try_emplace(key, length(schedule_.kernels));
+        if (added) {
+            schedule_.kernels.push_back(launch);
+        }
+        const std::string work = braced({launch.work.units, launch.work.operations, launch.work.scratch_bytes});
+        const std::string sizes = list(launch.sizes);
+        const std::string buffers = join(launch.buffers, ", ", [&](Value* value) { return address(value); });
+        out_.line("INGOT_TRY(run.launch({}, {}, Buffers({{{}}}), {}))", schedule_.layers.size(), work, buffers, sizes);
+        schedule_.layers.push_back({.name = node.name,
+                                    .operation = node.operation().name(),
+                                    .result = to_string(node.result()->type()),
+                                    .kernel = entry->second,
+                                    .operations = launch.work.operations});
+    }
+
+    void pass_arguments(const Values& arguments, const Graph& body) {
+        const std::size_t skipped = body.parameters().size() - arguments.size();
+        for (std::size_t position = 0; position < arguments.size(); ++position) {
+            addresses_[body.parameters()[skipped + position]] = address(arguments[position]);
+        }
+    }
+
+    /// Binds the node's symbols in the shapes of `targets` to the sizes of `sources`, all at once.
+    void bind_sizes(const Node& node, const Values& targets, const Values& sources) {
+        std::vector<std::pair<Size, std::string>> staged;
+        for (std::size_t position = 0; position < sources.size(); ++position) {
+            for (i64 axis = 0; axis < targets[position]->rank(); ++axis) {
+                if (std::ranges::count(node.binds, targets[position]->dim(axis)) != 0) {
+                    const std::string& slot = staged.emplace_back(targets[position]->dim(axis), new_size_slot()).second;
+                    assign(slot, size(sources[position]->dim(axis)));
+                }
+            }
+        }
+        for (const auto& [symbol, slot] : staged) {
+            assign(size(symbol), slot);
+        }
+    }
+
+    void move_values(const Values& targets, const Values& sources) {
+        for (std::size_t position = 0; position < sources.size(); ++position) {
+            const std::string target = address(targets[position]);
+            assign(target, address(sources[position]));
+        }
+    }
+
+    void write_if(const Node& node) {
+        const If& branch = *node.as<If>();
+        std::vector<std::string> calls;
+        for (const Graph* body : node.bodies()) {
+            calls.push_back(write_apart([&] {
+                pass_arguments(branch.arguments, *body);
+                write_graph(*body);
+                bind_sizes(node, node.results(), body->results());
+                move_values(node.results(), body->results());
+            }));
+        }
+        out_.line("if ({} != 0) {{\n{}\n}} else {{\n{}\n}}", size(branch.condition), calls[0], calls[1]);
+    }
+
+    // Between iterations the carried values lie in the node's results.
+    void write_loop(const Node& node) {
+        const Loop& loop = *node.as<Loop>();
+        const Graph& body = *loop.body;
+        for (std::size_t position = 0; position < loop.initial.size(); ++position) {
+            Value* initial = loop.initial[position];
+            acquire(node.results()[position], initial->shape());
+            write_launch(node, emit_copy(initial, node.results()[position], 1, initial->count(), 0, 0));
+        }
+        bind_sizes(node, node.results(), loop.initial);
+        const std::string proceed = new_size_slot();
+        const std::string call = write_apart([&] {
+            move_values(body.parameters(), node.results());
+            pass_arguments(loop.arguments, body);
+            write_graph(body);
+            assign(proceed, size(loop.proceed));
+            bind_sizes(node, node.results(), body.results());
+            move_values(node.results(), body.results());
+        });
+        const std::string iteration = size(loop.iteration);
+        out_.line("for ({0} = 0, {1} = 1; {1} != 0 && {0} < {2}; ++{0}) {{\n{3}\n}}", iteration, proceed,
+                  size(loop.limit), call);
+    }
+
+    const Model& model_;
+    Tuning tuning_;
+    WeightSection& weights_;
+    MemoryPlan plan_;
+    Schedule schedule_;
+    CodeWriter functions_;
+    CodeWriter out_;
+    int function_count_ = 0;
+    std::unordered_map<i64, std::string> symbols_;
+    std::unordered_map<Size, std::string> computed_;  // atoms whose slots are sure to be filled at this point
+    Shape computed_order_;
+    std::unordered_map<const Value*, std::string> addresses_;
+    std::unordered_map<std::string, i64> kernel_numbers_;
+    std::unordered_set<const Node*> checked_;
+};
+
+}  // namespace
+
+Schedule make_schedule(const Model& model, Tuning tuning, WeightSection& weights) {
+    return ScheduleWriter(model, tuning, weights).write();
+}
+
+}  // namespace ingot

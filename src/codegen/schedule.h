@@ -1,0 +1,29 @@
+#pragma once
+
+#include "codegen/kernel_writer.h"
+#include "codegen/weights.h"
+#include "ir/model.h"
+
+namespace ingot {
+
+struct Layer {
+    std::string name;  // of the ONNX node
+    std::string operation;
+    std::string result;  // its type, as text
+    i64 kernel = 0;      // a position in `Schedule::kernels`
+    Size operations;
+};
+
+/// The code that runs a model: it binds sizes, places memory, and launches the kernels in order.
+struct Schedule {
+    std::string code;  // defines `bool schedule(Run& run)`; needs `weights`, a pointer to the section
+    Launches kernels;  // the first launch of each distinct kernel
+    std::vector<Layer> layers;
+    i64 size_count = 0;
+    i64 value_count = 0;
+    i64 arena_bytes = 0;
+};
+
+Schedule make_schedule(const Model& model, Tuning tuning, WeightSection& weights);
+
+}  // namespace ingot

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "ir/model.h"
+#include "onnx/proto.h"
+
+namespace ingot::onnx {
+
+struct ImportOptions {
+    std::map<std::string, std::vector<i64>> shapes;  // by input
+    std::map<std::string, i64> dims;                 // by the name of a size
+};
+
+/// Throws `Error` for a model that cannot be compiled. Unsupported operators are all listed at once.
+Model import_model(const ModelProto& proto, const ImportOptions& options);
+
+}  // namespace ingot::onnx

@@ -1,0 +1,143 @@
+#include "onnx/node_import.h"
+
+#include <algorithm>
+
+namespace ingot::onnx {
+namespace {
+
+template <class T>
+T or_default(const std::string& name, std::optional<T> otherwise) {
+    if (!otherwise) {
+        fail("the attribute {} is missing", in_quotes(name));
+    }
+    return std::move(*otherwise);
+}
+
+/// A writer may leave out a value that is zero or empty.
+template <class T>
+T single(const std::vector<T>& values) {
+    return values.empty() ? T{} : values.back();
+}
+
+}  // namespace
+
+NodeImport::NodeImport(const NodeProto& node, i64 opset, Builder& builder, std::vector<Binding> inputs)
+    : node_(node), opset_(opset), builder_(builder), inputs_(std::move(inputs)), outputs_(node.outputs.size()) {}
+
+const Binding& NodeImport::binding(i64 position) const {
+    if (!has_input(position)) {
+        fail("input {} is missing", position);
+    }
+    return inputs_[position];
+}
+
+Value* NodeImport::input(i64 position, i64 lowest_rank, i64 highest_rank) const {
+    Value* value = input(position);
+    if (value->rank() < lowest_rank || value->rank() > highest_rank) {
+        const bool few = value->rank() < lowest_rank;
+        fail("input {} has {} axes, but needs at {} {}", position, value->rank(), few ? "least" : "most",
+             few ? lowest_rank : highest_rank);
+    }
+    return value;
+}
+
+Values NodeImport::inputs() const {
+    Values values{input(0)};
+    for (i64 position = 1; position < input_count(); ++position) {
+        values.push_back(input(position));
+    }
+    return values;
+}
+
+Expr NodeImport::scalar(i64 position) const {
+    Value* value = input(position);
+    builder_.require(equal(value->count(), 1), fmt::format("input {} must have one element, not {{}}", position),
+                     {value->count()});
+    return load(value, Shape(value->rank(), 0));
+}
+
+bool NodeImport::has_attribute(const std::string& name) const {
+    return std::ranges::find(node_.attributes, name, &Attribute::name) != node_.attributes.end();
+}
+
+const Attribute* NodeImport::attribute(const std::string& name, Attribute::Kind kind) {
+    const auto found = std::ranges::find(node_.attributes, name, &Attribute::name);
+    if (found == node_.attributes.end()) {
+        return nullptr;
+    }
+    if ((found->kind != kind && found->kind != Attribute::Kind::kUndefined) ||
+        (kind == Attribute::Kind::kGraph && !found->graph)) {
+        fail("the attribute {} has the wrong type", in_quotes(name));
+    }
+    read_.insert(name);
+    return &*found;
+}
+
+i64 NodeImport::integer(const std::string& name, std::optional<i64> otherwise) {
+    const Attribute* found = attribute(name, Attribute::Kind::kInt);
+    return found != nullptr ? single(found->ints) : or_default(name, otherwise);
+}
+
+double NodeImport::real(const std::string& name, std::optional<double> otherwise) {
+    const Attribute* found = attribute(name, Attribute::Kind::kFloat);
+    return found != nullptr ? single(found->floats) : or_default(name, otherwise);
+}
+
+std::string NodeImport::text(const std::string& name, std::optional<std::string> otherwise) {
+    const Attribute* found = attribute(name, Attribute::Kind::kString);
+    return found != nullptr ? single(found->strings) : or_default(name, std::move(otherwise));
+}
+
+std::string NodeImport::choice(const std::string& name, const std::vector<std::string>& allowed) {
+    const std::string chosen = text(name, allowed.front());
+    if (std::ranges::count(allowed, chosen) == 0) {
+        fail("the attribute {} is {}, but must be one of {}", in_quotes(name), in_quotes(chosen), join(allowed));
+    }
+    return chosen;
+}
+
+std::vector<i64> NodeImport::integers(const std::string& name, std::optional<std::vector<i64>> otherwise) {
+    const Attribute* found = attribute(name, Attribute::Kind::kInts);
+    return found != nullptr ? found->ints : or_default(name, std::move(otherwise));
+}
+
+i64 NodeImport::axis(const std::string& name, i64 rank, std::optional<i64> otherwise) {
+    return normalized_axis(integer(name, otherwise), rank);
+}
+
+void NodeImport::set_output(i64 position, Value* value) {
+    const auto like = std::ranges::find_if(inputs_, [&](const Binding& input) {
+        return input.value != nullptr && input.value->dtype() == value->dtype();
+    });
+    set_output(position,
+               {.value = value, .type = like != inputs_.end() ? like->type : element_type_of(value->dtype())});
+}
+
+void NodeImport::set_output(i64 position, const Binding& binding) {
+    if (position < output_count()) {
+        outputs_[position] = binding;
+    }
+}
+
+std::vector<Binding> NodeImport::finish() {
+    for (const Attribute& attribute : node_.attributes) {
+        if (!read_.contains(attribute.name)) {
+            fail("the attribute {} is not one that this operator has in opset {}", in_quotes(attribute.name), opset_);
+        }
+    }
+    for (i64 position = 0; position < output_count(); ++position) {
+        if (wants_output(position) && outputs_[position].value == nullptr) {
+            fail("it has no output {}", position);
+        }
+    }
+    return std::move(outputs_);
+}
+
+i64 normalized_axis(i64 axis, i64 rank) {
+    if (axis < -rank || axis >= rank) {
+        fail("axis {} is out of range for a tensor with {} axes", axis, rank);
+    }
+    return axis < 0 ? axis + rank : axis;
+}
+
+}  // namespace ingot::onnx

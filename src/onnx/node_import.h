@@ -1,0 +1,81 @@
+// What the importer of one operator sees.
+#pragma once
+
+#include <set>
+
+#include "ir/builder.h"
+#include "onnx/proto.h"
+
+namespace ingot::onnx {
+
+/// What an ONNX name stands for. A narrow type such as float16 or int4 is held in its carrier, float32 or int8.
+struct Binding {
+    Value* value = nullptr;  // null for an absent operand
+    ElementType type = ElementType::kFloat32;
+};
+
+/// One ONNX node on its way into the graph. Any `Error` that is thrown meanwhile gets the node's name put before it, so
+/// messages start in lower case and call the node "it". An attribute that no one asked for is an error.
+class NodeImport {
+public:
+    NodeImport(const NodeProto& node, i64 opset, Builder& builder, std::vector<Binding> inputs);
+
+    Builder& builder() const { return builder_; }
+    i64 opset() const { return opset_; }
+    const std::string& op_type() const { return node_.op_type; }
+
+    i64 input_count() const { return length(inputs_); }
+    bool has_input(i64 position) const { return position < input_count() && inputs_[position].value != nullptr; }
+    const Binding& binding(i64 position) const;
+    Value* input(i64 position) const { return binding(position).value; }
+    /// The same, for an operand that must have between `lowest` and `highest` axes.
+    Value* input(i64 position, i64 lowest_rank, i64 highest_rank = 64) const;
+    Value* optional_input(i64 position) const { return has_input(position) ? input(position) : nullptr; }
+    Values inputs() const;
+    ElementType input_type(i64 position) const { return binding(position).type; }
+    /// An integer operand, as sizes.
+    Shape sizes(i64 position) const { return builder_.read_sizes(input(position)); }
+    /// The only element of an operand, whatever its rank.
+    Expr scalar(i64 position) const;
+
+    bool has_attribute(const std::string& name) const;
+    /// Null if absent.
+    const Attribute* attribute(const std::string& name, Attribute::Kind kind);
+    /// Without a default, the attribute is required.
+    i64 integer(const std::string& name, std::optional<i64> otherwise = std::nullopt);
+    bool flag(const std::string& name, bool otherwise = false) {
+        return integer(name, static_cast<i64>(otherwise)) != 0;
+    }
+    double real(const std::string& name, std::optional<double> otherwise = std::nullopt);
+    std::string text(const std::string& name, std::optional<std::string> otherwise = std::nullopt);
+    /// One of `allowed`, of which the first is the default.
+    std::string choice(const std::string& name, const std::vector<std::string>& allowed);
+    std::vector<i64> integers(const std::string& name, std::optional<std::vector<i64>> otherwise = std::nullopt);
+    /// An attribute that numbers one of `rank` axes, perhaps from the end.
+    i64 axis(const std::string& name, i64 rank, std::optional<i64> otherwise = std::nullopt);
+    /// For attributes that cannot change the result.
+    void ignore(const std::string& name) { read_.insert(name); }
+
+    i64 output_count() const { return length(node_.outputs); }
+    bool wants_output(i64 position) const { return position < output_count() && !node_.outputs[position].empty(); }
+    /// Its ONNX type is that of the first input with the same carrier, or else the value's own.
+    void set_output(i64 position, Value* value);
+    void set_output(i64 position, const Binding& binding);
+    void set_output(Value* value) { set_output(0, value); }
+
+    /// Checks that every attribute was read and every output set.
+    std::vector<Binding> finish();
+
+private:
+    const NodeProto& node_;
+    i64 opset_;
+    Builder& builder_;
+    std::vector<Binding> inputs_;
+    std::vector<Binding> outputs_;
+    std::set<std::string> read_;
+};
+
+/// `axis` counted from the start. Throws if it is out of range.
+i64 normalized_axis(i64 axis, i64 rank);
+
+}  // namespace ingot::onnx

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "onnx/proto.h"
+
+namespace ingot::onnx {
+
+/// The node's name or, if it has none, its operator and first output.
+std::string label_of(const NodeProto& node);
+
+/// The nodes in an order in which each follows those that feed it or its subgraphs; the file's own if that is one.
+/// Throws for a cycle.
+std::vector<const NodeProto*> running_order(const GraphProto& graph);
+
+}  // namespace ingot::onnx

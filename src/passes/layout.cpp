@@ -1,0 +1,118 @@
+// Importers wrap each convolution in transposes to and from channels-last. Here a node that reads a transposed tensor
+// axis by axis computes in that tensor's order instead, and transposes its own result. The transposes thus travel down
+// the graph until two meet and cancel.
+#include <algorithm>
+
+#include "ir/builder.h"
+#include "ir/views.h"
+#include "passes/passes.h"
+
+namespace ingot {
+namespace {
+
+Expr without_transposes(const Expr& expr) {
+    return transform(expr, [](const Expr& part) {
+        const auto moved = part.kind() == Expr::Kind::kLoad ? as_transposition(part->source) : std::nullopt;
+        return moved ? load(moved->source, permuted(part->arguments, inverse_order(moved->order))) : part;
+    });
+}
+
+/// Whether the source's innermost axis in memory is indexed by the result's axis of the same number, or not at all.
+bool keeps_inner_axis(const Expr& element, const Transposition& moved) {
+    const i64 rank = element->source->rank();
+    const i64 inner = inverse_order(moved.order)[innermost_axis(moved.source->shape())];
+    for (i64 axis = 0; axis < rank; ++axis) {
+        if (axis != inner && (uses_index(element.argument(inner), axis) || uses_index(element.argument(axis), inner))) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/// The transposition of the largest operand, if the node can follow it. Among equals a transposed operand wins.
+std::optional<Transposition> order_to_follow(const Expr& body, i64 rank) {
+    std::optional<Transposition> chosen;
+    double largest = 0;
+    for (const Expr& element : loads_in(body)) {
+        std::optional<Transposition> moved =
+            element->source->rank() == rank ? as_transposition(element->source) : std::nullopt;
+        moved = moved && keeps_inner_axis(element, *moved) ? moved : std::nullopt;
+        const double count = estimate(element->source->count()) * (moved ? 4 : 1);
+        if (count > largest) {
+            largest = count;
+            chosen = moved;
+        }
+    }
+    return chosen;
+}
+
+Value* reorder_loop(Builder& builder, const Node& node, const Expr& body) {
+    const Shape& shape = node.result()->shape();
+    if (as_transposition(node.result())) {
+        const Expr direct = without_transposes(body);
+        return direct == body ? nullptr : builder.map(shape, direct);
+    }
+    const std::optional<Transposition> moved = order_to_follow(body, length(shape));
+    if (!moved) {
+        return nullptr;
+    }
+    const Type type{.dtype = node.result()->dtype(), .shape = permuted(shape, inverse_order(moved->order))};
+    const auto reordered = [&](const Expr& expr) {
+        return substitute_indices(without_transposes(expr), permuted(indices_of(type.shape), moved->order));
+    };
+    Value* result = nullptr;
+    if (const auto* reduce = node.as<Reduce>()) {
+        Reduce copy = *reduce;
+        transform_expressions(copy, reordered);
+        result = builder.add(copy, type);
+    } else {
+        result = builder.map(type.shape, reordered(body));
+    }
+    return builder.transpose(result, moved->order);
+}
+
+Value* reorder_concat(Builder& builder, const Concat& concat) {
+    std::optional<Transposition> moved;
+    double balance = 0;
+    for (const Value* part : concat.parts) {
+        const std::optional<Transposition> own = as_transposition(part);
+        moved = moved ? moved : own;
+        balance += estimate(part->count()) * (own && own->order == moved->order ? 1 : -1);
+    }
+    // Joining along the innermost axis in memory is worth it only for images, whose users want channels last.
+    if (!moved || balance < 0 || length(moved->order) < 3 || moved->order[1] != length(moved->order) - 1) {
+        return nullptr;
+    }
+    const std::vector<i64> back = inverse_order(moved->order);
+    Values parts;
+    for (Value* part : concat.parts) {
+        parts.push_back(builder.map(permuted(part->shape(), back), [&](const Shape& at) {
+            return without_transposes(load(part, permuted(at, moved->order)));
+        }));
+    }
+    return builder.transpose(builder.concat(parts, moved->order[concat.axis]), moved->order);
+}
+
+}  // namespace
+
+void propagate_layout(Graph& graph) {
+    for (Node* node : graph.nodes()) {
+        if (node->is_erased()) {
+            continue;
+        }
+        Builder builder(graph, *node);
+        Value* replacement = nullptr;
+        if (const auto* map = node->as<Map>()) {
+            replacement = reorder_loop(builder, *node, map->body);
+        } else if (const auto* reduce = node->as<Reduce>()) {
+            replacement = reorder_loop(builder, *node, reduce->body);
+        } else if (const auto* concat = node->as<Concat>()) {
+            replacement = reorder_concat(builder, *concat);
+        }
+        if (replacement != nullptr) {
+            replace_node(graph, *node, builder.reshape(replacement, node->result()->shape()));
+        }
+    }
+}
+
+}  // namespace ingot

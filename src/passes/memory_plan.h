@@ -1,0 +1,25 @@
+#pragma once
+
+#include <unordered_map>
+#include <unordered_set>
+
+#include "ir/graph.h"
+
+namespace ingot {
+
+/// Where each value lives and when it dies. A reshape has no entry: it is the memory of its source.
+///
+/// Values of fixed size in the main graph share an arena, at offsets that are chosen here. Results, values in bodies
+/// and values of run-time size are blocks of the instance's heap, which the schedule acquires and releases.
+struct MemoryPlan {
+    i64 arena_bytes = 0;
+    std::unordered_map<const Value*, i64> arena_offsets;
+    std::unordered_map<const Node*, Values> released_after;
+    std::unordered_map<const Graph*, Values> released_at_start;
+    /// Concatenations that grow their first part's block instead of copying it.
+    std::unordered_set<const Node*> appends;
+};
+
+MemoryPlan plan_memory(const Graph& graph);
+
+}  // namespace ingot

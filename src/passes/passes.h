@@ -1,0 +1,45 @@
+// The passes. Each works on one graph; pipeline.cpp applies them to bodies too, and says why they come in that order.
+#pragma once
+
+#include "ir/model.h"
+
+namespace ingot {
+
+struct PassOptions {
+    bool optimize = true;  // false leaves only general kernels, unfused, to compare the optimized model with
+    bool exact = false;    // no algorithm that rounds unlike the direct one
+    std::function<void(const std::string& pass, const Model& model, double seconds)> after_pass;
+};
+
+/// Turns an imported model into one that has a kernel for every node.
+void run_passes(Model& model, const PassOptions& options);
+
+/// Computes the nodes whose operands are constant, unless the result would be far larger than they are.
+void fold_constants(Graph& graph);
+
+/// Keeps the first of nodes that do the same.
+void merge_duplicates(Graph& graph);
+
+/// Removes what no output and no check depends on, in all bodies.
+void remove_dead_code(Model& model);
+
+/// Moves transposes later until they cancel, so that a network stays channels-last between its convolutions.
+void propagate_layout(Graph& graph);
+
+/// Computes a map inside its only user, where that reads each element in place.
+void fuse_elementwise(Graph& graph);
+
+/// The same wherever it adds no work, and for views whatever their number of users.
+void fuse_maps(Graph& graph);
+
+/// Computes a map in the epilogue of the operation that feeds it.
+void fuse_epilogues(Graph& graph);
+
+/// Replaces every operation that has a decomposition by it.
+void decompose(Graph& graph);
+
+/// Copies what a graph returns but did not compute, so that the receiver owns each result's memory.
+/// A body owns its first `owned_parameters`.
+void own_results(Graph& graph, i64 owned_parameters);
+
+}  // namespace ingot

@@ -1,0 +1,64 @@
+#include <chrono>
+
+#include "ir/control_flow.h"
+#include "passes/passes.h"
+
+namespace ingot {
+namespace {
+
+using Pass = std::function<void(Graph&)>;
+
+void apply_with_bodies(Graph& graph, const Pass& pass) {
+    for (const Node* node : graph.nodes()) {
+        for (Graph* body : node->bodies()) {
+            apply_with_bodies(*body, pass);
+        }
+    }
+    pass(graph);
+    graph.sweep();
+}
+
+void own_results_of_bodies(Graph& graph) {
+    for (const Node* node : graph.nodes()) {
+        const auto* loop = node->as<Loop>();
+        for (Graph* body : node->bodies()) {
+            own_results(*body, loop != nullptr ? length(loop->initial) : 0);
+        }
+    }
+}
+
+}  // namespace
+
+void run_passes(Model& model, const PassOptions& options) {
+    const auto run = [&](const std::string& name, const Pass& pass) {
+        const auto start = std::chrono::steady_clock::now();
+        apply_with_bodies(*model.graph, pass);
+        remove_dead_code(model);
+        if (options.after_pass) {
+            options.after_pass(name, model,
+                               std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+        }
+        verify(model);
+    };
+
+    run("import", [](Graph&) {});
+    if (options.optimize) {
+        run("merge duplicates", merge_duplicates);
+        run("fold constants", fold_constants);
+        run("propagate layout", propagate_layout);
+        // First among themselves, so that an activation that reads its input twice is one user of the convolution.
+        run("fuse element-wise work", fuse_elementwise);
+        run("fuse epilogues", fuse_epilogues);
+    }
+    // Whatever no tuned kernel has claimed.
+    run("decompose", decompose);
+    if (options.optimize) {
+        run("fuse maps", fuse_maps);
+        run("fuse remaining epilogues", fuse_epilogues);
+    }
+    // Last, because any other pass would remove the copies.
+    own_results(*model.graph, 0);
+    run("own results", own_results_of_bodies);
+}
+
+}  // namespace ingot

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <functional>
+
+#include "toolchain/target.h"
+#include "toolchain/toolchain.h"
+
+namespace ingot {
+
+struct BuildOptions {
+    Target target;
+    Path output;
+    Path source_folder;  // keeps the generated C++, unless empty
+    std::function<void(i64 done, i64 total)> progress;
+};
+
+/// Compiles and links, and then puts the library and its companions in place. Returns the files, the library first.
+std::vector<Path> build_library(const LibrarySource& source, const Toolchain& toolchain, const BuildOptions& options);
+
+/// The bytes before the description in a library. After them come 16 decimal digits of its length, and the JSON.
+constexpr std::string_view kDescriptionMarker = "\x7fIngot description\x1a";
+
+}  // namespace ingot

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "toolchain/target.h"
+#include "toolchain/toolchain.h"
+
+namespace ingot {
+
+struct LinkJob {
+    Target target;
+    Path folder;  // holds the objects
+    std::string file_name;
+    std::vector<std::string> exports;
+    Arguments objects;
+};
+
+/// Links against stubs of the system's libraries, so no SDK or sysroot is needed. Returns the library and, for a DLL,
+/// its import library, both in the subfolder "out".
+std::vector<Path> link_shared_library(const LinkJob& job, const Toolchain& toolchain);
+
+}  // namespace ingot
