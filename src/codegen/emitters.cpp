@@ -8,10 +8,8 @@ namespace ingot {
 
 Launches emit_node(const Node& node, Tuning tuning) {
     static const std::map<std::string_view, Launches (*)(const Node&, Tuning)> kEmitters = {
-        {"concat", emit_concat},
-        {"map", emit_map},
-        {"reduce", emit_reduce},
-        {"scatter", emit_scatter},
+        {"concat", emit_concat}, {"map", emit_map},         {"normalize_rows", emit_normalize_rows},
+        {"reduce", emit_reduce}, {"scatter", emit_scatter},
     };
     const auto found = kEmitters.find(node.operation().name());
     if (found == kEmitters.end()) {

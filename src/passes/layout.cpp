@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "ir/builder.h"
+#include "ir/normalization.h"
 #include "ir/views.h"
 #include "passes/passes.h"
 
@@ -93,6 +94,20 @@ Value* reorder_concat(Builder& builder, const Concat& concat) {
     return builder.transpose(builder.concat(parts, moved->order[concat.axis]), moved->order);
 }
 
+Value* reorder_normalization(Builder& builder, const Normalize& operation) {
+    const std::optional<Transposition> moved = as_transposition(operation.input);
+    if (!moved) {
+        return nullptr;
+    }
+    const std::vector<i64> axes = permuted(moved->order, operation.axes);
+    // A transposition that brings the groups into rows is worth making.
+    if (operation.axes == std::vector{operation.input->rank() - 1} &&
+        axes[0] != innermost_axis(moved->source->shape())) {
+        return nullptr;
+    }
+    return builder.transpose(normalize(builder, operation.kind, moved->source, axes, operation.epsilon), moved->order);
+}
+
 }  // namespace
 
 void propagate_layout(Graph& graph) {
@@ -108,6 +123,8 @@ void propagate_layout(Graph& graph) {
             replacement = reorder_loop(builder, *node, reduce->body);
         } else if (const auto* concat = node->as<Concat>()) {
             replacement = reorder_concat(builder, *concat);
+        } else if (const auto* normalization = node->as<Normalize>()) {
+            replacement = reorder_normalization(builder, *normalization);
         }
         if (replacement != nullptr) {
             replace_node(graph, *node, builder.reshape(replacement, node->result()->shape()));

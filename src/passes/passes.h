@@ -26,6 +26,9 @@ void remove_dead_code(Model& model);
 /// Moves transposes later until they cancel, so that a network stays channels-last between its convolutions.
 void propagate_layout(Graph& graph);
 
+/// Gives softmax and normalization their row kernels, or else decomposes them in time to be fused.
+void choose_row_kernels(Graph& graph);
+
 /// Computes a map inside its only user, where that reads each element in place.
 void fuse_elementwise(Graph& graph);
 

@@ -46,6 +46,7 @@ void run_passes(Model& model, const PassOptions& options) {
         run("merge duplicates", merge_duplicates);
         run("fold constants", fold_constants);
         run("propagate layout", propagate_layout);
+        run("choose row kernels", choose_row_kernels);
         // First among themselves, so that an activation that reads its input twice is one user of the convolution.
         run("fuse element-wise work", fuse_elementwise);
         run("fuse epilogues", fuse_epilogues);

@@ -1,0 +1,89 @@
+#include "ir/normalization.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "ir/builder.h"
+
+namespace ingot {
+namespace {
+
+/// Applies `function` to each element and its group's entry in `statistic`.
+Value* combined(Builder& builder, Value* value, Function function, Value* statistic) {
+    return builder.map(value->shape(),
+                       [&](const Shape& at) { return apply(function, {load(value, at), load(statistic, at)}); });
+}
+
+Value* applied(Builder& builder, Value* value, const std::function<Expr(const Expr&)>& function) {
+    return builder.map(value->shape(), [&](const Shape& at) { return function(load(value, at)); });
+}
+
+}  // namespace
+
+Values Normalize::decompose(Builder& builder, const Node& /*node*/) const {
+    if (kind == Normalization::kRootMeanSquare) {
+        Value* factor = inverse_deviation(builder, mean_square_over(builder, input, axes), epsilon);
+        return {combined(builder, input, Function::kMultiply, factor)};
+    }
+    if (kind == Normalization::kStandardScore) {
+        Value* mean = mean_over(builder, input, axes);
+        Value* factor = inverse_deviation(builder, variance_over(builder, input, mean, axes), epsilon);
+        return {combined(builder, combined(builder, input, Function::kSubtract, mean), Function::kMultiply, factor)};
+    }
+    Value* largest = reduce_over(builder, Reduction::kMax, input, axes);
+    Value* powers =
+        applied(builder, combined(builder, input, Function::kSubtract, largest), [](const Expr& x) { return exp(x); });
+    Value* total = reduce_over(builder, Reduction::kSum, powers, axes);
+    if (kind == Normalization::kSoftmax) {
+        return {combined(builder, powers, Function::kDivide, total)};
+    }
+    Value* logarithm = applied(builder, total, [](const Expr& x) { return log(x); });
+    return {combined(builder, combined(builder, input, Function::kSubtract, largest), Function::kSubtract, logarithm)};
+}
+
+Value* normalize(Builder& builder, Normalization kind, Value* input, std::vector<i64> axes, double epsilon) {
+    if (!is_float(input->dtype())) {
+        fail("it needs floating-point numbers where it is given {}; cast the operand", input->dtype());
+    }
+    Normalize operation;
+    operation.kind = kind;
+    operation.input = input;
+    operation.axes = std::move(axes);
+    operation.epsilon = epsilon;
+    std::ranges::sort(operation.axes);
+    return builder.add(operation, input->type());
+}
+
+std::vector<i64> axes_from(i64 first, i64 rank) {
+    std::vector<i64> axes(rank - first);
+    std::iota(axes.begin(), axes.end(), first);
+    return axes;
+}
+
+Value* reduce_over(Builder& builder, Reduction reduction, Value* value, const std::vector<i64>& axes) {
+    Shape reduced(value->rank(), 0);
+    for (const i64 axis : axes) {
+        reduced[axis] = 1;
+    }
+    return builder.reduce_axes(reduction, value, reduced);
+}
+
+Value* mean_over(Builder& builder, Value* value, const std::vector<i64>& axes) {
+    const Expr count = size_as(value->dtype(), product(permuted(value->shape(), axes)));
+    return applied(builder, reduce_over(builder, Reduction::kSum, value, axes),
+                   [&](const Expr& sum) { return sum / count; });
+}
+
+Value* mean_square_over(Builder& builder, Value* value, const std::vector<i64>& axes) {
+    return mean_over(builder, applied(builder, value, [](const Expr& x) { return x * x; }), axes);
+}
+
+Value* variance_over(Builder& builder, Value* value, Value* mean, const std::vector<i64>& axes) {
+    return mean_square_over(builder, combined(builder, value, Function::kSubtract, mean), axes);
+}
+
+Value* inverse_deviation(Builder& builder, Value* variance, double epsilon) {
+    return applied(builder, variance, [&](const Expr& x) { return 1 / sqrt(x + epsilon); });
+}
+
+}  // namespace ingot
