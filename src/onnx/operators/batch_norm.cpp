@@ -1,0 +1,60 @@
+#include "onnx/convolution.h"
+#include "onnx/operator_table.h"
+
+namespace ingot::onnx {
+namespace {
+
+/// The mean, for each channel, of `term(element, channel)`.
+Value* channel_means(Builder& builder, Value* input, const std::function<Expr(const Expr&, const Size&)>& term) {
+    Shape others = input->shape();
+    others[1] = 1;
+    Value* sums = builder.reduce(Reduction::kSum, {input->dim(1)}, others, [&](const Shape& channel, Shape at) {
+        at[1] = channel[0];
+        return term(load(input, at), channel[0]);
+    });
+    return builder.elementwise({sums},
+                               [&](const Exprs& sum) { return sum[0] / size_as(input->dtype(), product(others)); });
+}
+
+void import_batch_norm(NodeImport& node) {
+    Builder& builder = node.builder();
+    Value* input = node.input(0, 1);
+    const Shape shape = input->shape();
+    if (!node.flag("spatial", true) && input->rank() > 2) {
+        input =
+            builder.reshape(input, {shape[0], product(std::span(shape).subspan(1))});  // statistics for each element
+    }
+    const auto vector = [&](i64 position) {
+        return builder.cast(builder.reshape(node.input(position), {node.input(position)->count()}), input->dtype());
+    };
+    Value* mean = vector(3);
+    Value* variance = vector(4);
+    const double momentum = node.real("momentum", 0.9);
+    if (node.flag("training_mode") || (node.opset() < 14 && node.wants_output(1))) {
+        node.input(0, 2);
+        Value* seen_mean = channel_means(builder, input, [](const Expr& x, const Size&) { return x; });
+        Value* seen_variance = channel_means(builder, input, [&](const Expr& x, const Size& channel) {
+            const Expr centred = x - load(seen_mean, Shape{channel});
+            return centred * centred;
+        });
+        const auto blend = [&](const Exprs& pair) { return pair[0] * momentum + pair[1] * (1 - momentum); };
+        node.set_output(1, {builder.cast(builder.elementwise({mean, seen_mean}, blend), node.input(3)->dtype()),
+                            node.input_type(3)});
+        node.set_output(2, {builder.cast(builder.elementwise({variance, seen_variance}, blend), node.input(4)->dtype()),
+                            node.input_type(4)});
+        mean = seen_mean;
+        variance = seen_variance;
+    }
+    const double epsilon = node.real("epsilon", 1e-5F);
+    Value* gain = builder.elementwise({vector(1), variance},
+                                      [&](const Exprs& pair) { return pair[0] / sqrt(pair[1] + epsilon); });
+    Value* result = map_by_channel(builder, input, {mean, gain, vector(2)},
+                                   [](const Expr& x, const Exprs& own) { return (x - own[0]) * own[1] + own[2]; });
+    node.set_output(builder.reshape(result, shape));
+}
+
+}  // namespace
+
+Operators batch_norm_operators() { return {{"BatchNormalization", 7, import_batch_norm}}; }
+
+}  // namespace ingot::onnx
