@@ -12,7 +12,7 @@ endif()
 
 find_package(Threads REQUIRED)
 include(cmake/Embed.cmake)
-include(cmake/OperatorFamilies.cmake)
+include(cmake/FileLists.cmake)
 
 # Folding must give the bits that generated code gives: signed overflow wraps, and nothing is contracted.
 add_compile_options(-Wall -Wextra -Werror -Wno-missing-field-initializers -Wno-restrict -fwrapv -ffp-contract=off)
@@ -23,11 +23,19 @@ ingot_embed(embedded_source)
 ingot_list_operator_families(families_source)
 add_library(ingot_compiler STATIC ${compiler_sources} ${embedded_source} ${families_source})
 target_include_directories(ingot_compiler PUBLIC src .)
-target_link_libraries(ingot_compiler PUBLIC Threads::Threads)
+target_link_libraries(ingot_compiler PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 
-file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
-add_executable(ingot ${cli_sources})
-target_link_libraries(ingot PRIVATE ingot_compiler ${CMAKE_DL_LIBS})
+file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
+ingot_list_commands(commands_source)
+add_executable(ingot ${cli_sources} ${commands_source})
+target_link_libraries(ingot PRIVATE ingot_compiler)
+
+find_package(GTest QUIET)
+file(GLOB test_sources CONFIGURE_DEPENDS tests/cpp/*_test.cpp)
+if(GTest_FOUND AND test_sources)
+    add_executable(ingot_tests EXCLUDE_FROM_ALL ${test_sources})
+    target_link_libraries(ingot_tests PRIVATE ingot_compiler GTest::gtest_main)
+endif()
 
 # The build tree's "site" folder is laid out like an installed wheel, so it can go on PYTHONPATH.
 set(site ${CMAKE_BINARY_DIR}/site)

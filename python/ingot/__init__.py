@@ -1,7 +1,7 @@
 """Compile an ONNX model into one native library, and run it."""
 
-from ingot._compile import compile
+from ingot._compile import compile, inspect
 from ingot._error import Error
 from ingot._model import Model, Port, load
 
-__all__ = ["Error", "Model", "Port", "compile", "load"]
+__all__ = ["Error", "Model", "Port", "compile", "inspect", "load"]

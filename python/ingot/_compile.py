@@ -1,34 +1,111 @@
-"""`ingot.compile`, which runs the executable."""
+"""`ingot.compile` and `ingot.inspect`, which run the executable."""
 
+import json
 import os
 import subprocess
 import tempfile
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from ingot._error import Error
 
-EXECUTABLE = Path(__file__).parent / "bin" / ("ingot.exe" if os.name == "nt" else "ingot")
+PACKAGE = Path(__file__).parent
+EXECUTABLE = PACKAGE / "bin" / ("ingot.exe" if os.name == "nt" else "ingot")
+
+StrPath = str | os.PathLike[str]
+
+
+class ModelProto(Protocol):
+    """What Ingot needs of an `onnx.ModelProto`."""
+
+    def SerializeToString(self) -> bytes: ...
+
+
+def as_path(path: object, role: str) -> Path:
+    if not isinstance(path, str | bytes | os.PathLike):
+        raise Error(f"the {role} must be a path, not {type(path).__name__}")
+    return Path(os.fsdecode(path))
+
+
+def _execute(command: str, arguments: Iterable[str]) -> dict[str, Any]:
+    try:
+        done = subprocess.run(
+            [EXECUTABLE, command, "--json", *arguments],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+            check=False,
+        )
+    except (OSError, ValueError) as error:
+        raise Error(f"cannot run {str(EXECUTABLE)!r}: {error}") from None
+    if done.returncode != 0:
+        raise Error(done.stderr.strip().removeprefix("ingot: ") or f"ingot ended with status {done.returncode}")
+    report: dict[str, Any] = json.loads(done.stdout)
+    return report
+
+
+def _operand(path: Path) -> str:
+    """So that a name that starts with a dash is not taken for an option."""
+    return os.path.join(os.curdir, path) if str(path).startswith("-") else str(path)
+
+
+def _model_file(model: StrPath | ModelProto, spare: Path) -> Path:
+    if not hasattr(model, "SerializeToString"):
+        return as_path(model, "model, if it is not an onnx.ModelProto,")
+    try:
+        spare.write_bytes(model.SerializeToString())
+    except Exception as error:  # protobuf's classes differ between its releases
+        raise Error(f"cannot serialize the model ({error}); save it with onnx.save and give its path") from None
+    return spare
+
+
+def _listed(value: str | Iterable[object]) -> str:
+    return ",".join(map(str, value)) if isinstance(value, Iterable) and not isinstance(value, str) else str(value)
+
+
+def _assignments(flag: str, values: Mapping[str, Any] | None) -> list[str]:
+    if not isinstance(values, Mapping | None):
+        raise Error(f"{flag} must be a dictionary by name, not {type(values).__name__}")
+    return [f"--{flag}={name}={_listed(value) or '[]'}" for name, value in (values or {}).items()]
 
 
 def compile(
-    model: Any,
-    output: str | os.PathLike[str],
+    model: StrPath | ModelProto | Sequence[StrPath],
+    output: StrPath,
     *,
-    cpu: str | None = None,
+    target: str | None = None,
+    name: str | None = None,
+    shape: Mapping[str, Sequence[int] | str] | None = None,
+    dim: Mapping[str, int] | None = None,
+    cpu: str | Sequence[str] | None = None,
+    device: str | Sequence[str] | None = None,
     exact: bool = False,
     optimize: bool = True,
-    emit_source: str | os.PathLike[str] | None = None,
+    emit_source: StrPath | None = None,
+    toolchain: StrPath | None = None,
 ) -> Path:
-    """Compile an ONNX file or `onnx.ModelProto`, and return the library's path."""
-    flags = [f"--{name}={value}" for name, value in {"cpu": cpu, "emit-source": emit_source}.items() if value]
-    flags += ["--exact"] * exact + ["--no-optimize"] * (not optimize)
-    with tempfile.TemporaryDirectory() as folder:
-        if hasattr(model, "SerializeToString"):
-            Path(folder, "model.onnx").write_bytes(model.SerializeToString())
-            model = Path(folder, "model.onnx")
-        command = [EXECUTABLE, "compile", "-o", output, *flags, "--", model]
-        done = subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace", check=False)
-    if done.returncode != 0:
-        raise Error(done.stderr.strip().removeprefix("ingot: ") or f"ingot ended with status {done.returncode}")
-    return Path(output)
+    """Compile an ONNX file, a list of them, or an `onnx.ModelProto`, and return the library's path.
+
+    The keywords are the flags of `ingot compile`: `shape={"image": (1, 3, 224, 224)}`, `dim={"batch": 1}`.
+    """
+    library = as_path(output, "output")
+    texts = {"target": target, "name": name, "cpu": cpu, "device": device}
+    paths = {"output": library, "emit-source": emit_source, "toolchain": toolchain}
+    flags = [f"--{flag}={_listed(value)}" for flag, value in texts.items() if value]
+    flags += [f"--{flag}={as_path(value, flag)}" for flag, value in paths.items() if value]
+    flags += _assignments("shape", shape) + _assignments("dim", dim)
+    flags += [flag for flag, wanted in {"--exact": exact, "--no-optimize": not optimize}.items() if wanted]
+    with tempfile.TemporaryDirectory(prefix="ingot-") as folder:
+        if isinstance(model, Sequence) and not isinstance(model, str | bytes):
+            files = [as_path(each, "model in a list") for each in model]
+        else:
+            files = [_model_file(model, Path(folder, "model.onnx"))]
+        _execute("compile", [*flags, *map(_operand, files)])
+    return library
+
+
+def inspect(path: StrPath) -> dict[str, Any]:
+    """What `ingot inspect --json` reports about a library for any target, or a model. Nothing is executed."""
+    return _execute("inspect", [_operand(as_path(path, "library"))])

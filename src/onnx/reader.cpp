@@ -4,6 +4,7 @@
 #include "ir/types.h"
 #include "onnx/external_data.h"
 #include "onnx/proto.h"
+#include "onnx/tensor_file.h"
 #include "support/error.h"
 
 namespace ingot::onnx {
@@ -146,6 +147,8 @@ public:
         }
         return model;
     }
+
+    TensorProto read_lone_tensor() { return read_tensor(Message(file_.data(), file_.size())); }
 
 private:
     static void limit_depth(int depth) {
@@ -321,6 +324,14 @@ private:
 };
 
 }  // namespace
+
+TensorProto read_tensor(const Path& path) {
+    try {
+        return Reader(path, map_file(path)).read_lone_tensor();
+    } catch (const protozero::exception&) {
+        fail("it is not an ONNX tensor, or is damaged; save it again");
+    }
+}
 
 ModelProto read_model(const Path& path) {
     const Bytes file = map_file(path);

@@ -43,6 +43,7 @@ void write_file(const Path& path, std::string_view content) { write_file(path, s
 
 void publish_file(const Path& source, const Path& destination) {
     std::error_code error;
+    fs::create_directories(destination.parent_path(), error);  // a failure shows in the next step
     fs::rename(source, destination, error);
     if (error == std::errc::cross_device_link) {
         Path neighbour = destination;

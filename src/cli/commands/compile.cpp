@@ -1,0 +1,75 @@
+#include <chrono>
+
+#include "cli/compile_flags.h"
+#include "cli/description.h"
+#include "support/error.h"
+
+namespace ingot::cli {
+namespace {
+
+struct CompileArguments {
+    std::vector<Path> models;
+    CompileOptions request;
+    std::string device = "cpu";
+    CompileFlags flags;
+    bool json = false;
+};
+
+i64 size_of(const Path& file) { return static_cast<i64>(std::filesystem::file_size(file)); }
+
+void print_summary(const CompileResult& result, double seconds) {
+    const Json description = Json::parse(result.description);
+    print_line(fmt::format("Compiled for {} ({}) in {:.1f} s:", description["target"].get<std::string>(),
+                           join(description["instruction_sets"].get<std::vector<std::string>>()), seconds));
+    std::vector<Row> files;
+    for (const Path& file : result.files) {
+        files.push_back({to_utf8(file), byte_text(size_of(file))});
+    }
+    print_table("lr", files);
+    for (const Json& model : description["models"]) {
+        const std::string name = model["name"];
+        print_line(fmt::format("\nTo call it, include {0}.h and use {0}_create, {0}_run and {0}_destroy:", name));
+        print_table("lll", port_rows(model));
+    }
+}
+
+void compile(const CompileArguments& arguments) {
+    if (arguments.device != "cpu") {
+        fail("this release has no code for --device {}; leave the option out to compile for the CPU",
+             in_quotes(arguments.device));
+    }
+    const auto start = std::chrono::steady_clock::now();
+    const CompileResult result = arguments.flags.compile(arguments.models, arguments.request);
+    const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
+    if (!arguments.json) {
+        print_summary(result, taken.count());
+        return;
+    }
+    Json files = Json::array();
+    for (const Path& file : result.files) {
+        files.push_back({{"path", to_utf8(file)}, {"bytes", size_of(file)}});
+    }
+    print_json({{"files", files}, {"seconds", taken.count()}, {"library", Json::parse(result.description)}});
+}
+
+}  // namespace
+
+Command compile_command() {
+    const auto arguments = std::make_shared<CompileArguments>();
+    CompileOptions& request = arguments->request;
+    const Options own = {
+        {"model", "FILE", &arguments->models, "ONNX models", Need::kRequired},
+        {"-o,--output", "FILE", &request.output, "The library: .dll, .so or .dylib; .a or .lib for a static one",
+         Need::kRequired},
+        {"--target", "OS-ARCH", &request.target, "Such as windows-x64; default: what the output's extension implies"},
+        {"--name", "NAME", &request.name, "The prefix of the C functions; default: the output's stem"},
+        {"--device", "LIST", &arguments->device, "Where the library can run; default: cpu"},
+        json_option(arguments->json),
+    };
+    return {.name = "compile",
+            .summary = "Compile a model into a library, with its header and CMake package",
+            .options = own + arguments->flags.options(),
+            .run = [arguments] { compile(*arguments); }};
+}
+
+}  // namespace ingot::cli

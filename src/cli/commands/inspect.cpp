@@ -1,0 +1,72 @@
+#include "cli/compile_flags.h"
+#include "cli/description.h"
+
+namespace ingot::cli {
+namespace {
+
+struct InspectArguments {
+    Path file;
+    CompileFlags flags;
+    bool json = false;
+};
+
+void print_layers(const Json& layers) {
+    std::vector<Row> rows = {{"#", "layer", "kernel", "result", "MFLOP"}};
+    for (const Json& layer : layers) {
+        const Json& operations = layer["operations"];
+        rows.push_back({std::to_string(rows.size() - 1), layer["name"], layer["kernel"], layer["result"],
+                        operations.is_number() ? fmt::format("{:.2f}", operations.get<double>() / 1e6) : "?"});
+    }
+    print_table("rlllr", rows);
+}
+
+void print_model(const Json& model) {
+    print_line("\nModel " + inert(model["name"].get<std::string>()));
+    print_table("lll", port_rows(model));
+    print_line();
+    std::vector<Row> facts = {
+        {"source SHA-256", model["source_sha256"]},
+        {"memory", byte_text(model["arena_bytes"]) + " for each instance, besides outputs and dynamic sizes"}};
+    for (const auto& [key, value] : model["metadata"].items()) {
+        facts.push_back({key, value.is_string() ? value.get<std::string>() : value.dump()});
+    }
+    print_table("ll", facts);
+    print_line();
+    print_layers(model["layers"]);
+}
+
+void inspect(const InspectArguments& arguments) {
+    const LibraryOrModel source(arguments.file, arguments.flags);
+    source.refuse_sizes_for_library(arguments.flags);
+    Json description = read_description(source.library());
+    description["file_bytes"] = std::filesystem::file_size(source.library());
+    if (arguments.json) {
+        print_json(description);
+        return;
+    }
+    print_line(inert(to_utf8(arguments.file)));
+    print_table("ll", {{"compiler", "Ingot " + description["compiler_version"].get<std::string>()},
+                       {"target", description["target"]},
+                       {"instruction sets", join(description["instruction_sets"].get<std::vector<std::string>>())},
+                       {"library", byte_text(description["file_bytes"])},
+                       {"weights", byte_text(description["weight_bytes"])}});
+    for (const Json& model : description["models"]) {
+        print_model(model);
+    }
+}
+
+}  // namespace
+
+Command inspect_command() {
+    const auto arguments = std::make_shared<InspectArguments>();
+    const Options own = {
+        {"file", "LIBRARY|MODEL", &arguments->file, "A library for any target, or an ONNX model", Need::kRequired},
+        json_option(arguments->json),
+    };
+    return {.name = "inspect",
+            .summary = "List the inputs, outputs, memory and kernels of a library, without executing it",
+            .options = own + arguments->flags.options(),
+            .run = [arguments] { inspect(*arguments); }};
+}
+
+}  // namespace ingot::cli

@@ -1,0 +1,138 @@
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "cli/json.h"
+#include "cli/session.h"
+#include "runner/numpy_files.h"
+#include "support/error.h"
+
+namespace ingot::cli {
+namespace {
+
+constexpr i64 kShownValues = 8;
+
+struct RunArguments {
+    SessionFlags session;
+    Path output;
+    Path labels;
+    i64 top = 5;
+    bool json = false;
+};
+
+/// A sequence becomes NAME.0, NAME.1 and so on. An absent optional is left out.
+std::vector<NamedArray> collect(const ingot_model& model, const std::vector<ingot_value>& values) {
+    std::vector<NamedArray> outputs;
+    for (std::size_t index = 0; index < values.size(); ++index) {
+        const ingot_value& value = values[index];
+        if (value.kind == INGOT_TENSOR) {
+            outputs.push_back({.name = model.outputs[index].name, .array = copy_of(value.tensor)});
+        }
+        for (std::size_t item = 0; value.kind == INGOT_SEQUENCE && item < value.item_count; ++item) {
+            outputs.push_back({.name = fmt::format("{}.{}", model.outputs[index].name, item),
+                               .array = copy_of(value.items[item].tensor)});
+        }
+    }
+    return outputs;
+}
+
+std::vector<std::string> read_labels(const Path& path) {
+    std::vector<std::string> labels;
+    const Bytes file = path.empty() ? Bytes() : map_file(path);
+    for (std::string_view rest = file.view(); !rest.empty();) {
+        const std::string_view line = rest.substr(0, rest.find('\n'));
+        labels.emplace_back(line.substr(0, line.find('\r')));
+        rest.remove_prefix(std::min(line.size() + 1, rest.size()));
+    }
+    return labels;
+}
+
+/// One score for each class: [1, N] or [1, N, 1, 1], say.
+bool looks_like_scores(const Array& array) {
+    return is_float(traits(array.type).carrier) && array.is_readable() && array.count() > 1 &&
+           std::ranges::max(array.shape) == array.count();
+}
+
+Json top_classes(const Array& scores, i64 wanted, const std::vector<std::string>& labels) {
+    std::vector<i64> order(scores.count());
+    std::iota(order.begin(), order.end(), 0);
+    const auto rank = [&](i64 index) {
+        const double score = scores.number(index);
+        return std::pair(std::isnan(score) ? HUGE_VAL : -score, index);
+    };
+    const auto end = order.begin() + std::min(wanted, length(order));
+    std::ranges::partial_sort(order, end, {}, rank);
+    Json classes = Json::array();
+    for (const i64 index : std::span(order.begin(), end)) {
+        classes.push_back({{"class", index}, {"score", scores.number(index)}});
+        if (index < length(labels)) {
+            classes.back()["label"] = labels[index];
+        }
+    }
+    return classes;
+}
+
+void print_output(const NamedArray& output, const Json& classes) {
+    const Array& array = output.array;
+    print_line(inert(fmt::format("{}: {} [{}]", output.name, array.type, join(array.shape))));
+    std::vector<Row> rows;
+    for (const Json& entry : classes) {
+        rows.push_back(
+            {"class " + entry["class"].dump(), array.element_text(entry["class"]), entry.value("label", "")});
+    }
+    if (rows.empty() && array.is_readable() && array.count() > 0) {
+        std::vector<i64> shown(std::min(array.count(), kShownValues));
+        std::iota(shown.begin(), shown.end(), 0);
+        rows.push_back({join(shown, ", ", [&](i64 index) { return array.element_text(index); }) +
+                        (array.count() > kShownValues ? ", ..." : "")});
+    }
+    print_table("lrl", rows);
+}
+
+void run(const RunArguments& arguments) {
+    if (arguments.top < 0) {
+        fail<UsageError>("--top cannot be negative");
+    }
+    if (!arguments.output.empty() && lower_case_extension(arguments.output) != ".npz") {
+        fail<UsageError>("the output {} must end in .npz", in_quotes(to_utf8(arguments.output)));
+    }
+    const std::vector<std::string> labels = read_labels(arguments.labels);
+    Session session(arguments.session);
+    session.source.refuse_sizes_for_library(arguments.session.compile);
+    const std::vector<NamedArray> outputs =
+        collect(session.instance.model(), session.instance.run_values(session.feeds.values()));
+    if (!arguments.output.empty()) {
+        write_npz(arguments.output, outputs);
+    }
+    Json report = Json::array();
+    for (const NamedArray& output : outputs) {
+        const Array& array = output.array;
+        const Json classes = looks_like_scores(array) ? top_classes(array, arguments.top, labels) : Json::array();
+        report.push_back(
+            {{"name", output.name}, {"dtype", to_string(array.type)}, {"shape", array.shape}, {"top", classes}});
+        if (!arguments.json) {
+            print_output(output, classes);
+        }
+    }
+    if (arguments.json) {
+        print_json({{"outputs", report}});
+    }
+}
+
+}  // namespace
+
+Command run_command() {
+    const auto arguments = std::make_shared<RunArguments>();
+    const Options own = {
+        {"-o,--output", "FILE.npz", &arguments->output, "Save the outputs"},
+        {"--top", "N", &arguments->top, "How many classes to list for an output of scores; default: 5"},
+        {"--labels", "FILE", &arguments->labels, "The names of the classes, one on each line"},
+        json_option(arguments->json),
+    };
+    return {.name = "run",
+            .summary = "Run a model on arrays or pictures",
+            .options = own + arguments->session.options(),
+            .run = [arguments] { run(*arguments); }};
+}
+
+}  // namespace ingot::cli

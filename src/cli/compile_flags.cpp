@@ -1,0 +1,96 @@
+#include "cli/compile_flags.h"
+
+#include "cli/terminal.h"
+#include "runner/library_file.h"
+#include "runner/size_list.h"
+#include "support/code_writer.h"
+#include "support/error.h"
+#include "toolchain/target.h"
+
+namespace ingot::cli {
+namespace {
+
+/// NAME=SIZES. The name may hold anything, an equals sign too.
+std::pair<std::string, std::vector<i64>> parse_assignment(const std::string& text, const char* usage) {
+    const std::size_t equals = text.rfind('=');
+    const auto sizes = equals == std::string::npos ? std::nullopt : parse_sizes(text.substr(equals + 1));
+    if (equals == 0 || !sizes) {
+        fail<UsageError>("cannot understand {}; write it like {}", in_quotes(text), usage);
+    }
+    return {text.substr(0, equals), *sizes};
+}
+
+[[noreturn]] void refuse_flags(const Path& library) {
+    fail<UsageError>("{} is compiled already, so options of `ingot compile` cannot change it; give the model",
+                     in_quotes(to_utf8(library)));
+}
+
+}  // namespace
+
+Options CompileFlags::options() {
+    return {
+        {"--shape", "INPUT=SIZES", &shapes, "Fix the shape of an input: image=1x3x224x224"},
+        {"--dim", "NAME=SIZE", &dims, "Fix a named size: batch=1"},
+        {"--cpu", "LIST", &cpu, "portable, native, or some of baseline,avx2,avx512"},
+        {"--exact", "", &exact, "No Winograd: smaller, slower, and rounds like a direct convolution"},
+        {"--no-optimize", "", &no_optimize, "Use only the general kernels, to check the tuned ones"},
+        {"--emit-source", "DIR", &source_folder, "Keep the generated C++, and the graph after each pass"},
+        {"--toolchain", "DIR", &toolchain, "Use this LLVM instead of the ziglang package"},
+    };
+}
+
+onnx::ImportOptions CompileFlags::sizes() const {
+    onnx::ImportOptions fixed;
+    for (const std::string& text : shapes) {
+        const auto [name, shape] = parse_assignment(text, "--shape image=1x3x224x224");
+        if (fixed.shapes.emplace(name, shape).first->second != shape) {
+            fail<UsageError>("--shape gives two shapes for {}", in_quotes(name));
+        }
+    }
+    for (const std::string& text : dims) {
+        const auto [name, size] = parse_assignment(text, "--dim batch=1");
+        if (size.size() != 1 || fixed.dims.emplace(name, size[0]).first->second != size[0]) {
+            fail<UsageError>("--dim must give one size for {}", in_quotes(name));
+        }
+    }
+    return fixed;
+}
+
+CompileResult CompileFlags::compile(const std::vector<Path>& models, CompileOptions request) const {
+    if (models.size() != 1) {
+        fail<UsageError>("give one model");
+    }
+    request.model = models.front();
+    request.import = sizes();
+    request.cpu = cpu.empty() ? request.cpu : cpu;
+    request.exact = exact;
+    request.optimize = !no_optimize;
+    request.source_folder = source_folder;
+    request.toolchain = toolchain;
+    ProgressLine progress;
+    request.progress = [&](const std::string& stage, i64 done, i64 total) { progress.show(stage, done, total); };
+    return compile_model(request);
+}
+
+LibraryOrModel::LibraryOrModel(const Path& file, CompileFlags flags) : library_(file) {
+    if (is_library_file(file)) {
+        if (!flags.cpu.empty() || flags.exact || flags.no_optimize || !flags.source_folder.empty() ||
+            !flags.toolchain.empty()) {
+            refuse_flags(file);
+        }
+        return;
+    }
+    const System system = host_target().system;
+    const char* extension = system == System::kWindows ? "dll" : (system == System::kMacos ? "dylib" : "so");
+    library_ = folder_.emplace().path() / fmt::format("{}.{}", identifier_from(to_utf8(file.stem())), extension);
+    flags.cpu = flags.cpu.empty() ? "native" : flags.cpu;
+    flags.compile({file}, {.output = library_});
+}
+
+void LibraryOrModel::refuse_sizes_for_library(const CompileFlags& flags) const {
+    if (!folder_ && !(flags.shapes.empty() && flags.dims.empty())) {
+        refuse_flags(library_);
+    }
+}
+
+}  // namespace ingot::cli

@@ -1,0 +1,45 @@
+// The flags that say how a model is compiled. `run`, `bench` and `inspect` take them too, since they accept a model.
+#pragma once
+
+#include <optional>
+
+#include "cli/command.h"
+#include "driver/compile.h"
+
+namespace ingot::cli {
+
+struct CompileFlags {
+    std::vector<std::string> shapes;
+    std::vector<std::string> dims;
+    std::string cpu;
+    bool exact = false;
+    bool no_optimize = false;
+    Path source_folder;
+    Path toolchain;
+
+    Options options();
+
+    /// What `--shape` and `--dim` fix.
+    onnx::ImportOptions sizes() const;
+
+    /// Compiles with these flags added to `request`, and shows the progress.
+    CompileResult compile(const std::vector<Path>& models, CompileOptions request) const;
+};
+
+/// The library that the user named or, if that is a model, one compiled from it for this machine for the time being.
+class LibraryOrModel {
+public:
+    LibraryOrModel(const Path& file, CompileFlags flags);
+
+    const Path& library() const { return library_; }
+    bool is_temporary() const { return folder_.has_value(); }
+
+    /// For a command in which `--shape` and `--dim` can mean nothing but how to compile.
+    void refuse_sizes_for_library(const CompileFlags& flags) const;
+
+private:
+    std::optional<TemporaryFolder> folder_;
+    Path library_;
+};
+
+}  // namespace ingot::cli

@@ -1,0 +1,76 @@
+#include "cli/description.h"
+
+#include "runner/library_file.h"
+#include "support/error.h"
+
+namespace ingot::cli {
+namespace {
+
+constexpr int kDescriptionVersion = 1;
+
+/// Whether `value` has the members and types of `pattern`. A list stands for any number of its item; null, for
+/// anything.
+bool matches(const Json& value, const Json& pattern) {
+    if (pattern.is_null() || (pattern.is_number() && value.is_number())) {
+        return true;
+    }
+    bool same = value.type() == pattern.type();
+    if (same && pattern.is_object()) {
+        for (const auto& [key, member] : pattern.items()) {
+            same = same && value.contains(key) && matches(value[key], member);
+        }
+    } else if (same && pattern.is_array()) {
+        for (const Json& item : value) {
+            same = same && matches(item, pattern[0]);
+        }
+    }
+    return same;
+}
+
+constexpr const char* kPattern = R"({
+    "compiler_version": "", "target": "", "instruction_sets": [""], "weight_bytes": 0,
+    "models": [{
+        "name": "", "source_sha256": "", "metadata": {}, "arena_bytes": 0,
+        "inputs": [{"name": "", "dtype": "", "shape": null}],
+        "outputs": [{"name": "", "dtype": "", "shape": null}],
+        "layers": [{"name": "", "kernel": "", "result": "", "operations": null}]
+    }]
+})";
+
+std::string type_text(const Json& port) {
+    const auto size_text = [](const Json& size) {
+        return size.is_string() ? size.get<std::string>() : (size.is_null() ? "?" : size.dump());
+    };
+    const auto has = [&](const char* key, const Json& value) { return port.contains(key) && port[key] == value; };
+    return fmt::format("{}{}{} [{}]", has("optional", true) ? "optional " : "",
+                       has("kind", "sequence") ? "sequence of " : "", port["dtype"].get<std::string>(),
+                       join(port["shape"], ", ", size_text));
+}
+
+}  // namespace
+
+Json read_description(const Path& library) {
+    const std::string name = in_quotes(to_utf8(library));
+    constexpr int kDeepest = 16;
+    const auto shallow = [](int depth, Json::parse_event_t /*event*/, Json& /*value*/) { return depth < kDeepest; };
+    Json description = Json::parse(description_text(library), shallow, false);
+    if (description.contains("version") && description["version"] > kDescriptionVersion) {
+        fail("{} was made by a later release of Ingot; upgrade with `pip install -U ingot-compiler`", name);
+    }
+    if (!matches(description, Json::parse(kPattern))) {
+        fail("the description in {} is damaged; compile the model again", name);
+    }
+    return description;
+}
+
+std::vector<Row> port_rows(const Json& model) {
+    std::vector<Row> rows;
+    for (const std::string role : {"input", "output"}) {
+        for (const Json& port : model[role + "s"]) {
+            rows.push_back({role, port["name"], type_text(port)});
+        }
+    }
+    return rows;
+}
+
+}  // namespace ingot::cli

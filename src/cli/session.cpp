@@ -1,0 +1,98 @@
+#include "cli/session.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstdlib>
+#include <limits>
+
+#include "cli/description.h"
+#include "runner/library_file.h"
+#include "runner/size_list.h"
+#include "support/error.h"
+#include "toolchain/target.h"
+
+namespace ingot::cli {
+namespace {
+
+std::vector<float> parse_numbers(const std::string& text, const char* option) {
+    std::vector<float> numbers;
+    for (std::size_t start = 0; start <= text.size();) {
+        const std::string word = text.substr(start, text.find(',', start) - start);
+        char* end = nullptr;
+        numbers.push_back(std::strtof(word.c_str(), &end));
+        if (word.empty() || *end != '\0' || !std::isfinite(numbers.back())) {
+            fail<UsageError>("{} takes numbers with commas between them, not {}", option, in_quotes(text));
+        }
+        start += word.size() + 1;
+    }
+    return numbers;
+}
+
+ImageOptions image_options(const SessionFlags& flags) {
+    ImageOptions options{.mean = parse_numbers(flags.mean, "--mean"),
+                         .deviation = parse_numbers(flags.deviation, "--std")};
+    if (std::ranges::count(options.deviation, 0.0F) > 0) {
+        fail<UsageError>("--std cannot be 0, since pixels are divided by it");
+    }
+    if (!flags.scale.empty()) {
+        const std::vector<float> scale = parse_numbers(flags.scale, "--scale");
+        if (scale.size() != 1) {
+            fail<UsageError>("--scale takes one number");
+        }
+        options.white = scale[0];
+    }
+    if (!flags.size.empty()) {
+        const std::vector<i64> sizes = parse_sizes(flags.size).value_or(std::vector<i64>{});
+        if (sizes.empty() || sizes.size() > 2 || std::ranges::min(sizes) < 1) {
+            fail<UsageError>("--size takes HEIGHTxWIDTH or one number for both, not {}", in_quotes(flags.size));
+        }
+        options.height = sizes.front();
+        options.width = sizes.back();
+    }
+    return options;
+}
+
+Instance load(const Path& library, const SessionFlags& flags) {
+    const std::string name = in_quotes(to_utf8(library));
+    const std::string target = read_description(library)["target"];
+    if (target != to_string(host_target())) {
+        fail("{} was made for {}, and this is {}; give the model, or a library for this system", name, target,
+             host_target());
+    }
+    if (is_static_library(library)) {
+        fail("{} is a static library, which cannot be loaded; give the model, or a shared library", name);
+    }
+    if (flags.threads < 0 || flags.threads > std::numeric_limits<i32>::max()) {
+        fail<UsageError>("--threads is {}; give a count, or 0 for all usable cores", flags.threads);
+    }
+    InstanceOptions options{.threads = static_cast<i32>(flags.threads), .device = flags.device};
+    if (!flags.instruction_set.empty()) {
+        options.settings.push_back({.key = "instruction_set", .value = flags.instruction_set.c_str()});
+    }
+    return Library(library).create(options, flags.model);
+}
+
+}  // namespace
+
+Options SessionFlags::options() {
+    return Options{
+               {"file", "LIBRARY|MODEL", &file, "A library, or an ONNX model to compile first", Need::kRequired},
+               {"-i,--input", "[NAME=]FILE", &inputs, "An input: .npy, .npz, .pb, PNG or JPEG"},
+               {"--threads", "N", &threads, "Default: all usable cores"},
+               {"--device", "DEVICE", &device, "One that `ingot devices` lists; default: cpu"},
+               {"--model", "NAME", &model, "Which one, in a library of several"},
+               {"--instruction-set", "NAME", &instruction_set, "Default: the best that the processor has"},
+               {"--size", "HEIGHTxWIDTH", &size, "Resize pictures; default: to what the model fixes"},
+               {"--scale", "WHITE", &scale, "The value of white in a float input; default: 1"},
+               {"--mean", "M[,M,M]", &mean, "Subtract this from each channel of a picture"},
+               {"--std", "S[,S,S]", &deviation, "Then divide by this deviation"},
+           } +
+           compile.options();
+}
+
+Session::Session(const SessionFlags& flags)
+    : source(flags.file, flags.compile), instance(load(source.library(), flags)), feeds(instance.model()) {
+    feeds.read(flags.inputs, image_options(flags));
+}
+
+}  // namespace ingot::cli

@@ -1,0 +1,33 @@
+// What `run` and `bench` share: their options, and a loaded model with its inputs.
+#pragma once
+
+#include "cli/compile_flags.h"
+#include "runner/feeds.h"
+
+namespace ingot::cli {
+
+struct SessionFlags {
+    Path file;
+    std::string model;
+    std::vector<std::string> inputs;
+    i64 threads = 0;
+    std::string device = "cpu";
+    std::string instruction_set;
+    std::string size;
+    std::string mean = "0";
+    std::string deviation = "1";
+    std::string scale;
+    CompileFlags compile;
+
+    Options options();
+};
+
+struct Session {
+    explicit Session(const SessionFlags& flags);
+
+    LibraryOrModel source;
+    Instance instance;
+    Feeds feeds;  // those that `--input` gave
+};
+
+}  // namespace ingot::cli

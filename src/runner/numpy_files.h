@@ -1,0 +1,20 @@
+// NumPy's .npy and .npz.
+#pragma once
+
+#include "runner/array.h"
+#include "support/files.h"
+
+namespace ingot {
+
+constexpr std::string_view kNpyMagic = "\x93NUMPY";
+
+/// Of either byte order, in C or Fortran order.
+Array parse_npy(std::string_view file);
+std::vector<NamedArray> parse_npz(std::string_view file);
+
+/// Replaces the file in one step. A type that NumPy lacks is refused.
+void write_npz(const Path& path, const std::vector<NamedArray>& arrays);
+
+std::string lower_case_extension(const Path& path);
+
+}  // namespace ingot

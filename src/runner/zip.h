@@ -1,0 +1,20 @@
+// As much of the zip format as .npz files use.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace ingot {
+
+struct ZipEntry {
+    std::string name;
+    std::string content;
+};
+
+/// Stored and deflated entries, with or without the 64-bit extension. Throws `Error` for anything else.
+std::vector<ZipEntry> read_zip(std::string_view file);
+
+/// Stored entries with a fixed date, so that equal contents give equal bytes.
+std::string write_zip(const std::vector<ZipEntry>& entries);
+
+}  // namespace ingot
