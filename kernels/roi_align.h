@@ -9,7 +9,7 @@
 namespace ingot::INGOT_ISA {
 
 struct Sampling {
-    i64 ratio;    // samples along each axis of a bin; zero or less for about one to a pixel
+    i64 ratio;     // samples along each axis of a bin; zero or less for about one to a pixel
     bool aligned;  // pixel centres lie at halves, and a region may be smaller than a pixel
 };
 

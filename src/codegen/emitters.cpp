@@ -2,14 +2,23 @@
 
 #include <map>
 
+#include "codegen/emit_selection.h"
 #include "support/error.h"
 
 namespace ingot {
 
 Launches emit_node(const Node& node, Tuning tuning) {
     static const std::map<std::string_view, Launches (*)(const Node&, Tuning)> kEmitters = {
-        {"concat", emit_concat}, {"map", emit_map},         {"normalize_rows", emit_normalize_rows},
-        {"reduce", emit_reduce}, {"scatter", emit_scatter},
+        {"concat", emit_concat},
+        {"map", emit_map},
+        {"normalize_rows", emit_normalize_rows},
+        {"reduce", emit_reduce},
+        {"scatter", emit_scatter},
+        {"group_rows", emit_group_rows},
+        {"list_flags", emit_list_flags},
+        {"pool_regions", emit_pool_regions},
+        {"suppress", emit_suppress},
+        {"top_k", emit_top_k},
     };
     const auto found = kEmitters.find(node.operation().name());
     if (found == kEmitters.end()) {

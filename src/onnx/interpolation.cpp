@@ -59,7 +59,9 @@ Expr cubic_weight(const Expr& distance, double a) {
     return select(at_most(x, 1), near, select(at_most(2, x), literal(x.dtype(), 0), far));
 }
 
-DType interpolation_type(DType dtype) { return dtype == DType::kF32 || byte_width(dtype) < 4 ? DType::kF32 : DType::kF64; }
+DType interpolation_type(DType dtype) {
+    return dtype == DType::kF32 || byte_width(dtype) < 4 ? DType::kF32 : DType::kF64;
+}
 
 Expr from_interpolated(DType dtype, const Expr& value) {
     if (!is_integer(dtype)) {

@@ -135,8 +135,8 @@ TapTable interpolation_taps(Builder& builder, const Method& method, const Axis& 
     });
     if (method.exclude_outside || method.antialias) {
         Value* sums = builder.reduce_axes(Reduction::kSum, table.weights, {0, 1});
-        table.weights = builder.elementwise(
-            {table.weights, sums}, [](const Exprs& x) { return select(equal(x[1], 0), x[0], x[0] / x[1]); });
+        table.weights = builder.elementwise({table.weights, sums},
+                                            [](const Exprs& x) { return select(equal(x[1], 0), x[0], x[0] / x[1]); });
     }
     return table;
 }

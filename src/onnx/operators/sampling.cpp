@@ -15,7 +15,9 @@ Shape joined(Shape first, const Shape& second) {
     return first;
 }
 
-Shape part_of(const Shape& shape, i64 first, i64 count) { return {shape.begin() + first, shape.begin() + first + count}; }
+Shape part_of(const Shape& shape, i64 first, i64 count) {
+    return {shape.begin() + first, shape.begin() + first + count};
+}
 
 /// `images [batch, spatial..., channels]` at a place.
 Expr pixel_at(Value* images, const Size& image, const Exprs& place, const Size& channel) {
@@ -73,7 +75,8 @@ void import_grid_sample(NodeImport& node) {
     Value* source = node.input(0, 3, kMostSpatialAxes + 2);
     const i64 axes = source->rank() - 2;
     Value* grid = node.input(1, source->rank(), source->rank());
-    builder.require(equal(grid->dim(-1), axes), "the grid's last axis must have size {}, not {}", {axes, grid->dim(-1)});
+    builder.require(equal(grid->dim(-1), axes), "the grid's last axis must have size {}, not {}",
+                    {axes, grid->dim(-1)});
     Shape points = part_of(grid->shape(), 0, axes + 1);
     points[0] = builder.require_equal(source->dim(0), grid->dim(0), "the batch sizes of the images and the grid");
     GridAxis along{.align_corners = node.flag("align_corners"),
@@ -194,11 +197,13 @@ Value* deformed_patches(NodeImport& node, const Shape& window) {
             const Shape place = part_of(at, 1, axes);
             const Size regular = place[axis] * sliding.strides[axis] - sliding.pads[axis] +
                                  delinearize(at[axes + 1], window)[axis] * sliding.dilations[axis];
-            const Expr x = size_as(images->dtype(), regular) + load(offsets, joined({at[0], plane * axes + axis}, place));
+            const Expr x =
+                size_as(images->dtype(), regular) + load(offsets, joined({at[0], plane * axes + axis}, place));
             const Expr pixel = floor(x) + size_as(x.dtype(), number);
             const Expr weight = linear_weight(pixel - x);
             return Tap{index_or_miss(pixel, images->dim(axis + 1)),
-                       mask != nullptr && axis == 0 ? weight * load(mask, joined({at[0], plane}, place)) : weight, true};
+                       mask != nullptr && axis == 0 ? weight * load(mask, joined({at[0], plane}, place)) : weight,
+                       true};
         });
     }
     return builder.map(joined(points, {channels}), [&](const Shape& at) {

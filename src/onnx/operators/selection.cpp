@@ -111,8 +111,8 @@ void import_unique(NodeImport& node) {
     const Values grouped = builder.add_node(group, {{DType::kI64, {count}}, {DType::kI64, {count}}}).results();
     Value* leaders = grouped[1];
 
-    Value* order = node.flag("sorted", true) ? grouped[0]
-                                             : builder.map({count}, [](const Shape& at) { return Expr(at[0]); });
+    Value* order =
+        node.flag("sorted", true) ? grouped[0] : builder.map({count}, [](const Shape& at) { return Expr(at[0]); });
     Value* is_leader = builder.map({count}, [&](const Shape& at) {
         const Expr slice = load(order, at);
         return equal(load(leaders, {slice}), slice);
