@@ -1,5 +1,6 @@
 // What the C++ compiler calls on its own, and a C runtime would otherwise supply.
 #include "kernels/base.h"
+#include "runtime/own_names.h"
 
 using ingot::u64;
 
@@ -12,7 +13,7 @@ constexpr u64 kBlock = 32;
 
 }  // namespace
 
-INGOT_PRIMITIVE void* memcpy(void* destination, const void* source, __SIZE_TYPE__ count) {
+INGOT_PRIMITIVE void* INGOT_OWN(memcpy)(void* destination, const void* source, __SIZE_TYPE__ count) {
     auto* to = static_cast<char*>(destination);
     const auto* from = static_cast<const char*>(source);
 #ifdef __x86_64__
@@ -30,11 +31,11 @@ INGOT_PRIMITIVE void* memcpy(void* destination, const void* source, __SIZE_TYPE_
     return destination;
 }
 
-INGOT_PRIMITIVE void* memmove(void* destination, const void* source, __SIZE_TYPE__ count) {
+INGOT_PRIMITIVE void* INGOT_OWN(memmove)(void* destination, const void* source, __SIZE_TYPE__ count) {
     auto* to = static_cast<char*>(destination);
     const auto* from = static_cast<const char*>(source);
     if (to + count <= from || from + count <= to) {
-        return memcpy(destination, source, count);
+        return INGOT_OWN(memcpy)(destination, source, count);
     }
     for (u64 step = 0; step < count; ++step) {
         const u64 position = to < from ? step : count - 1 - step;
@@ -43,7 +44,7 @@ INGOT_PRIMITIVE void* memmove(void* destination, const void* source, __SIZE_TYPE
     return destination;
 }
 
-INGOT_PRIMITIVE void* memset(void* destination, int byte, __SIZE_TYPE__ count) {
+INGOT_PRIMITIVE void* INGOT_OWN(memset)(void* destination, int byte, __SIZE_TYPE__ count) {
     auto* to = static_cast<char*>(destination);
     for (; count >= kBlock; count -= kBlock, to += kBlock) {
         __builtin_memset_inline(to, byte, kBlock);
@@ -54,15 +55,11 @@ INGOT_PRIMITIVE void* memset(void* destination, int byte, __SIZE_TYPE__ count) {
     return destination;
 }
 
+// The stack probe touches each page of a large frame in order, so that the guard page moves.
 #if defined(_WIN32) && defined(__x86_64__)
-// Any object that uses floating point refers to this.
-extern "C" const int _fltused = 1;  // NOLINT(bugprone-reserved-identifier)
-
-// Touches each page of a stack frame of rax bytes in order, so that the guard page moves. Keeps all but r10 and r11.
-__asm__(R"(
-    .text
-    .globl __chkstk
-__chkstk:
+// The frame has rax bytes. Keeps all but r10 and r11.
+extern "C" [[gnu::naked]] void INGOT_OWN(__chkstk)() {
+    __asm__(R"(
     movq %rsp, %r10
     movq %rsp, %r11
     subq %rax, %r11
@@ -74,4 +71,20 @@ __chkstk:
 2:  testb %al, (%r11)
     ret
 )");
+}
+#elif defined(_WIN32)
+// The frame has 16 * x15 bytes. Keeps all but x16 and x17.
+extern "C" [[gnu::naked]] void INGOT_OWN(__chkstk)() {
+    __asm__(R"(
+    mov x16, sp
+    sub x17, x16, x15, lsl #4
+1:  sub x16, x16, #4096
+    cmp x16, x17
+    b.ls 2f
+    ldr xzr, [x16]
+    b 1b
+2:  ldr xzr, [x17]
+    ret
+)");
+}
 #endif

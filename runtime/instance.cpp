@@ -11,6 +11,7 @@ struct Settings {
     ingot_allocator allocator = default_allocator();
     ingot_parallel_for parallel_for{};
     const char* instruction_set = nullptr;
+    const char* weight_file = nullptr;
 };
 
 bool read_setting(const ingot_setting& setting, Settings& settings, Status& status) {
@@ -26,9 +27,12 @@ bool read_setting(const ingot_setting& setting, Settings& settings, Status& stat
         complete = settings.parallel_for.run != nullptr;
     } else if (same_text(setting.key, "instruction_set")) {
         settings.instruction_set = static_cast<const char*>(setting.value);
+    } else if (same_text(setting.key, "weight_file")) {
+        settings.weight_file = static_cast<const char*>(setting.value);
     } else {
         return status.fail(INGOT_INVALID_ARGUMENT)
-               << "unknown setting '" << setting.key << "'; create takes allocator, parallel_for and instruction_set";
+               << "unknown setting '" << setting.key
+               << "'; create takes allocator, parallel_for, instruction_set and weight_file";
     }
     return complete || status.fail(INGOT_INVALID_ARGUMENT) << "the setting '" << setting.key << "' has a NULL function";
 }
@@ -91,12 +95,12 @@ private:
     i64 used_ = 0;
 };
 
-/// Sets the instance's pointers, and returns the seats of its threads.
-ThreadPool::Seat* lay_out(ingot_instance& instance, i32 threads, Carver& carver) {
+/// Sets the instance's pointers.
+void lay_out(ingot_instance& instance, i32 threads, Carver& carver) {
     const Program& program = *instance.program;
     const ingot_model& model = *program.model;
     carver.take<ingot_instance>(1);
-    auto* seats = carver.take<ThreadPool::Seat>(threads);
+    instance.seats = carver.take<ThreadPool::Seat>(threads);
     instance.sizes = carver.take<i64>(program.size_count);
     instance.values = carver.take<void*>(program.value_count);
     instance.wrapped = carver.take<ingot_value>(static_cast<i64>(model.input_count + model.output_count));
@@ -109,7 +113,30 @@ ThreadPool::Seat* lay_out(ingot_instance& instance, i32 threads, Carver& carver)
         }
     }
     instance.arena = carver.take<char>(program.arena_bytes + kAlignment);
-    return seats;
+}
+
+/// The host's parallel-for, with each task shielded from the floating-point state of the thread that it lands on.
+void run_on_host(void* instance, void (*task)(void*, i32), void* argument, i32 count) {
+    struct Bound {
+        void (*task)(void*, i32);
+        void* argument;
+    } bound{.task = task, .argument = argument};
+    const auto shielded = [](void* context, i32 index) {
+        const StandardArithmetic arithmetic;
+        static_cast<Bound*>(context)->task(static_cast<Bound*>(context)->argument, index);
+    };
+    const ingot_parallel_for& host = static_cast<ingot_instance*>(instance)->parallel_for;
+    host.run(host.context, shielded, &bound, count);
+}
+
+bool find_weights(ingot_instance& instance, const char* given_file, Status& status) {
+    const Weights& weights = instance.program->weights;
+    instance.weights = weights.embedded;
+    if (weights.file_name != nullptr) {
+        INGOT_TRY(map_weight_file(weights, given_file, instance.weight_file, status))
+        instance.weights = instance.weight_file.data + kWeightFileHeaderBytes;
+    }
+    return true;
 }
 
 bool create_instance(const Program& program, const ingot_options* options, ingot_instance*& created, Status& status) {
@@ -131,15 +158,31 @@ bool create_instance(const Program& program, const ingot_options* options, ingot
     instance->instruction_set = instruction_set;
     TextWriter(instance->thread_count_text, sizeof(instance->thread_count_text)) << i64{threads};
     Carver carver(memory);
-    if (!instance->pool.start(lay_out(*instance, threads, carver), threads, settings.parallel_for)) {
+    lay_out(*instance, threads, carver);
+    instance->thread_count = threads;
+    instance->parallel_for = settings.parallel_for;
+    const bool ready =
+        find_weights(*instance, settings.weight_file, status) &&
+        (start_threads(*instance) || status.fail(INGOT_OUT_OF_RESOURCES)
+                                         << "cannot start " << i64{threads} << " threads; ask for fewer");
+    if (!ready) {
         destroy(program, instance);
-        return status.fail(INGOT_OUT_OF_RESOURCES) << "cannot start " << i64{threads} << " threads; ask for fewer";
+        return false;
     }
+    instance->module = os::hold_own_module();
     created = instance;
     return true;
 }
 
 }  // namespace
+
+bool start_threads(ingot_instance& instance) {
+    const StandardArithmetic arithmetic;  // which the threads inherit
+    instance.process_id = os::process_id();
+    const ingot_parallel_for host{.run = instance.parallel_for.run != nullptr ? run_on_host : nullptr,
+                                  .context = &instance};
+    return (new (InPlace{&instance.pool}) ThreadPool)->start(instance.seats, instance.thread_count, host);
+}
 
 i32 create(const Program& program, const ingot_options* options, ingot_instance** instance, ingot_error* error) {
     Status status(error);
@@ -152,11 +195,17 @@ i32 create(const Program& program, const ingot_options* options, ingot_instance*
     return status.code();
 }
 
-void destroy(const Program& program, ingot_instance* instance) {
+os::ModuleReference destroy(const Program& program, ingot_instance* instance) {
     if (instance == nullptr || instance->program != &program) {
-        return;
+        return {};
     }
-    instance->pool.stop();
+    if (instance->process_id == os::process_id()) {
+        instance->pool.stop();
+    }
+    if (instance->weight_file.data != nullptr) {
+        os::unmap_file(instance->weight_file);
+    }
+    const os::ModuleReference module = instance->module;
     const ingot_allocator allocator = instance->allocator;
     const i64 bytes = instance->allocated_bytes;
     if (instance->scratch != nullptr) {
@@ -165,6 +214,7 @@ void destroy(const Program& program, ingot_instance* instance) {
     }
     instance->~ingot_instance();
     allocator.release(allocator.context, instance, bytes);
+    return module;
 }
 
 const char* query(const Program& program, const ingot_instance* instance, const char* key) {

@@ -13,6 +13,9 @@ struct Output {
     i64* lent_shape = nullptr;
 };
 
+/// Starts the pool afresh, for a new instance or in the child of a fork. False if a thread could not be started.
+bool start_threads(ingot_instance& instance);
+
 }  // namespace ingot::runtime
 
 /// The head of one allocation that also holds everything below whose size is fixed.
@@ -34,4 +37,16 @@ struct ingot_instance {
 
     char* scratch = nullptr;
     ingot::i64 scratch_stride = 0;
+
+    const char* weights = nullptr;
+    ingot::os::Mapping weight_file{};
+    ingot::os::ModuleReference module{};
+
+    ingot::i64 process_id = 0;  // of the process that the pool's threads are in
+    ingot::i32 thread_count = 0;
+    ingot::runtime::ThreadPool::Seat* seats = nullptr;
+    ingot_parallel_for parallel_for{};
+
+    // Its symbol would be the one in a static library without the library's prefix.
+    [[gnu::always_inline]] ~ingot_instance() = default;
 };

@@ -28,6 +28,31 @@ struct Signal {
 void wait(Signal& signal);
 void wake(Signal& signal);
 
+/// Differs in the child of a fork, which has none of its parent's threads.
+i64 process_id();
+
+/// A reference that keeps this library loaded. Both fields are null where none can be had, as in an executable.
+struct ModuleReference {
+    void (*release)(void* handle) = nullptr;  // the system's own function, so it may unload the code that calls it
+    void* handle = nullptr;
+};
+
+ModuleReference hold_own_module();
+
+constexpr u64 kLongestPath = 4096;
+
+/// The file that this code was loaded from, in UTF-8.
+bool own_path(char (&path)[kLongestPath]);
+
+struct Mapping {
+    const char* data = nullptr;
+    i64 bytes = 0;
+};
+
+/// The whole file, read-only. Empty if that fails.
+Mapping map_file(const char* path);
+void unmap_file(const Mapping& mapping);
+
 /// How many threads of this process can run at once.
 i32 usable_cores();
 i64 now_ns();

@@ -1,20 +1,17 @@
-// Declared by hand and linked against stubs, with no symbol versions, so that any glibc or musl will do.
+#include "runtime/libc.h"
 #include "runtime/os.h"
+#include "runtime/status.h"
 
 // NOLINTBEGIN(readability-identifier-naming)
-#define INGOT_LIBC extern "C"
-INGOT_LIBC void* mmap(void* address, unsigned long length, int protection, int flags, int file, long offset);
-INGOT_LIBC int munmap(void* address, unsigned long length);
-INGOT_LIBC int pthread_create(void** thread, const void* attributes, void* (*entry)(void*), void* argument);
-INGOT_LIBC int pthread_join(void* thread, void** result);
-INGOT_LIBC int sched_yield();
 INGOT_LIBC int sched_getaffinity(int process, unsigned long size, void* mask);
-INGOT_LIBC int clock_gettime(int clock, long* seconds_and_nanoseconds);
 INGOT_LIBC long syscall(long number, ...);
 // NOLINTEND(readability-identifier-naming)
 
 namespace ingot::os {
 namespace {
+
+using runtime::same_text;
+using runtime::TextWriter;
 
 #ifdef __x86_64__
 constexpr long kFutexCall = 202;
@@ -23,29 +20,103 @@ constexpr long kFutexCall = 98;
 #endif
 constexpr long kFutexWaitPrivate = 128;
 constexpr long kFutexWakePrivate = 129;
+constexpr i64 kNoLimit = i64{1} << 30;
 
-void* enter_thread(void* argument) {
-    const auto* thread = static_cast<Thread*>(argument);
-    thread->entry(thread->argument);
+/// Calls `visit` with each line of a file, cut to the length of a path. A missing file has none.
+template <class Visit>
+void for_each_line(const char* path, Visit visit) {
+    const int file = open(path, kReadOnlyCloseOnExec);
+    if (file < 0) {
+        return;
+    }
+    char line[kLongestPath];
+    char block[1024];
+    u64 length = 0;
+    for (long count = 0; (count = ::read(file, block, sizeof(block))) > 0;) {
+        for (long at = 0; at < count; ++at) {
+            if (block[at] == '\n') {
+                line[length] = '\0';
+                visit(line);
+                length = 0;
+            } else if (length + 1 < kLongestPath) {
+                line[length++] = block[at];
+            }
+        }
+    }
+    close(file);
+}
+
+/// Returns `text` up to the first `separator`, which it overwrites, and moves `text` past that.
+char* take_field(char*& text, char separator) {
+    char* field = text;
+    while (*text != '\0' && *text != separator) {
+        ++text;
+    }
+    if (*text != '\0') {
+        *text++ = '\0';
+    }
+    return field;
+}
+
+/// Zero for text that does not start with a digit.
+u64 number_in(const char* text, u64 base) {
+    for (u64 number = 0;; ++text) {
+        const u64 digit = *text >= 'a' ? *text - 'a' + 10 : *text - '0';
+        if (digit >= base) {
+            return number;
+        }
+        number = number * base + digit;
+    }
+}
+
+/// The quota of one control group in whole cores, rounded up. Version 1 has two files; version 2 has both numbers in
+/// one.
+i64 quota_of_group(const char* mount, const char* group) {
+    u64 numbers[2] = {};
+    int count = 0;
+    constexpr const char* kFiles[] = {"/cpu.max", "/cpu.cfs_quota_us", "/cpu.cfs_period_us"};
+    for (const char* file : kFiles) {
+        char path[kLongestPath];
+        TextWriter(path, sizeof(path)) << mount << group << file;
+        for_each_line(path, [&](char* line) {
+            while (*line != '\0' && count < 2) {
+                numbers[count++] = number_in(take_field(line, ' '), 10);
+            }
+        });
+    }
+    const auto [quota, period] = numbers;
+    return quota > 0 && period > 0 ? static_cast<i64>((quota + period - 1) / period) : kNoLimit;
+}
+
+/// Every group above limits a process too. A container may see only the top one, under another name than its own.
+i64 lowest_quota(const char* mount, char* group) {
+    char* end = group;
+    take_field(end, '\0');
+    i64 lowest = kNoLimit;
+    for (; end >= group; --end) {
+        if (*end == '/' || *end == '\0') {
+            *end = '\0';
+            const i64 quota = quota_of_group(mount, group);
+            lowest = quota < lowest ? quota : lowest;
+        }
+    }
+    return lowest;
+}
+
+/// Where the hierarchy with these controllers is mounted, or null if it does not govern processor time.
+const char* processor_hierarchy(char* controllers) {
+    if (*controllers == '\0') {
+        return "/sys/fs/cgroup";
+    }
+    while (*controllers != '\0') {
+        if (same_text(take_field(controllers, ','), "cpu")) {
+            return "/sys/fs/cgroup/cpu";
+        }
+    }
     return nullptr;
 }
 
 }  // namespace
-
-void* map_pages(u64 bytes) {
-    constexpr int kReadWrite = 0x3;
-    constexpr int kPrivateAnonymous = 0x22;
-    void* pages = mmap(nullptr, bytes, kReadWrite, kPrivateAnonymous, -1, 0);
-    return reinterpret_cast<i64>(pages) == -1 ? nullptr : pages;
-}
-
-void unmap_pages(void* pages, u64 bytes) { munmap(pages, bytes); }
-
-bool start_thread(Thread& thread) { return pthread_create(&thread.handle, nullptr, enter_thread, &thread) == 0; }
-
-void join_thread(Thread& thread) { pthread_join(thread.handle, nullptr); }
-
-void yield() { sched_yield(); }
 
 // The futex is the low half of the first word; every target is little-endian.
 void wait(Signal& signal) {
@@ -59,22 +130,36 @@ void wake(Signal& signal) {
     syscall(kFutexCall, signal.state, kFutexWakePrivate, 1L);
 }
 
-i32 usable_cores() {
-    u64 mask[64] = {};
-    i32 count = 0;
-    if (sched_getaffinity(0, sizeof(mask), mask) == 0) {
-        for (const u64 word : mask) {
-            count += __builtin_popcountll(word);
+// The loader's name may be relative to a folder that the process has left since. The kernel's is always whole.
+bool own_path(char (&path)[kLongestPath]) {
+    const char* name = own_name();
+    TextWriter(path, kLongestPath) << (name != nullptr ? name : "");
+    const auto address = reinterpret_cast<u64>(&own_path);
+    for_each_line("/proc/self/maps", [&](char* line) {
+        const u64 begin = number_in(take_field(line, '-'), 16);
+        if (begin <= address && address < number_in(line, 16)) {
+            take_field(line, '/');
+            TextWriter(path, kLongestPath) << "/" << line;
         }
-    }
-    return count > 0 ? count : 1;
+    });
+    return path[0] != '\0';
 }
 
-i64 now_ns() {
-    constexpr int kMonotonic = 1;
-    long time[2] = {};
-    clock_gettime(kMonotonic, time);
-    return time[0] * 1'000'000'000 + time[1];
+i32 usable_cores() {
+    u64 mask[64] = {};
+    i64 count = 0;
+    sched_getaffinity(0, sizeof(mask), mask);
+    for (const u64 word : mask) {
+        count += __builtin_popcountll(word);
+    }
+    for_each_line("/proc/self/cgroup", [&](char* line) {  // NUMBER:CONTROLLERS:GROUP
+        take_field(line, ':');
+        if (const char* mount = processor_hierarchy(take_field(line, ':'))) {
+            const i64 quota = lowest_quota(mount, line);
+            count = quota < count ? quota : count;
+        }
+    });
+    return count > 0 ? static_cast<i32>(count) : 1;
 }
 
 }  // namespace ingot::os

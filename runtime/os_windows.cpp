@@ -19,6 +19,20 @@ INGOT_KERNEL32 int SleepConditionVariableSRW(void* condition, void* lock, u32 mi
 INGOT_KERNEL32 void WakeConditionVariable(void* condition);
 INGOT_KERNEL32 void* GetCurrentProcess();
 INGOT_KERNEL32 int GetProcessAffinityMask(void* process, u64* process_mask, u64* system_mask);
+INGOT_KERNEL32 u32 GetActiveProcessorCount(unsigned short group);
+INGOT_KERNEL32 int GetModuleHandleExW(u32 flags, const void* name_or_address, void** module);
+INGOT_KERNEL32 int FreeLibrary(void* module);
+INGOT_KERNEL32 u32 GetModuleFileNameW(void* module, char16_t* path, u32 capacity);
+INGOT_KERNEL32 int MultiByteToWideChar(u32 page, u32 flags, const char* text, int length, char16_t* out, int capacity);
+INGOT_KERNEL32 int WideCharToMultiByte(u32 page, u32 flags, const char16_t* text, int length, char* out, int capacity,
+                                       const char* substitute, int* substituted);
+INGOT_KERNEL32 void* CreateFileW(const char16_t* path, u32 access, u32 sharing, void* security, u32 disposition,
+                                 u32 flags, void* model);
+INGOT_KERNEL32 int GetFileSizeEx(void* file, i64* size);
+INGOT_KERNEL32 void* CreateFileMappingW(void* file, void* security, u32 protection, u32 size_high, u32 size_low,
+                                        const char16_t* name);
+INGOT_KERNEL32 void* MapViewOfFile(void* mapping, u32 access, u32 offset_high, u32 offset_low, u64 size);
+INGOT_KERNEL32 int UnmapViewOfFile(const void* address);
 INGOT_KERNEL32 int QueryPerformanceCounter(i64* count);
 INGOT_KERNEL32 int QueryPerformanceFrequency(i64* frequency);
 // NOLINTEND(readability-identifier-naming)
@@ -27,6 +41,7 @@ namespace ingot::os {
 namespace {
 
 constexpr u32 kForever = 0xFFFFFFFF;
+constexpr u32 kUtf8 = 65001;
 
 // The words of a Signal.
 constexpr int kLock = 0;
@@ -37,6 +52,14 @@ u32 enter_thread(void* argument) {
     const auto* thread = static_cast<Thread*>(argument);
     thread->entry(thread->argument);
     return 0;
+}
+
+void* own_module(bool add_reference) {
+    constexpr u32 kFromAddress = 0x4;
+    constexpr u32 kSameReferenceCount = 0x2;
+    void* module = nullptr;
+    GetModuleHandleExW(kFromAddress | (add_reference ? 0 : kSameReferenceCount), &kForever, &module);
+    return module;
 }
 
 }  // namespace
@@ -80,11 +103,53 @@ void wake(Signal& signal) {
     WakeConditionVariable(&signal.state[kCondition]);
 }
 
+i64 process_id() { return 0; }
+
+ModuleReference hold_own_module() {
+    void* module = own_module(true);
+    return {.release = module != nullptr ? reinterpret_cast<void (*)(void*)>(&FreeLibrary) : nullptr, .handle = module};
+}
+
+bool own_path(char (&path)[kLongestPath]) {
+    char16_t wide[kLongestPath];
+    const u32 length = GetModuleFileNameW(own_module(false), wide, kLongestPath);
+    return length > 0 && length < kLongestPath &&
+           WideCharToMultiByte(kUtf8, 0, wide, -1, path, kLongestPath, nullptr, nullptr) > 0;
+}
+
+Mapping map_file(const char* path) {
+    constexpr u32 kGenericRead = 0x80000000;
+    constexpr u32 kShareReadAndDelete = 0x5;
+    constexpr u32 kOpenExisting = 3;
+    constexpr u32 kReadOnlyPages = 0x2;
+    constexpr u32 kMapForReading = 0x4;
+    char16_t wide[kLongestPath];
+    if (MultiByteToWideChar(kUtf8, 0, path, -1, wide, kLongestPath) == 0) {
+        return {};
+    }
+    void* file = CreateFileW(wide, kGenericRead, kShareReadAndDelete, nullptr, kOpenExisting, 0, nullptr);
+    if (reinterpret_cast<i64>(file) == -1) {
+        return {};
+    }
+    Mapping mapping;
+    if (void* section = CreateFileMappingW(file, nullptr, kReadOnlyPages, 0, 0, nullptr)) {
+        mapping.data = static_cast<const char*>(MapViewOfFile(section, kMapForReading, 0, 0, 0));
+        GetFileSizeEx(file, &mapping.bytes);
+        CloseHandle(section);
+    }
+    CloseHandle(file);
+    return mapping;
+}
+
+void unmap_file(const Mapping& mapping) { UnmapViewOfFile(mapping.data); }
+
 i32 usable_cores() {
+    constexpr unsigned short kAllGroups = 0xFFFF;
     u64 process = 0;
     u64 system = 0;
     GetProcessAffinityMask(GetCurrentProcess(), &process, &system);
-    return process != 0 ? __builtin_popcountll(process) : 1;
+    // The mask is zero for a process that spans several groups of 64 processors.
+    return process != 0 ? __builtin_popcountll(process) : static_cast<i32>(GetActiveProcessorCount(kAllGroups));
 }
 
 i64 now_ns() {

@@ -1,5 +1,8 @@
 #include "runtime/processor.h"
 
+#include "runtime/known_answers.h"
+#include "runtime/standard_arithmetic.h"
+
 namespace ingot::runtime {
 namespace {
 
@@ -33,8 +36,13 @@ bool has_extension(InstructionSet set) {
            has_all(saved_state(), set == kAvx2 ? kYmmState : kZmmState) &&
            has_all(cpuid(7).ebx, set == kAvx2 ? kAvx2Flag : kAvx2Flag | kAvx512FDqBwVl);
 }
+
+bool can_run(InstructionSet set) {
+    const StandardArithmetic arithmetic;
+    return has_extension(set) && (set != kAvx512 || avx512::gives_known_answers());
+}
 #else
-bool has_extension(InstructionSet /*set*/) { return false; }
+bool can_run(InstructionSet /*set*/) { return false; }
 #endif
 
 }  // namespace
@@ -44,6 +52,6 @@ const char* name_of(InstructionSet set) {
     return kNames[set];
 }
 
-bool is_usable(InstructionSet set) { return set == kBaseline || has_extension(set); }
+bool is_usable(InstructionSet set) { return set == kBaseline || can_run(set); }
 
 }  // namespace ingot::runtime

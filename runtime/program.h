@@ -2,8 +2,11 @@
 #pragma once
 
 #include "kernels/task.h"
+#include "runtime/os.h"
 #include "runtime/processor.h"
+#include "runtime/standard_arithmetic.h"
 #include "runtime/status.h"
+#include "runtime/weights.h"
 
 namespace ingot::runtime {
 
@@ -31,6 +34,7 @@ struct Program {
     i64 value_count;
     i64 arena_bytes;
     u32 instruction_sets;  // one bit for each that it has code for
+    Weights weights;
 };
 
 struct Work {
@@ -48,6 +52,7 @@ public:
     i64* const sizes;
     void** const values;
     char* const arena;
+    const char* const weights;
 
     void* input(i32 index) const;
     i64 input_size(i32 index, i32 axis) const;
@@ -73,6 +78,7 @@ private:
     const ingot_value* inputs_;
     ingot_profiler profiler_;
     Status& status_;
+    StandardArithmetic arithmetic_;
 };
 
 // The C API, for any program. include/ingot/abi.h and the generated header say what each does.
@@ -84,10 +90,19 @@ i32 run_values(const Program& program, ingot_instance* instance, const ingot_val
                ingot_error* error);
 /// For a model whose sizes are all fixed: `buffers` has one pointer for each input, then one for each output.
 i32 infer(const Program& program, ingot_instance* instance, List<const void*> buffers, ingot_error* error);
-void destroy(const Program& program, ingot_instance* instance);
+/// Returns the instance's reference to the library, which INGOT_DESTROY gives up.
+os::ModuleReference destroy(const Program& program, ingot_instance* instance);
 const char* query(const Program& program, const ingot_instance* instance, const char* key);
 
 }  // namespace ingot::runtime
+
+/// The body of NAME_destroy. Giving up the last reference unloads this code, so that call must return past it.
+#define INGOT_DESTROY(program, instance)                                                  \
+    const ingot::os::ModuleReference module = ingot::runtime::destroy(program, instance); \
+    if (module.release != nullptr) {                                                      \
+        const auto release = reinterpret_cast<void (*)(ingot_instance*)>(module.release); \
+        [[clang::musttail]] return release(static_cast<ingot_instance*>(module.handle));  \
+    }
 
 /// Leaves the schedule if a step fails.
 #define INGOT_TRY(...)    \

@@ -14,10 +14,15 @@ Run::Run(ingot_instance& instance, const ingot_value* inputs, const ingot_profil
     : sizes(instance.sizes),
       values(instance.values),
       arena(instance.arena),
+      weights(instance.weights),
       instance_(instance),
       inputs_(inputs),
       profiler_(profiler),
-      status_(status) {}
+      status_(status) {
+    if (instance.process_id != os::process_id()) {
+        start_threads(instance);  // if some do not start, the others do their share
+    }
+}
 
 void* Run::input(i32 index) const {
     const ingot_tensor& tensor = inputs_[index].tensor;

@@ -8,10 +8,15 @@
 #include "runtime/run.cpp"
 #include "runtime/status.cpp"
 #include "runtime/thread_pool.cpp"
+#include "runtime/weights.cpp"
 
 #ifdef _WIN32
 #include "runtime/os_windows.cpp"
+#elif defined(__APPLE__)
+#include "runtime/os_macos.cpp"
+#include "runtime/os_posix.cpp"
 #else
 #include "runtime/os_linux.cpp"
+#include "runtime/os_posix.cpp"
 #endif
 // NOLINTEND(bugprone-suspicious-include)

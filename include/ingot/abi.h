@@ -20,7 +20,8 @@ enum {
     INGOT_OUT_OF_RESOURCES = 3, /* no memory, or no thread */
     INGOT_UNSUPPORTED = 4,      /* the processor or device is not one that the library was made for */
     INGOT_BUSY = 5,             /* the instance is running another call */
-    INGOT_DEVICE_FAILED = 6
+    INGOT_DEVICE_FAILED = 6,
+    INGOT_NO_WEIGHTS = 7 /* the weight file beside the library is missing, or is another library's */
 };
 
 /* The caller's, and may be NULL. The message is UTF-8 and always terminated. */

@@ -57,10 +57,7 @@ onnx::ImportOptions CompileFlags::sizes() const {
 }
 
 CompileResult CompileFlags::compile(const std::vector<Path>& models, CompileOptions request) const {
-    if (models.size() != 1) {
-        fail<UsageError>("give one model");
-    }
-    request.model = models.front();
+    request.models = models;
     request.import = sizes();
     request.cpu = cpu.empty() ? request.cpu : cpu;
     request.exact = exact;

@@ -14,7 +14,7 @@ struct ApiFunction {
     std::string result;
     std::string name;  // after the prefix
     std::string parameters;
-    std::string body;
+    std::string body;  // the value to return, or the statements of a function that returns nothing
 };
 
 std::vector<Port> all_ports(const Model& model) {
@@ -92,7 +92,7 @@ std::vector<ApiFunction> api_functions(const Model& model) {
          "output_count, const ingot_setting* settings, size_t setting_count, ingot_error* error",
          "run_values(kProgram, instance, inputs, input_count, outputs, output_count, settings, setting_count, error)"},
         {"Stops the threads and frees the memory, outputs included. NULL is allowed.", "void", "destroy",
-         "ingot_instance* instance", "destroy(kProgram, instance)"},
+         "ingot_instance* instance", "INGOT_DESTROY(kProgram, instance)"},
         {R"(The instance's "device", "instruction_set" or "threads", as text. NULL for any other key.)", "const char*",
          "query", "const ingot_instance* instance, const char* key", "query(kProgram, instance, key)"},
     };
@@ -128,36 +128,60 @@ void write_ports(CodeWriter& out, const std::string& array, const std::vector<Po
     out.line("const ingot_port {}[] = {{\n{}{{}},\n}};", array, join(rows, ""));
 }
 
-}  // namespace
+std::string signature(const ApiFunction& function, const std::string& prefix) {
+    return fmt::format("{} {}_{}({})", function.result, prefix, function.name, function.parameters);
+}
 
-std::string api_header(const Model& model, const std::string& name) {
+std::string declarations(const NamedModel& named) {
+    const Model& model = named.model;
     const std::vector<Port> ports = all_ports(model);
-    std::string text = fmt::format("/* {}: a model compiled by Ingot {}. C99 or C++.\n *\n", name, kVersion);
+    std::string text = fmt::format("/* The model {}\n *\n", named.name);
     for (std::size_t index = 0; index < ports.size(); ++index) {
         text += fmt::format(" * {} {}\n", index < model.inputs.size() ? "input: " : "output:",
                             comment_text(ports[index].name + " " + shape_text(ports[index])));
     }
-    text += fmt::format(" */\n#ifndef INGOT_MODEL_{0}_H\n#define INGOT_MODEL_{0}_H\n\n{1}\n", name,
-                        embedded_text("include/ingot/abi.h"));
+    text += " */\n";
     if (has_fixed_sizes(model)) {
         const std::vector<std::string> names = port_identifiers(model);
         for (std::size_t index = 0; index < ports.size(); ++index) {
-            text += fmt::format("#define {}_COUNT {}\n", upper_case(name + "_" + names[index]),
+            text += fmt::format("#define {}_COUNT {}\n", upper_case(named.name + "_" + names[index]),
                                 product(ports[index].shape));
         }
     }
-    text += "\n#ifdef __cplusplus\nextern \"C\" {\n#endif\n";
     for (const ApiFunction& function : api_functions(model)) {
-        text += fmt::format("\n/* {} */\n{} {}_{}({});\n", function.comment, function.result, name, function.name,
-                            function.parameters);
+        text += fmt::format("\n/* {} */\n{};\n", function.comment, signature(function, named.name));
     }
-    return text + "\n#ifdef __cplusplus\n}\n#endif\n\n#endif\n";
+    return text;
 }
 
-std::vector<std::string> exported_names(const Model& model, const std::string& name) {
+}  // namespace
+
+std::string api_header(std::span<const NamedModel> models, const std::string& library_name) {
+    return fmt::format(R"(/* {0}: compiled by Ingot {1}. C99 or C++. The functions are at the end of this file. */
+#ifndef INGOT_MODEL_{0}_H
+#define INGOT_MODEL_{0}_H
+
+{2}
+#ifdef __cplusplus
+extern "C" {{
+#endif
+
+{3}
+#ifdef __cplusplus
+}}
+#endif
+
+#endif
+)",
+                       library_name, kVersion, embedded_text("include/ingot/abi.h"), join(models, "\n", declarations));
+}
+
+std::vector<std::string> exported_names(std::span<const NamedModel> models) {
     std::vector<std::string> names{"ingot_library"};
-    for (const ApiFunction& function : api_functions(model)) {
-        names.push_back(name + "_" + function.name);
+    for (const auto& [name, model] : models) {
+        for (const ApiFunction& function : api_functions(model)) {
+            names.push_back(name + "_" + function.name);
+        }
     }
     return names;
 }
@@ -179,16 +203,27 @@ void write_api_functions(CodeWriter& out, const Model& model, const std::string&
         "#define INGOT_EXPORT extern \"C\" __attribute__((visibility(\"default\")))\nusing namespace "
         "ingot::runtime;\n");
     for (const ApiFunction& function : api_functions(model)) {
-        out.line("INGOT_EXPORT {} {}_{}({}) {{\nreturn {};\n}}\n", function.result, name, function.name,
-                 function.parameters, function.body);
+        out.line("INGOT_EXPORT {} {{", signature(function, name));
+        out.lines(function.result == "void" ? function.body : "return " + function.body + ";");
+        out.line("}}\n\n");
+    }
+}
+
+void write_library_directory(CodeWriter& out, std::span<const NamedModel> models) {
+    out.line("#ifndef INGOT_STATIC_PREFIX");
+    for (const auto& [name, model] : models.first(models.size() - 1)) {
+        for (const ApiFunction& function : api_functions(model)) {
+            out.line("INGOT_EXPORT {};", signature(function, name));
+        }
     }
     out.line("INGOT_EXPORT const ingot_library_info* ingot_library(uint32_t abi_version) {{");
-    out.line(
-        "static const ingot_model_api kModels[] = {{{{{0}_model, {0}_create, {0}_run, {0}_run_values, {0}_destroy, "
-        "{0}_query}}}};",
-        name);
-    out.line("static const ingot_library_info kLibrary = {{INGOT_ABI_VERSION, \"{}\", kModels, 1}};", kVersion);
-    out.line("return abi_version == INGOT_ABI_VERSION ? &kLibrary : nullptr;\n}}");
+    out.line("static const ingot_model_api kModels[] = {{");
+    for (const NamedModel& model : models) {
+        out.line("{{{0}_model, {0}_create, {0}_run, {0}_run_values, {0}_destroy, {0}_query}},", model.name);
+    }
+    out.line("}};\nstatic const ingot_library_info kLibrary = {{INGOT_ABI_VERSION, \"{}\", kModels, {}}};", kVersion,
+             models.size());
+    out.line("return abi_version == INGOT_ABI_VERSION ? &kLibrary : nullptr;\n}}\n#endif");
 }
 
 }  // namespace ingot

@@ -39,28 +39,40 @@ Json describe_layers(const Schedule& schedule) {
     return list;
 }
 
-}  // namespace
-
-std::string describe_library(const Model& model, const Schedule& schedule, const CodegenOptions& options,
-                             i64 weight_bytes) {
-    Json sets = Json::array();
-    for (const InstructionSet& set : options.instruction_sets) {
-        sets.push_back(set.name);
-    }
+Json describe_model(const NamedModel& named, const Schedule& schedule) {
+    const Model& model = named.model;
     Json metadata = Json::object();
     for (const auto& [key, value] : model.metadata) {
         metadata[key] = value;
     }
-    const Json described = {{"name", options.name},
-                            {"source_sha256", model.source_sha256},
-                            {"inputs", describe_ports(model.inputs)},
-                            {"outputs", describe_ports(model.outputs)},
-                            {"metadata", metadata},
-                            {"arena_bytes", schedule.arena_bytes},
-                            {"layers", describe_layers(schedule)}};
-    const Json library = {{"version", kDescriptionVersion}, {"compiler_version", kVersion},
-                          {"target", options.target},       {"instruction_sets", sets},
-                          {"weight_bytes", weight_bytes},   {"models", Json::array({described})}};
+    return {{"name", named.name},
+            {"source_sha256", model.source_sha256},
+            {"inputs", describe_ports(model.inputs)},
+            {"outputs", describe_ports(model.outputs)},
+            {"metadata", metadata},
+            {"arena_bytes", schedule.arena_bytes},
+            {"layers", describe_layers(schedule)}};
+}
+
+}  // namespace
+
+std::string describe_library(std::span<const NamedModel> models, std::span<const Schedule> schedules,
+                             const CodegenOptions& options, i64 weight_bytes, const std::string& weight_file) {
+    Json sets = Json::array();
+    for (const InstructionSet& set : options.instruction_sets) {
+        sets.push_back(set.name);
+    }
+    Json described = Json::array();
+    for (std::size_t index = 0; index < models.size(); ++index) {
+        described.push_back(describe_model(models[index], schedules[index]));
+    }
+    const Json library = {{"version", kDescriptionVersion},
+                          {"compiler_version", kVersion},
+                          {"target", options.target},
+                          {"instruction_sets", sets},
+                          {"weight_bytes", weight_bytes},
+                          {"weight_file", weight_file.empty() ? Json() : Json(weight_file)},
+                          {"models", described}};
     return library.dump(-1, ' ', true, Json::error_handler_t::replace);
 }
 

@@ -5,7 +5,7 @@
 namespace ingot {
 
 /// The JSON that a library carries so that it can be inspected without being loaded.
-std::string describe_library(const Model& model, const Schedule& schedule, const CodegenOptions& options,
-                             i64 weight_bytes);
+std::string describe_library(std::span<const NamedModel> models, std::span<const Schedule> schedules,
+                             const CodegenOptions& options, i64 weight_bytes, const std::string& weight_file);
 
 }  // namespace ingot

@@ -5,15 +5,22 @@
 
 namespace ingot {
 
+struct NamedModel {
+    std::string name;  // the prefix of its functions
+    Model model;
+};
+
 struct CodegenOptions {
-    std::string name;
+    std::string name;  // of the library
     std::string target;
     Tuning tuning = Tuning::kTuned;
     InstructionSet baseline;                       // for the schedule and the general kernels
     std::vector<InstructionSet> instruction_sets;  // for the tuned kernels
+    i64 embed_limit = 0;                           // weights of more bytes than this go to `weight_file`
+    std::string weight_file;
 };
 
-/// Everything that goes into the library of a model that has been through the passes.
-LibrarySource generate_library(const Model& model, const CodegenOptions& options);
+/// Everything that goes into the library of models that have been through the passes. They share equal weights.
+LibrarySource generate_library(std::span<const NamedModel> models, const CodegenOptions& options);
 
 }  // namespace ingot

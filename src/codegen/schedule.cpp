@@ -69,7 +69,7 @@ private:
             return text;
         }
         if (const Tensor* tensor = constant_of(value)) {
-            return text = fmt::format("weights + {}", weights_.add(tensor->bytes()));
+            return text = fmt::format("run.weights + {}", weights_.add(tensor->bytes()));
         }
         if (const auto placed = plan_.arena_offsets.find(value); placed != plan_.arena_offsets.end()) {
             return text = fmt::format("run.arena + {}", placed->second);

@@ -16,7 +16,7 @@ struct Layer {
 
 /// The code that runs a model: it binds sizes, places memory, and launches the kernels in order.
 struct Schedule {
-    std::string code;  // defines `bool schedule(Run& run)`; needs `weights`, a pointer to the section
+    std::string code;  // defines `bool schedule(Run& run)`
     Launches kernels;  // the first launch of each distinct kernel
     std::vector<Layer> layers;
     i64 size_count = 0;

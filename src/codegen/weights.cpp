@@ -1,5 +1,7 @@
 #include "codegen/weights.h"
 
+#include "runtime/weight_file_format.h"
+
 namespace ingot {
 
 i64 WeightSection::add(const Bytes& data) {
@@ -11,6 +13,23 @@ i64 WeightSection::add(const Bytes& data) {
         size_ += length(data) + length(pieces_.back());
     }
     return entry->second;
+}
+
+std::string WeightSection::signature() const {
+    constexpr int kFormatVersion = 1;
+    u64 hash = 0;
+    for (const Bytes& piece : pieces_) {
+        hash = mix_hash(hash, hash_bytes(piece.view()));
+    }
+    return fmt::format("Ingot weights {} {} {:016x}\n", kFormatVersion, size_, hash);
+}
+
+std::vector<Bytes> WeightSection::file_pieces(const std::string& signature) const {
+    std::vector<Bytes> pieces = {Bytes(signature),
+                                 Bytes(std::string(runtime::kWeightFileHeaderBytes - signature.size(), '\0'))};
+    pieces.insert(pieces.end(), pieces_.begin(), pieces_.end());
+    pieces.emplace_back(std::string(runtime::kWeightFilePaddingBytes, '\0'));
+    return pieces;
 }
 
 }  // namespace ingot

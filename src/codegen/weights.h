@@ -18,6 +18,11 @@ public:
     /// The section's content, padding included.
     const std::vector<Bytes>& pieces() const { return pieces_; }
 
+    /// The line that a weight file starts with. It tells these weights from any others.
+    std::string signature() const;
+    /// The content of a weight file: the signature on a page of its own, then the section, then room to read past it.
+    std::vector<Bytes> file_pieces(const std::string& signature) const;
+
 private:
     struct Hash {
         std::size_t operator()(std::string_view bytes) const { return hash_bytes(bytes); }

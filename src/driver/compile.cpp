@@ -1,6 +1,10 @@
 #include "driver/compile.h"
 
+#include <algorithm>
+#include <future>
+
 #include "codegen/library.h"
+#include "driver/model_files.h"
 #include "passes/passes.h"
 #include "support/error.h"
 #include "support/sha256.h"
@@ -15,49 +19,58 @@ void report(const CompileOptions& options, const std::string& stage, i64 done = 
     }
 }
 
-Model import_file(const CompileOptions& options) {
-    const onnx::ModelProto proto = onnx::read_model(options.model);
-    try {
-        Model model = onnx::import_model(proto, options.import);
-        model.source_sha256 = sha256(proto.file.view());
-        return model;
-    } catch (const Error& error) {
-        fail("{}: {}", in_quotes(to_utf8(options.model)), error.what());
-    }
-}
-
-void optimize(Model& model, const CompileOptions& options) {
+void optimize(Model& model, const CompileOptions& options, const Path& graph_folder) {
     int count = 0;
     const auto after_pass = [&](const std::string& pass, const Model& current, double seconds) {
         report(options, pass);
         if (!options.source_folder.empty()) {
-            write_file(options.source_folder / "graphs" / fmt::format("{:02}_{}.txt", count++, identifier_from(pass)),
+            write_file(graph_folder / fmt::format("{:02}_{}.txt", count++, identifier_from(pass)),
                        fmt::format("// {} took {:.3f} s\n{}", pass, seconds, *current.graph));
         }
     };
     run_passes(model, {.optimize = options.optimize, .exact = options.exact, .after_pass = after_pass});
 }
 
+/// Takes the file's content, so that the passes can free each weight once they have packed it.
+Model import_file(ModelFile file) {
+    try {
+        return onnx::import_model(file.proto, file.import);
+    } catch (const Error& error) {
+        fail("{}: {}", in_quotes(to_utf8(file.path)), error.what());
+    }
+}
+
+NamedModel prepare(ModelFile file, const CompileOptions& options) {
+    std::future<std::string> digest =
+        std::async(std::launch::async, [bytes = file.proto.file] { return sha256(bytes.view()); });
+    NamedModel named{.name = file.name};
+    named.model = import_file(std::move(file));
+    const Path graphs = options.source_folder / "graphs";
+    optimize(named.model, options, options.models.size() > 1 ? graphs / named.name : graphs);
+    named.model.source_sha256 = digest.get();
+    return named;
+}
+
 }  // namespace
 
 CompileResult compile_model(const CompileOptions& options) {
     const Target target = choose_target(options.target, options.output);
-    const CodegenOptions codegen{
-        .name = options.name.empty() ? identifier_from(to_utf8(options.output.stem())) : options.name,
-        .target = to_string(target),
-        .tuning = options.optimize ? Tuning::kTuned : Tuning::kGeneral,
-        .baseline = baseline_of(target),
-        .instruction_sets = choose_instruction_sets(target, options.cpu)};
-    if (codegen.name != identifier_from(codegen.name)) {
-        fail<UsageError>("--name {} is not a C identifier; try {}", in_quotes(codegen.name),
-                         identifier_from(codegen.name));
-    }
+    const CodegenOptions codegen{.name = library_name(options),
+                                 .target = to_string(target),
+                                 .tuning = options.optimize ? Tuning::kTuned : Tuning::kGeneral,
+                                 .baseline = baseline_of(target),
+                                 .instruction_sets = choose_instruction_sets(target, options.cpu),
+                                 .embed_limit = std::min(options.embed_limit, kLargestEmbeddedWeights),
+                                 .weight_file = to_utf8(options.output.filename()) + ".weights"};
+    check_output(options.output);
     const Toolchain toolchain(options.toolchain);
 
     report(options, "read");
-    Model model = import_file(options);
-    optimize(model, options);
-    const LibrarySource source = generate_library(model, codegen);
+    std::vector<NamedModel> models;
+    for (ModelFile& file : read_models(options)) {
+        models.push_back(prepare(std::move(file), options));
+    }
+    const LibrarySource source = generate_library(models, codegen);
     const BuildOptions build{.target = target,
                              .output = options.output,
                              .source_folder = options.source_folder,

@@ -8,13 +8,17 @@
 
 namespace ingot {
 
+/// Code reaches 2 GiB in an image, and needs some of that itself.
+constexpr i64 kLargestEmbeddedWeights = 1'900'000'000;
+
 struct CompileOptions {
-    Path model;
+    std::vector<Path> models;  // with several, each is named for its file
     Path output;
     std::string target;  // empty: what the output's extension implies
     std::string name;    // empty: the output's stem
     std::string cpu = "portable";
-    onnx::ImportOptions import;
+    onnx::ImportOptions import;                 // with several models, an input or a size may be written MODEL:NAME
+    i64 embed_limit = kLargestEmbeddedWeights;  // weights of more bytes go to a file beside the library
     bool exact = false;
     bool optimize = true;
     Path source_folder;  // keeps the generated C++, and the graph after each pass

@@ -6,15 +6,29 @@
 #include <system_error>
 
 #include "support/error.h"
+#include "support/system.h"
 
 namespace ingot {
 namespace {
 
 namespace fs = std::filesystem;
 
+constexpr std::size_t kLargestWrite = 1U << 26U;
+
 std::string random_suffix() {
     std::random_device source;
     return fmt::format("{:08x}{:08x}", source(), source());
+}
+
+std::error_code create_private_folder(const Path& path) {
+    std::error_code error;
+    if (fs::create_directory(system_path(path), error)) {
+        std::error_code ignored;  // some file systems have no permissions
+        fs::permissions(system_path(path), fs::perms::owner_all, ignored);
+    } else if (!error) {
+        error = std::make_error_code(std::errc::file_exists);
+    }
+    return error;
 }
 
 }  // namespace
@@ -28,10 +42,13 @@ std::string to_utf8(const Path& path) {
 
 void write_file(const Path& path, std::span<const std::string_view> pieces) {
     std::error_code ignored;
-    fs::create_directories(path.parent_path(), ignored);  // a failure shows when the file is opened
-    std::ofstream file(path, std::ios::binary);
+    fs::create_directories(system_path(path.parent_path()), ignored);  // a failure shows when the file is opened
+    std::ofstream file(system_path(path), std::ios::binary);
     for (const std::string_view piece : pieces) {
-        file.write(piece.data(), static_cast<std::streamsize>(piece.size()));
+        for (std::size_t at = 0; at < piece.size(); at += kLargestWrite) {
+            check_interruption();
+            file.write(piece.data() + at, static_cast<std::streamsize>(std::min(kLargestWrite, piece.size() - at)));
+        }
     }
     file.close();
     if (!file) {
@@ -39,20 +56,16 @@ void write_file(const Path& path, std::span<const std::string_view> pieces) {
     }
 }
 
-void write_file(const Path& path, std::string_view content) { write_file(path, std::span(&content, 1)); }
+void write_file(const Path& path, std::string_view content) { write_file(system_path(path), std::span(&content, 1)); }
 
 void publish_file(const Path& source, const Path& destination) {
-    std::error_code error;
-    fs::create_directories(destination.parent_path(), error);  // a failure shows in the next step
-    fs::rename(source, destination, error);
+    std::error_code error = replace_file(source, destination);
     if (error == std::errc::cross_device_link) {
-        Path neighbour = destination;
-        neighbour += "." + random_suffix();
-        if (fs::copy_file(source, neighbour, error)) {
-            fs::rename(neighbour, destination, error);
+        const TemporaryFolder neighbour(destination.parent_path());
+        const Path copy = neighbour.path() / "copy";
+        if (fs::copy_file(system_path(source), system_path(copy), error)) {
+            error = replace_file(copy, destination);
         }
-        std::error_code ignored;
-        fs::remove(neighbour, ignored);
     }
     if (error) {
         fail("cannot write {}: {}", in_quotes(to_utf8(destination)), error.message());
@@ -61,17 +74,22 @@ void publish_file(const Path& source, const Path& destination) {
 
 TemporaryFolder::TemporaryFolder() {
     std::error_code error;
-    const Path parent = fs::temp_directory_path(error);
-    path_ = parent / ("ingot-" + random_suffix());
-    if (error || !fs::create_directory(path_, error)) {
+    path_ = fs::absolute(fs::temp_directory_path(error) / ("ingot-" + random_suffix()));
+    error = error ? error : create_private_folder(path_);
+    if (error) {
         fail("cannot create a temporary folder ({}); set TMPDIR to a folder that you can write to", error.message());
     }
-    fs::permissions(path_, fs::perms::owner_all, error);
+}
+
+TemporaryFolder::TemporaryFolder(const Path& parent) : path_(parent / (".ingot-" + random_suffix())) {
+    if (const std::error_code error = create_private_folder(path_)) {
+        fail("cannot write in the folder {}: {}", in_quotes(to_utf8(parent)), error.message());
+    }
 }
 
 TemporaryFolder::~TemporaryFolder() {
     std::error_code ignored;
-    fs::remove_all(path_, ignored);
+    fs::remove_all(system_path(path_), ignored);
 }
 
 }  // namespace ingot

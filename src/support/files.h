@@ -29,7 +29,10 @@ Path executable_path();
 /// A new private folder that is removed, with its content, at the end of the scope.
 class TemporaryFolder {
 public:
+    /// In the system's place for temporary files.
     TemporaryFolder();
+    /// Hidden inside `parent`, so that its files can be renamed into `parent`.
+    explicit TemporaryFolder(const Path& parent);
     TemporaryFolder(const TemporaryFolder&) = delete;
     TemporaryFolder& operator=(const TemporaryFolder&) = delete;
     ~TemporaryFolder();

@@ -23,9 +23,10 @@ struct SourceUnit {
 
 struct LibrarySource {
     std::string name;
-    std::vector<SourceUnit> units;
-    std::vector<Bytes> weights;  // the pieces of the array `NAME_weights`
-    std::string description;     // JSON for `ingot inspect`
+    std::vector<SourceUnit> units;  // at least one; each may include embedded files, by their path from the root
+    std::vector<Bytes> weights;     // the pieces of the array `NAME_weights`
+    std::string weight_file;        // unless empty, the pieces go to this file beside the library instead
+    std::string description;        // JSON for `ingot inspect`
     std::string header;
     std::vector<std::string> exports;
 };

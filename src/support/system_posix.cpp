@@ -1,18 +1,31 @@
-// The parts of files.h and process.h that differ by operating system, for Linux and macOS.
+// The parts of files.h, process.h and system.h that differ by operating system, for Linux and macOS.
+#ifndef _WIN32
+
 #include <fcntl.h>
+#include <poll.h>
 #include <spawn.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#ifdef __APPLE__
+#include <mach-o/dyld.h>
+#endif
+
 #include <array>
+#include <atomic>
 #include <cerrno>
+#include <climits>
+#include <csignal>
+#include <mutex>
 #include <system_error>
 
 #include "support/error.h"
 #include "support/files.h"
 #include "support/process.h"
+#include "support/system.h"
 
 namespace ingot {
 namespace {
@@ -34,6 +47,30 @@ private:
 };
 
 std::string reason(int code) { return std::generic_category().message(code); }
+
+constexpr std::array kEndingSignals = {SIGINT, SIGTERM, SIGHUP, SIGPIPE, SIGXFSZ};
+constexpr int kInterruptionCheckMs = 50;
+
+std::atomic<int> pending_signal = 0;
+
+// Past a limit on the size of files, the failed write says more than the signal would.
+void note_signal(int number) {
+    if (number != SIGXFSZ) {
+        pending_signal = number;
+    }
+}
+
+/// A signal that the program handles or ignores is left alone.
+void swap_handlers(void (*from)(int), void (*to)(int)) {
+    for (const int number : kEndingSignals) {
+        struct sigaction action{};
+        if (sigaction(number, nullptr, &action) == 0 && action.sa_handler == from) {
+            action.sa_handler = to;
+            action.sa_flags = SA_RESTART;
+            sigaction(number, &action, nullptr);
+        }
+    }
+}
 
 pid_t spawn(const std::vector<std::string>& command, const Path& folder, const Descriptor& output) {
     std::vector<char*> arguments;
@@ -81,27 +118,85 @@ Bytes map_file(const Path& path) {
             {static_cast<const char*>(address), size}};
 }
 
-Path executable_path() { return std::filesystem::read_symlink("/proc/self/exe"); }
+Path executable_path() {
+#ifdef __APPLE__
+    std::array<char, PATH_MAX> path{};
+    u32 size = path.size();
+    _NSGetExecutablePath(path.data(), &size);
+    return std::filesystem::canonical(path.data());
+#else
+    return std::filesystem::read_symlink("/proc/self/exe");
+#endif
+}
+
+Path system_path(const Path& path) { return path; }
+
+Path path_from_environment(const char* variable) {
+    const char* value = std::getenv(variable);
+    return value != nullptr ? value : "";
+}
+
+std::error_code replace_file(const Path& source, const Path& destination) {
+    std::error_code error;
+    std::filesystem::rename(source, destination, error);
+    return error;
+}
+
+bool is_in_use(const Path& /*file*/) { return false; }
+
+std::shared_ptr<void> lock_folder(const Path& folder) {
+    auto lock = std::make_shared<Descriptor>(open(folder.c_str(), O_RDONLY | O_CLOEXEC));
+    flock(lock->number(), LOCK_EX);
+    return lock;
+}
+
+InterruptionScope::InterruptionScope() { swap_handlers(SIG_DFL, note_signal); }
+
+InterruptionScope::~InterruptionScope() {
+    swap_handlers(note_signal, SIG_DFL);
+    if (pending_signal != 0) {
+        std::raise(pending_signal);
+    }
+}
+
+bool is_interrupted() { return pending_signal != 0; }
 
 ProcessResult run_process(const std::vector<std::string>& command, const Path& folder) {
+    check_interruption();
+    // macOS has no pipe2. Without the lock another thread's child could inherit the pipe, and hold it open.
+    static std::mutex spawning;
+    std::unique_lock lock(spawning);
     std::array<int, 2> ends{};
-    if (pipe2(ends.data(), O_CLOEXEC) != 0) {
+    if (pipe(ends.data()) != 0) {
         fail("cannot run {}: {}", in_quotes(command[0]), reason(errno));
+    }
+    for (const int end : ends) {
+        fcntl(end, F_SETFD, FD_CLOEXEC);
     }
     const Descriptor reader(ends[0]);
     const pid_t child = spawn(command, folder, Descriptor(ends[1]));
+    lock.unlock();
 
     ProcessResult result;
     std::array<char, 4096> buffer{};
-    for (ssize_t count = 1; count > 0 || (count < 0 && errno == EINTR);) {
-        count = read(reader.number(), buffer.data(), buffer.size());
-        result.output.append(buffer.data(), count > 0 ? count : 0);
+    for (ssize_t count = 1; count > 0 && !is_interrupted();) {
+        pollfd waiting{.fd = reader.number(), .events = POLLIN};
+        if (poll(&waiting, 1, kInterruptionCheckMs) > 0) {
+            count = read(reader.number(), buffer.data(), buffer.size());
+            result.output.append(buffer.data(), count > 0 ? count : 0);
+        }
+    }
+    if (is_interrupted()) {
+        kill(child, SIGKILL);
     }
     int status = 0;
     while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
     }
+    check_interruption();
     result.status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
     return result;
 }
 
 }  // namespace ingot
+
+#endif

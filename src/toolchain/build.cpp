@@ -1,163 +1,147 @@
 #include "toolchain/build.h"
 
 #include <algorithm>
-#include <atomic>
-#include <future>
-#include <mutex>
-#include <thread>
 
+#include "support/code_writer.h"
 #include "support/embedded.h"
-#include "support/error.h"
-#include "toolchain/cache.h"
+#include "support/system.h"
+#include "toolchain/cmake_package.h"
+#include "toolchain/compilation.h"
 #include "toolchain/link.h"
 
 namespace ingot {
 namespace {
 
-namespace fs = std::filesystem;
+constexpr const char* kDataHeader = "library.data.h";
 
-struct Compilation {
-    std::string source;
-    std::string object;
-    Arguments flags;
-    bool cached = false;  // it depends only on the embedded files, not on the model
+void write_pieces(const Path& path, const std::vector<Bytes>& pieces) {
+    std::vector<std::string_view> views;
+    std::ranges::transform(pieces, std::back_inserter(views), &Bytes::view);
+    write_file(path, views);
+}
+
+/// The description and the weights, as a header for one of the units: a unit of their own would cost another process.
+/// The description comes first, so that the first marker in the file is the real one.
+std::string data_header(const LibrarySource& source, const Target& target) {
+    const std::string symbol = (target.system == System::kMacos ? "_" : "") + source.name + "_weights";
+    std::string assembly = ".section .ingot,\"dr\"\n";
+    if (target.system == System::kLinux) {
+        assembly = fmt::format(".section .ingot,\"aR\",@progbits\n.hidden {}\n", symbol);
+    } else if (target.system == System::kMacos) {
+        assembly = fmt::format(".section __TEXT,__ingot,regular,no_dead_strip\n.private_extern {}\n", symbol);
+    }
+    assembly += fmt::format(".incbin \"description.bin\"\n.balign 4096\n.globl {0}\n{0}:\n", symbol);
+    assembly += source.weight_file.empty() ? ".incbin \"weights.bin\"\n" : "";
+    return fmt::format("__asm__({});\n", string_literal(assembly + ".zero 64\n.text\n"));
+}
+
+/// Lists what has to be compiled for a library.
+class Plan {
+public:
+    Plan(const LibrarySource& source, const BuildOptions& options)
+        : source_(source),
+          target_(options.target),
+          is_static_(names_static_library(options.output)),
+          data_(data_header(source, target_)) {
+        // The last unit, which has the schedule, gets the weights. It may take longest, so it starts first.
+        for (auto unit = source.units.rbegin(); unit != source.units.rend(); ++unit) {
+            add(unit->file_name, unit->text, unit->instruction_set);
+        }
+        force_include(jobs_.front(), kDataHeader, data_);
+        add_runtime("runtime/runtime.cpp", baseline_of(target_));
+        if (target_.architecture == Architecture::kX64) {
+            add_runtime("runtime/known_answers.cpp", choose_instruction_sets(target_, "avx512").front());
+        }
+        if (target_ == Target{.system = System::kWindows, .architecture = Architecture::kX64}) {
+            add_runtime("runtime/float_marker.cpp", baseline_of(target_));
+        }
+    }
+
+    const std::vector<Compilation>& jobs() const { return jobs_; }
+
+private:
+    static void force_include(Compilation& job, std::string_view path, std::string_view text) {
+        job.flags.insert(job.flags.end(), {"-include", std::string(path)});
+        add_with_includes(job.sources, path, text);
+    }
+
+    void add(std::string_view path, std::string_view text, const InstructionSet& set) {
+        Compilation& job =
+            jobs_.emplace_back(Compilation{.main_file = std::string(path), .flags = compiler_flags(target_, set)});
+        add_with_includes(job.sources, path, text);
+        if (is_static_) {
+            // Renaming the namespace gives every C++ symbol the prefix, so static libraries of any releases can meet.
+            const std::string prefix = source_.name + "_ingot";
+            job.flags.insert(job.flags.end(), {"-Dingot=" + prefix, "-DINGOT_STATIC_PREFIX=" + prefix});
+            force_include(job, "runtime/own_names.h", embedded_text("runtime/own_names.h"));
+        }
+    }
+
+    void add_runtime(std::string_view path, const InstructionSet& set) {
+        add(path, embedded_text(path), set);
+        jobs_.back().cached = !is_static_;
+    }
+
+    const LibrarySource& source_;
+    Target target_;
+    bool is_static_;
+    std::string data_;
+    std::vector<Compilation> jobs_;
 };
 
-Arguments compiler_flags(const Target& target, const InstructionSet& set) {
-    // Contraction only inside an expression: kernels get their FMAs, and fusing two nodes changes no bit.
-    Arguments flags = {"--target=" + triple_of(target),
-                       "-std=c++20",
-                       "-O2",
-                       "-ffreestanding",
-                       "-nostdinc",
-                       "-I.",
-                       "-Iruntime/freestanding",
-                       "-fno-exceptions",
-                       "-fno-rtti",
-                       "-fno-threadsafe-statics",
-                       "-fno-stack-protector",
-                       "-fno-math-errno",
-                       "-ffp-contract=on",
-                       "-fwrapv",
-                       "-fno-strict-aliasing",
-                       "-ffunction-sections",
-                       "-fdata-sections",
-                       "-fno-ident",
-                       "-funwind-tables",
-                       "-w",
-                       "-DINGOT_ISA=" + set.name,
-                       fmt::format("-DINGOT_LANES={}", set.lanes)};
-    if (target.system == System::kWindows) {
-        flags.insert(flags.end(),
-                     {"-mno-incremental-linker-compatible", "-fno-ms-compatibility", "-fno-delayed-template-parsing"});
-    } else {
-        flags.insert(flags.end(), {"-fPIC", "-fvisibility=hidden"});
+void keep_sources(const Plan& plan, const Path& folder) {
+    Sources all;
+    for (const Compilation& job : plan.jobs()) {
+        all.insert(job.sources.begin(), job.sources.end());
     }
-    flags.insert(flags.end(), set.flags.begin(), set.flags.end());
-    return flags;
-}
-
-// The description comes before the weights, so that the first marker in the file is the real one.
-std::string data_assembly(const LibrarySource& source, const Target& target) {
-    const bool windows = target.system == System::kWindows;
-    return fmt::format(R"(.section {1}
-.incbin "description.bin"
-.balign 4096
-.globl {0}_weights
-{2}
-{0}_weights:
-.incbin "weights.bin"
-.zero 64
-)",
-                       source.name, windows ? ".ingot,\"dr\"" : ".ingot,\"aR\",@progbits",
-                       windows ? "" : ".hidden " + source.name + "_weights");
-}
-
-void write_sources(const LibrarySource& source, const Path& folder) {
-    for (const EmbeddedFile& file : embedded_files()) {
-        write_file(folder / file.path, file.text);
-    }
-    for (const SourceUnit& unit : source.units) {
-        write_file(folder / unit.file_name, unit.text);
+    for (const auto& [path, text] : all) {
+        write_file(folder / path, text);
     }
 }
 
-void write_data(const LibrarySource& source, const Target& target, const Path& folder) {
-    std::vector<std::string_view> pieces;
-    std::ranges::transform(source.weights, std::back_inserter(pieces), &Bytes::view);
-    write_file(folder / "weights.bin", pieces);
+std::vector<Path> compile_and_link(const LibrarySource& source, const Toolchain& toolchain, const BuildOptions& options,
+                                   const Path& folder) {
+    const Plan plan(source, options);
+    if (!options.source_folder.empty()) {
+        keep_sources(plan, options.source_folder);
+    }
     write_file(folder / "description.bin",
                fmt::format("{}{:016}{}", kDescriptionMarker, source.description.size(), source.description));
-    write_file(folder / "data.s", data_assembly(source, target));
-}
-
-void compile(const Compilation& job, const Toolchain& toolchain, const Path& folder) {
-    Arguments arguments = job.flags;
-    arguments.insert(arguments.end(), {"-c", job.source, "-o", job.object});
-    const auto make = [&] { toolchain.run("clang", arguments, folder); };
-    if (job.cached) {
-        make_or_reuse(toolchain.fingerprint() + join(arguments), folder / job.object, make);
-    } else {
-        make();
+    if (source.weight_file.empty()) {
+        write_pieces(folder / "weights.bin", source.weights);
     }
-}
+    compile_all(plan.jobs(), toolchain, folder, options.progress);
 
-void compile_all(const std::vector<Compilation>& jobs, const Toolchain& toolchain, const Path& folder,
-                 const BuildOptions& options) {
-    std::atomic<i64> next = 0;
-    i64 done = 0;
-    std::mutex reporting;
-    const auto work = [&] {
-        for (i64 index = next++; index < length(jobs); index = next++) {
-            compile(jobs[index], toolchain, folder);
-            if (const std::scoped_lock lock(reporting); options.progress) {
-                options.progress(++done, length(jobs));
-            }
-        }
-    };
-    std::vector<std::future<void>> workers(std::clamp<i64>(std::thread::hardware_concurrency(), 1, length(jobs)));
-    std::ranges::generate(workers, [&] { return std::async(std::launch::async, work); });
-    std::ranges::for_each(workers, &std::future<void>::get);
+    LinkJob link{.target = options.target,
+                 .folder = folder,
+                 .name = source.name,
+                 .file_name = to_utf8(options.output.filename()),
+                 .exports = source.exports};
+    std::ranges::transform(plan.jobs(), std::back_inserter(link.objects), &Compilation::object);
+    return link_library(link, toolchain);
 }
 
 }  // namespace
 
 std::vector<Path> build_library(const LibrarySource& source, const Toolchain& toolchain, const BuildOptions& options) {
-    const TemporaryFolder temporary;
-    const Path& folder = temporary.path();
-    write_sources(source, folder);
-    write_data(source, options.target, folder);
-    if (!options.source_folder.empty()) {
-        write_sources(source, options.source_folder);
-    }
+    INGOT_ASSERT(!source.units.empty());
+    check_output(options.output);
+    const InterruptionScope interruptions;
+    const TemporaryFolder work;
+    const std::vector<Path> linked = compile_and_link(source, toolchain, options, work.path());
 
-    std::vector<Compilation> jobs = {
-        {.source = "data.s", .object = "data.o", .flags = {"--target=" + triple_of(options.target)}},
-        {.source = "runtime/runtime.cpp",
-         .object = "runtime.o",
-         .flags = compiler_flags(options.target, baseline_of(options.target)),
-         .cached = true},
-    };
-    for (const SourceUnit& unit : source.units) {
-        jobs.push_back({.source = unit.file_name,
-                        .object = unit.file_name + ".o",
-                        .flags = compiler_flags(options.target, unit.instruction_set)});
+    Outputs outputs(options.output);
+    for (const Path& file : linked) {
+        publish_file(file, outputs.add(file.filename()));
     }
-    compile_all(jobs, toolchain, folder, options);
-
-    LinkJob link{.target = options.target,
-                 .folder = folder,
-                 .file_name = to_utf8(options.output.filename()),
-                 .exports = source.exports};
-    std::ranges::transform(jobs, std::back_inserter(link.objects), &Compilation::object);
-    std::vector<Path> made = link_shared_library(link, toolchain);
-    write_file(made.emplace_back(folder / "out" / (source.name + ".h")), source.header);
-
-    std::vector<Path> published;
-    for (const Path& file : made) {
-        publish_file(file, published.emplace_back(options.output.parent_path() / file.filename()));
+    if (!source.weight_file.empty()) {
+        write_pieces(outputs.add(path_from_utf8(source.weight_file)), source.weights);
     }
-    return published;
+    write_file(outputs.add(source.name + ".h"), source.header);
+    outputs.add_merged(source.name + "Config.cmake", [&](std::string_view earlier) {
+        return cmake_package(source.name, options.target, to_utf8(options.output.filename()), earlier);
+    });
+    return outputs.publish();
 }
 
 }  // namespace ingot

@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "toolchain/outputs.h"
 #include "toolchain/target.h"
 #include "toolchain/toolchain.h"
 
@@ -9,7 +10,7 @@ namespace ingot {
 
 struct BuildOptions {
     Target target;
-    Path output;
+    Path output;         // its extension tells whether the library is static
     Path source_folder;  // keeps the generated C++, unless empty
     std::function<void(i64 done, i64 total)> progress;
 };

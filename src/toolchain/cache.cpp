@@ -1,9 +1,6 @@
 #include "toolchain/cache.h"
 
-#include <cstdlib>
-
-#include "support/embedded.h"
-#include "support/error.h"
+#include "support/system.h"
 
 namespace ingot {
 namespace {
@@ -43,9 +40,8 @@ Path cache_folder() {
                                           {"XDG_CACHE_HOME", "ingot"},
                                           {"LOCALAPPDATA", "ingot"},
                                           {"HOME", ".cache/ingot"}}) {
-        const char* value = std::getenv(variable);
-        if (value != nullptr && *value != '\0') {
-            const Path folder = path_from_utf8(value) / below;
+        if (const Path value = path_from_environment(variable); !value.empty()) {
+            const Path folder = *below == '\0' ? value : value / below;
             std::error_code error;
             if (fs::create_directories(folder, error)) {
                 fs::permissions(folder, fs::perms::owner_all, error);
@@ -57,12 +53,8 @@ Path cache_folder() {
 }
 
 void make_or_reuse(const std::string& key, const Path& file, const std::function<void()>& make) {
-    std::string whole_key = key;
-    for (const EmbeddedFile& embedded : embedded_files()) {
-        whole_key += checksum(embedded.text);
-    }
     const Path folder = cache_folder();
-    const Path entry = folder / (checksum(whole_key) + ".object");
+    const Path entry = folder / (checksum(key) + ".object");
     if (folder.empty() || !reuse(entry, file)) {
         make();
         if (!folder.empty()) {

@@ -9,7 +9,7 @@ namespace ingot {
 /// The user's own cache folder: INGOT_CACHE_DIR, or the system's usual place. Empty if there is none to be had.
 Path cache_folder();
 
-/// Provides `file` from the cache, or by calling `make`. `key` and the embedded files must determine its content.
+/// Provides `file` from the cache, or by calling `make`. `key` must determine its content.
 /// A cache that is missing, damaged or read-only only costs time.
 void make_or_reuse(const std::string& key, const Path& file, const std::function<void()>& make);
 

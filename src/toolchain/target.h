@@ -23,6 +23,9 @@ struct Target {
 std::string to_string(const Target& target);
 Target host_target();
 
+/// Whether the output's extension asks for a static library: .a or .lib.
+bool names_static_library(const Path& output);
+
 /// The target that `name` gives or, if that is empty, that the output's extension implies.
 Target choose_target(const std::string& name, const Path& output);
 

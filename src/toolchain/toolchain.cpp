@@ -2,21 +2,54 @@
 
 #include "support/error.h"
 #include "support/process.h"
+#include "support/system.h"
 
 namespace ingot {
+namespace {
 
 namespace fs = std::filesystem;
+
+Path program_in(const Path& folder, const std::string& name) {
+#ifdef _WIN32
+    return folder / (name + ".exe");
+#else
+    return folder / name;
+#endif
+}
+
+bool is_file(const Path& path) {
+    std::error_code ignored;
+    return fs::is_regular_file(system_path(path), ignored);
+}
+
+/// Throws `Error` where the machine is at fault, and `InternalError` where the generated code must be.
+void report_failure(const std::string& tool, const Arguments& arguments, const Path& folder,
+                    const ProcessResult& result) {
+    for (const char* cause : {"No space left on device", "no space on device", "not enough space", "NoSpaceLeft",
+                              "quota exceeded", "File too large"}) {
+        if (result.output.find(cause) != std::string::npos) {
+            fail("{} ran out of disk space in {}; free some, or set TMPDIR to another folder", tool,
+                 in_quotes(to_utf8(folder.parent_path())));
+        }
+    }
+    if (result.status > 128) {
+        fail("{} was ended by signal {}; it may have run out of memory or disk space", tool, result.status - 128);
+    }
+    fail<InternalError>("{} {} failed:\n{}", tool, join(arguments, " "), result.output.substr(0, 4000));
+}
+
+}  // namespace
 
 Toolchain::Toolchain(const Path& folder) {
     // The executable is SITE/ingot/bin/ingot, in an installed wheel and in the build tree alike.
     const Path home =
         folder.empty() ? executable_path().parent_path().parent_path().parent_path() / "ziglang" : fs::absolute(folder);
-    if (fs::is_regular_file(home / "zig")) {
-        zig_ = home / "zig";
+    if (is_file(program_in(home, "zig"))) {
+        zig_ = program_in(home, "zig");
         return;
     }
     for (const Path& candidate : {home, home / "bin"}) {
-        if (fs::is_regular_file(candidate / "clang")) {
+        if (is_file(program_in(candidate, "clang"))) {
             llvm_folder_ = candidate;
             return;
         }
@@ -28,21 +61,17 @@ Toolchain::Toolchain(const Path& folder) {
 }
 
 void Toolchain::run(const std::string& tool, const Arguments& arguments, const Path& folder) const {
-    Arguments command = zig_.empty() ? Arguments{to_utf8(llvm_folder_ / (tool == "ar" ? "llvm-ar" : tool))}
+    Arguments command = zig_.empty() ? Arguments{to_utf8(program_in(llvm_folder_, tool == "ar" ? "llvm-ar" : tool))}
                                      : Arguments{to_utf8(zig_), tool};
     command.insert(command.end(), arguments.begin(), arguments.end());
-    const ProcessResult result = run_process(command, folder);
-    if (result.status > 128) {
-        fail("{} was ended by signal {}; it may have run out of memory", tool, result.status - 128);
-    }
-    if (result.status != 0) {
-        fail<InternalError>("{} {} failed:\n{}", tool, join(arguments, " "), result.output.substr(0, 4000));
+    if (const ProcessResult result = run_process(command, folder); result.status != 0) {
+        report_failure(tool, arguments, folder, result);
     }
 }
 
 std::string Toolchain::fingerprint() const {
-    const Path file = fs::canonical(zig_.empty() ? llvm_folder_ / "clang" : zig_);
-    return fmt::format("{} {} {}", to_utf8(file), fs::file_size(file),
+    const Path file = system_path(is_zig() ? zig_ : program_in(llvm_folder_, "clang"));
+    return fmt::format("{} {} ", fs::file_size(file),
                        static_cast<i64>(fs::last_write_time(file).time_since_epoch().count()));
 }
 

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <chrono>
 
 #include "cli/compile_flags.h"
@@ -26,9 +27,11 @@ void print_summary(const CompileResult& result, double seconds) {
         files.push_back({to_utf8(file), byte_text(size_of(file))});
     }
     print_table("lr", files);
+    const auto header = std::ranges::find_if(result.files, [](const Path& file) { return file.extension() == ".h"; });
     for (const Json& model : description["models"]) {
         const std::string name = model["name"];
-        print_line(fmt::format("\nTo call it, include {0}.h and use {0}_create, {0}_run and {0}_destroy:", name));
+        print_line(fmt::format("\nTo call it, include {1} and use {0}_create, {0}_run and {0}_destroy:", name,
+                               to_utf8(header->filename())));
         print_table("lll", port_rows(model));
     }
 }
@@ -64,6 +67,8 @@ Command compile_command() {
         {"--target", "OS-ARCH", &request.target, "Such as windows-x64; default: what the output's extension implies"},
         {"--name", "NAME", &request.name, "The prefix of the C functions; default: the output's stem"},
         {"--device", "LIST", &arguments->device, "Where the library can run; default: cpu"},
+        {"--embed-limit", "BYTES", &request.embed_limit,
+         "Larger weights go to a file beside the library; default: 1.9 GB"},
         json_option(arguments->json),
     };
     return {.name = "compile",

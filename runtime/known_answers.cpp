@@ -1,0 +1,54 @@
+// Compiled for AVX-512, apart from the rest of the runtime.
+#include "runtime/known_answers.h"
+
+#include "kernels/scalar.h"
+#include "kernels/vector.h"
+
+namespace ingot::INGOT_ISA {
+namespace {
+
+constexpr int kTail = kLanes - 3;
+constexpr float kUntouched = -7;
+
+/// 0, 1, 2 and so on, hidden from the optimizer so that the processor has to do the work.
+Floats counting() {
+    float numbers[kLanes];
+    for (int lane = 0; lane < kLanes; ++lane) {
+        numbers[lane] = static_cast<float>(lane);
+    }
+    __asm__ volatile("" : : "r"(numbers) : "memory");
+    return load(AllLanes{}, numbers);
+}
+
+bool computes_on_a_tail() {
+    float numbers[kLanes];
+    float results[kLanes];
+    int count = kTail;
+    store(AllLanes{}, numbers, counting());
+    store(AllLanes{}, results, splat(kUntouched));
+    __asm__ volatile("" : "+r"(count) : "r"(numbers), "r"(results) : "memory");
+    const Floats tail = load(FirstLanes{count}, numbers);
+    store(FirstLanes{count}, results, tail * tail + 1.0F);
+    bool right = fold_lanes(tail, [](Floats a, Floats b) { return a + b; }) == kTail * (kTail - 1) / 2.0F;
+    for (int lane = 0; lane < kLanes; ++lane) {
+        right = right && results[lane] == (lane < kTail ? static_cast<float>(lane * lane + 1) : kUntouched);
+    }
+    return right;
+}
+
+bool computes_exponentials() {
+    constexpr double kEuler = 2.718281828459045;
+    const Floats powers = exp(counting());
+    bool right = true;
+    double wanted = 1;
+    for (int lane = 0; lane < kLanes; ++lane, wanted *= kEuler) {
+        right = right && powers[lane] > wanted * 0.99999 && powers[lane] < wanted * 1.00001;
+    }
+    return right;
+}
+
+}  // namespace
+
+bool gives_known_answers() { return computes_on_a_tail() && computes_exponentials(); }
+
+}  // namespace ingot::INGOT_ISA

@@ -1,0 +1,9 @@
+#pragma once
+
+namespace ingot::avx512 {
+
+/// Runs the vector primitives that differ under AVX-512 on a few numbers. The project's tests cannot count on a
+/// processor that has it, and no emulator at hand does, so a library checks for itself before it uses that code.
+bool gives_known_answers();
+
+}  // namespace ingot::avx512

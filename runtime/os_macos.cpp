@@ -1,0 +1,43 @@
+#include "runtime/os.h"
+#include "runtime/libc.h"
+#include "runtime/status.h"
+
+// NOLINTBEGIN(readability-identifier-naming)
+INGOT_LIBC int __ulock_wait(unsigned operation, void* address, unsigned long long value, unsigned microseconds);
+INGOT_LIBC int __ulock_wake(unsigned operation, void* address, unsigned long long value);
+INGOT_LIBC int sysctlbyname(const char* name, void* value, unsigned long* size, void* replacement, unsigned long count);
+// NOLINTEND(readability-identifier-naming)
+
+namespace ingot::os {
+namespace {
+
+constexpr u32 kCompareAndWait = 1;
+
+}  // namespace
+
+// The system's futex, which libc++ waits on too. It compares the low half of the first word.
+void wait(Signal& signal) {
+    while (__atomic_exchange_n(signal.state, 0, __ATOMIC_ACQUIRE) == 0) {
+        __ulock_wait(kCompareAndWait, signal.state, 0, 0);
+    }
+}
+
+void wake(Signal& signal) {
+    __atomic_store_n(signal.state, 1, __ATOMIC_RELEASE);
+    __ulock_wake(kCompareAndWait, signal.state, 0);
+}
+
+bool own_path(char (&path)[kLongestPath]) {
+    const char* name = own_name();
+    runtime::TextWriter(path, kLongestPath) << (name != nullptr ? name : "");
+    return name != nullptr;
+}
+
+i32 usable_cores() {
+    i32 count = 1;
+    unsigned long size = sizeof(count);
+    sysctlbyname("hw.activecpu", &count, &size, nullptr, 0);
+    return count;
+}
+
+}  // namespace ingot::os

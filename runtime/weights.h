@@ -1,0 +1,20 @@
+#pragma once
+
+#include "runtime/os.h"
+#include "runtime/status.h"
+#include "runtime/weight_file_format.h"
+
+namespace ingot::runtime {
+
+/// Where a program's weights are: in the library or, if there are too many for an image, in a file beside it.
+struct Weights {
+    const char* embedded = nullptr;
+    const char* file_name = nullptr;
+    const char* signature = nullptr;  // what that file must start with
+    i64 bytes = 0;
+};
+
+/// Maps `given_file` or, if that is null, the file beside the library. The caller unmaps it, after a failure too.
+bool map_weight_file(const Weights& weights, const char* given_file, os::Mapping& mapping, Status& status);
+
+}  // namespace ingot::runtime

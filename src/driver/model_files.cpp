@@ -1,0 +1,95 @@
+#include "driver/model_files.h"
+
+#include <algorithm>
+
+#include "support/code_writer.h"
+#include "support/error.h"
+
+namespace ingot {
+namespace {
+
+/// The prefix of the C functions. "ingot" would give names that the C API has taken, such as `ingot_model`.
+std::string prefix_from(const Path& file) {
+    const std::string name = identifier_from(to_utf8(file.stem()));
+    return name == "ingot" ? "ingot_" : name;
+}
+
+bool has_input(const ModelFile& file, const std::string& name) {
+    return std::ranges::any_of(file.proto.graph.inputs, [&](const auto& input) { return input.name == name; });
+}
+
+bool has_size(const ModelFile& file, const std::string& name) {
+    return std::ranges::any_of(file.proto.graph.inputs, [&](const auto& input) {
+        return input.type.shape &&
+               std::ranges::any_of(*input.type.shape, [&](const auto& axis) { return axis.name == name; });
+    });
+}
+
+/// Calls `give(file, name)` for each model that `key` is meant for.
+template <class Has, class Give>
+void hand_out(std::vector<ModelFile>& files, const char* flag, const std::string& key, Has has, Give give) {
+    for (ModelFile& file : files) {
+        for (const std::string& prefix : {file.name + ":", to_utf8(file.path.stem()) + ":"}) {
+            if (key.starts_with(prefix) && !has(file, key)) {
+                give(file, key.substr(prefix.size()));
+                return;
+            }
+        }
+    }
+    bool taken = false;
+    for (ModelFile& file : files) {
+        if (has(file, key) || files.size() == 1) {  // the importer has the better message
+            give(file, key);
+            taken = true;
+        }
+    }
+    if (!taken) {
+        fail("{} {} fits none of the models; write MODEL:NAME, where MODEL is one of {}", flag, in_quotes(key),
+             join(files, ", ", [](const ModelFile& file) { return file.name; }));
+    }
+}
+
+}  // namespace
+
+std::string library_name(const CompileOptions& options) {
+    if (options.name.empty()) {
+        return prefix_from(options.output);
+    }
+    if (options.name != identifier_from(options.name)) {
+        fail<UsageError>("--name {} is not a C identifier; try {}", in_quotes(options.name),
+                         identifier_from(options.name));
+    }
+    if (options.name == "ingot") {
+        fail<UsageError>("--name ingot would clash with the C API's own names; choose another");
+    }
+    return options.name;
+}
+
+std::vector<ModelFile> read_models(const CompileOptions& options) {
+    if (options.models.empty()) {
+        fail<UsageError>("there is no model to compile");
+    }
+    std::vector<ModelFile> files;
+    for (const Path& path : options.models) {
+        const std::string name = options.models.size() == 1 ? library_name(options) : prefix_from(path);
+        if (const auto other = std::ranges::find(files, name, &ModelFile::name); other != files.end()) {
+            fail<UsageError>("{} and {} would both be called {} in the library; rename one",
+                             in_quotes(to_utf8(other->path)), in_quotes(to_utf8(path)), name);
+        }
+        ModelFile& file = files.emplace_back(
+            ModelFile{.path = path, .name = name, .proto = onnx::read_model(path), .import = options.import});
+        file.import.shapes.clear();
+        file.import.dims.clear();
+    }
+    for (const auto& shape : options.import.shapes) {
+        hand_out(files, "--shape", shape.first, has_input,
+                 [&](ModelFile& file, const std::string& name) { file.import.shapes[name] = shape.second; });
+    }
+    for (const auto& size : options.import.dims) {
+        hand_out(files, "--dim", size.first, has_size,
+                 [&](ModelFile& file, const std::string& name) { file.import.dims[name] = size.second; });
+    }
+    return files;
+}
+
+}  // namespace ingot

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "toolchain/target.h"
+
+namespace ingot {
+
+/// The text of NAMEConfig.cmake. It has one row for each target, and keeps the other targets' rows of `earlier`, so
+/// that builds for several systems can share a folder.
+std::string cmake_package(const std::string& name, const Target& target, const std::string& file_name,
+                          std::string_view earlier);
+
+}  // namespace ingot
