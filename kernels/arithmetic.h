@@ -102,6 +102,29 @@ INGOT_INLINE T shift_right(T a, T count) {
     constexpr u64 kWidth = 8 * sizeof(T);
     return static_cast<T>(static_cast<u64>(count) < kWidth ? a >> count : a >> (kWidth - 1) >> 1);
 }
+template <Vector V>
+INGOT_INLINE V shift_left(V a, V count) {
+    return select((count & ~31) == 0, a << (count & 31), V{});
+}
+template <Vector V>
+INGOT_INLINE V shift_right(V a, V count) {
+    return a >> select((count & ~31) == 0, count, filled<V>(31));
+}
+
+/// Wraps like repeated multiplication. A negative exponent gives the quotient, cut towards zero.
+template <class T>
+T integer_power(T base, T exponent) {
+    if (exponent < T(1) && exponent != T(0) && base != T(1) && base != T(-1)) {
+        return 0;
+    }
+    u64 result = 1;
+    auto square = static_cast<u64>(base);
+    for (auto bits = static_cast<u64>(exponent); bits != 0; bits >>= 1U) {
+        result *= (bits & 1U) != 0 ? square : 1;
+        square *= square;
+    }
+    return static_cast<T>(result);
+}
 
 template <Real V>
 INGOT_INLINE V copy_sign(V magnitude, V sign) {

@@ -31,21 +31,37 @@ inline double exp(double x) {
 
 inline double expm1(double x) { return abs(x) < 1 ? copy_sign(exp_series(x), x) : exp(x) - 1; }
 
-inline double log(double x) {
-    if (!(x > 0 && x < kInfinity<double>)) {
-        return select(x == 0, -kInfinity<double>, x < 0 ? kNaN<double> : x);
-    }
+/// A positive finite number as `2^exponent * (1 + fraction)`, with `1 + fraction` between sqrt(1/2) and sqrt(2).
+template <class V>
+struct Binade {
+    V exponent;
+    V fraction;
+};
+
+inline Binade<double> binade_of(double x) {
     const bool denormal = x < 0x1p-1022;
     constexpr i64 kRootHalf = bit_cast<i64>(0.7071067811865476);
     const i64 bits = bit_cast<i64>(denormal ? x * 0x1p54 : x) - kRootHalf;
-    const auto power = static_cast<double>((bits >> 52) - (denormal ? 54 : 0));
-    const double f = bit_cast<double>((bits & ((i64{1} << 52) - 1)) + kRootHalf) - 1;
-    const double s = f / (f + 2);  // log(1 + f) = 2 atanh(s), and 2 s = f - f s
+    return {.exponent = static_cast<double>((bits >> 52) - (denormal ? 54 : 0)),
+            .fraction = bit_cast<double>((bits & ((i64{1} << 52) - 1)) + kRootHalf) - 1};
+}
+
+/// `2 atanh(s) / s - 2`, for `|s| < 0.18`.
+inline double atanh_tail(double s) {
     double tail = 0;
     for (int order = 23; order > 1; order -= 2) {
         tail = (tail + 2.0 / order) * s * s;
     }
-    return power * kLn2High + (power * kLn2Low + (s * (tail - f) + f));
+    return tail;
+}
+
+inline double log(double x) {
+    if (!(x > 0 && x < kInfinity<double>)) {
+        return select(x == 0, -kInfinity<double>, x < 0 ? kNaN<double> : x);
+    }
+    const auto [exponent, f] = binade_of(x);
+    const double s = f / (f + 2);  // log(1 + f) = 2 atanh(s), and 2 s = f - f s
+    return exponent * kLn2High + (exponent * kLn2Low + (s * (atanh_tail(s) - f) + f));
 }
 
 inline double sigmoid(double x) { return 1 / (1 + exp(-x)); }

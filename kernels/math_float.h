@@ -2,7 +2,7 @@
 // The polynomials are minimax fits over the ranges that the comments give.
 #pragma once
 
-#include "kernels/arithmetic.h"
+#include "kernels/math_double.h"
 
 namespace ingot::INGOT_ISA {
 
@@ -76,19 +76,37 @@ INGOT_INLINE V erf(V x) {
 }
 
 template <Single V>
-INGOT_INLINE V log(V x) {
+INGOT_INLINE V expm1(V x) {
+    const V near =
+        x * polynomial(x, 1.0F, 1.0F / 2, 1.0F / 6, 1.0F / 24, 1.0F / 120, 1.0F / 720, 1.0F / 5040, 1.0F / 40320);
+    return select(abs(x) < 0.5F, near, exp(x) - 1.0F);
+}
+
+template <Single V>
+INGOT_INLINE Binade<V> binade_of(V x) {
     const auto denormal = x < 0x1p-126F;
-    // Split into 2^power * (1 + f), with 1 + f between sqrt(1/2) and sqrt(2).
     constexpr i32 kRootHalf = bit_cast<i32>(0.707106781F);
     const auto bits = bit_cast<BitsOf<V>>(select(denormal, x * 0x1p24F, x)) - kRootHalf;
-    const V power = convert<float>(bits >> 23) - select(denormal, filled<V>(24), V{});
-    const V f = bit_cast<V>((bits & 0x7FFFFF) + kRootHalf) - 1.0F;
+    return {.exponent = convert<float>(bits >> 23) - select(denormal, filled<V>(24), V{}),
+            .fraction = bit_cast<V>((bits & 0x7FFFFF) + kRootHalf) - 1.0F};
+}
+
+template <Single V>
+INGOT_INLINE V log(V x) {
+    const auto [exponent, f] = binade_of(x);
     // log(1 + f) = 2 atanh(s), and 2 s = f - f s.
     const V s = f / (f + 2.0F);
     const V tail = s * s * polynomial(s * s, 0.666667753F, 0.399776382F, 0.29869631F);
-    const V result = power * 0.693359375F + (power * -2.12194440e-4F + (s * (tail - f) + f));
+    const V result = exponent * 0.693359375F + (exponent * -2.12194440e-4F + (s * (tail - f) + f));
     const V special = select(x == 0.0F, filled<V>(-kInfinity<float>), select(x < 0.0F, filled<V>(kNaN<float>), x));
     return select(x > 0.0F, select(x < kInfinity<float>, result, x), special);
+}
+
+/// The quotient undoes the rounding of `1 + x`.
+template <Real V>
+INGOT_INLINE V log1p(V x) {
+    const V sum = x + 1;
+    return select(sum == 1, x, select(sum == kInfinity<Element<V>>, x, log(sum) * (x / (sum - 1))));
 }
 
 }  // namespace ingot::INGOT_ISA

@@ -4,3 +4,5 @@
 #include "kernels/arithmetic.h"
 #include "kernels/math_double.h"
 #include "kernels/math_float.h"
+#include "kernels/math_power.h"
+#include "kernels/math_trigonometric.h"

@@ -44,32 +44,39 @@ private:
 };
 
 // X(enumerator, name in kernels/scalar.h, operand count, operand types, has a vector form)
-#define INGOT_SCALAR_FUNCTIONS(X)                 \
-    X(kAdd, add, 2, kNumbers, true)               \
-    X(kSubtract, subtract, 2, kNumbers, true)     \
-    X(kMultiply, multiply, 2, kNumbers, true)     \
-    X(kDivide, divide, 2, kNumbers, true)         \
-    X(kRemainder, remainder, 2, kNumbers, false)  \
-    X(kMinimum, minimum, 2, kNumbers, true)       \
-    X(kMaximum, maximum, 2, kNumbers, true)       \
-    X(kNegate, negate, 1, kNumbers, true)         \
-    X(kAbs, abs, 1, kNumbers, true)               \
-    X(kLess, less, 2, kCompared, true)            \
-    X(kLessEqual, less_equal, 2, kCompared, true) \
-    X(kEqual, equal, 2, kCompared, true)          \
-    X(kAnd, bit_and, 2, kBits, true)              \
-    X(kOr, bit_or, 2, kBits, true)                \
-    X(kXor, bit_xor, 2, kBits, true)              \
-    X(kShiftLeft, shift_left, 2, kBits, false)    \
-    X(kShiftRight, shift_right, 2, kBits, false)  \
-    X(kFloor, floor, 1, kFloats, true)            \
-    X(kCeil, ceil, 1, kFloats, true)              \
-    X(kRound, round_even, 1, kFloats, true)       \
-    X(kSqrt, sqrt, 1, kFloats, true)              \
-    X(kExp, exp, 1, kFloats, true)                \
-    X(kLog, log, 1, kFloats, true)                \
-    X(kTanh, tanh, 1, kFloats, true)              \
-    X(kErf, erf, 1, kFloats, true)                \
+#define INGOT_SCALAR_FUNCTIONS(X)                    \
+    X(kAdd, add, 2, kNumbers, true)                  \
+    X(kSubtract, subtract, 2, kNumbers, true)        \
+    X(kMultiply, multiply, 2, kNumbers, true)        \
+    X(kDivide, divide, 2, kNumbers, true)            \
+    X(kRemainder, remainder, 2, kNumbers, false)     \
+    X(kMinimum, minimum, 2, kNumbers, true)          \
+    X(kMaximum, maximum, 2, kNumbers, true)          \
+    X(kNegate, negate, 1, kNumbers, true)            \
+    X(kAbs, abs, 1, kNumbers, true)                  \
+    X(kLess, less, 2, kCompared, true)               \
+    X(kLessEqual, less_equal, 2, kCompared, true)    \
+    X(kEqual, equal, 2, kCompared, true)             \
+    X(kAnd, bit_and, 2, kBits, true)                 \
+    X(kOr, bit_or, 2, kBits, true)                   \
+    X(kXor, bit_xor, 2, kBits, true)                 \
+    X(kShiftLeft, shift_left, 2, kBits, true)        \
+    X(kShiftRight, shift_right, 2, kBits, true)      \
+    X(kIntegerPower, integer_power, 2, kBits, false) \
+    X(kFloor, floor, 1, kFloats, true)               \
+    X(kCeil, ceil, 1, kFloats, true)                 \
+    X(kRound, round_even, 1, kFloats, true)          \
+    X(kSqrt, sqrt, 1, kFloats, true)                 \
+    X(kExp, exp, 1, kFloats, true)                   \
+    X(kLog, log, 1, kFloats, true)                   \
+    X(kExpm1, expm1, 1, kFloats, true)               \
+    X(kLog1p, log1p, 1, kFloats, true)               \
+    X(kPower, power, 2, kFloats, true)               \
+    X(kSin, sin, 1, kFloats, true)                   \
+    X(kCos, cos, 1, kFloats, true)                   \
+    X(kAtan, atan, 1, kFloats, true)                 \
+    X(kTanh, tanh, 1, kFloats, true)                 \
+    X(kErf, erf, 1, kFloats, true)                   \
     X(kSigmoid, sigmoid, 1, kFloats, true)
 
 enum class Function : u8 {

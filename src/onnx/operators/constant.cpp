@@ -1,4 +1,7 @@
+// Operators that make a tensor out of attributes, sizes and scalars.
+#include "onnx/axes.h"
 #include "onnx/element_types.h"
+#include "onnx/elementwise.h"
 #include "onnx/operator_table.h"
 
 namespace ingot::onnx {
@@ -24,12 +27,87 @@ void import_constant(NodeImport& node) {
 
 void import_identity(NodeImport& node) { node.set_output(0, node.binding(0)); }
 
+void import_constant_of_shape(NodeImport& node) {
+    Builder& builder = node.builder();
+    const Attribute* given = node.attribute("value", Attribute::Kind::kTensor);
+    const Binding filler = given != nullptr ? import_tensor(builder, given->tensor)
+                                            : Binding{.value = builder.scalar(literal(DType::kF32, 0))};
+    if (filler.value->count() != 1) {
+        fail("the attribute 'value' must have one element, not {}", filler.value->count());
+    }
+    Shape shape = node.sizes(0);
+    for (Size& size : shape) {
+        size = builder.require_extent(size, "a size of the new tensor");
+    }
+    node.set_output(
+        0, {.value = builder.map(shape, load(filler.value, Shape(filler.value->rank(), 0))), .type = filler.type});
+}
+
+Value* integer_range(NodeImport& node) {
+    Builder& builder = node.builder();
+    const Size start = single_size(node, 0);
+    const Size limit = single_size(node, 1);
+    const Size step = single_size(node, 2);
+    builder.require(negation(equal(step, 0)), "its step is 0");
+    const Size count = builder.require_extent(max(ceil_div(limit - start, step), 0), "its length");
+    return builder.map({count}, [&](const Shape& at) { return cast(node.input(0)->dtype(), start + at[0] * step); });
+}
+
+Value* real_range(NodeImport& node) {
+    Builder& builder = node.builder();
+    const Expr start = node.scalar(0);
+    const Expr step = cast(DType::kF64, node.scalar(2));
+    const Expr steps = apply(Function::kCeil, {cast(DType::kF64, node.scalar(1) - start) / step});
+    const Expr whole = select(is_finite(steps), cast(DType::kI64, minimum(maximum(steps, 0), 0x1p62)), Size(-1));
+    const Size count = builder.read_sizes(builder.scalar(whole)).front();
+    builder.require(at_most(0, count), "its step is 0, or one of its inputs is not a finite number");
+    return builder.map({builder.require_extent(count, "its length")}, [&](const Shape& at) {
+        return cast(start.dtype(), cast(DType::kF64, start) + size_as(DType::kF64, at[0]) * step);
+    });
+}
+
+void import_range(NodeImport& node) {
+    node.ignore("stash_type");  // real numbers are computed in double precision
+    node.set_output(is_float(node.input(0)->dtype()) ? real_range(node) : integer_range(node));
+}
+
+void import_eye_like(NodeImport& node) {
+    const ElementType type = element_type(node.integer("dtype", static_cast<i64>(node.input_type(0))));
+    const Size diagonal = node.integer("k", 0);
+    Value* eye = node.builder().map(node.input(0, 2, 2)->shape(), [&](const Shape& at) {
+        return cast(traits(type).carrier, holds(equal(at[1] - at[0], diagonal)));
+    });
+    node.set_output(0, {.value = eye, .type = type});
+}
+
+void import_one_hot(NodeImport& node) {
+    Builder& builder = node.builder();
+    Value* indices = node.input(0);
+    Value* values = node.input(2, 1, 1);
+    builder.require(equal(values->dim(0), 2), "it needs an off and an on value, but is given {} values",
+                    {values->dim(0)});
+    const Size given = builder.read_sizes(builder.scalar(cast(DType::kI64, node.scalar(1)))).front();
+    const Size depth = builder.require_extent(given, "its depth");
+    const i64 axis = node.axis("axis", indices->rank() + 1, -1);
+    const Shape shape = joined({part_of(indices->shape(), 0, axis), {depth}, part_of(indices->shape(), axis)});
+    Value* result = builder.map(shape, [&](const Shape& at) {
+        const Expr index = cast(DType::kI64, load(indices, joined({part_of(at, 0, axis), part_of(at, axis + 1)})));
+        const Expr hot = equal(index, Expr(at[axis])) | equal(index, Expr(at[axis] - depth));
+        return select(hot, load(values, Shape{1}), load(values, Shape{0}));
+    });
+    node.set_output(0, {.value = result, .type = node.input_type(2)});
+}
+
 }  // namespace
 
 Operators constant_operators() {
     return {
         {"Constant", 1, import_constant, "no strings or sparse tensors"},
+        {"ConstantOfShape", 9, import_constant_of_shape},
+        {"EyeLike", 9, import_eye_like},
         {"Identity", 1, import_identity},
+        {"OneHot", 9, import_one_hot},
+        {"Range", 11, import_range},
     };
 }
 

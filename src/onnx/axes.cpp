@@ -1,0 +1,109 @@
+#include "onnx/axes.h"
+
+namespace ingot::onnx {
+
+std::optional<Shape> attribute_or_input(NodeImport& node, const std::string& name, i64 position, i64 moved) {
+    if (node.opset() >= moved) {
+        return node.has_input(position) ? std::optional(node.sizes(position)) : std::nullopt;
+    }
+    if (node.has_input(position)) {
+        fail("before opset {} it takes {} as an attribute, not as an input", moved, in_quotes(name));
+    }
+    if (!node.has_attribute(name)) {
+        return std::nullopt;
+    }
+    const std::vector<i64> numbers = node.integers(name);
+    return Shape(numbers.begin(), numbers.end());
+}
+
+Size single_size(const NodeImport& node, i64 position) {
+    const Shape sizes = node.sizes(position);
+    if (sizes.size() != 1) {
+        fail("input {} must have one element, not {}", position, sizes.size());
+    }
+    return sizes.front();
+}
+
+Shape counting(i64 count, i64 first) {
+    Shape numbers;
+    for (i64 step = 0; step < count; ++step) {
+        numbers.emplace_back(first + step);
+    }
+    return numbers;
+}
+
+Axes::Axes(Builder& builder, const Shape& given, i64 rank) : rank_(rank) {
+    if (length(given) > rank) {
+        fail("it is given {} axes for a tensor with {}", given.size(), rank);
+    }
+    for (const Size& number : given) {
+        builder.require(both(at_most(-rank, number), less(number, rank)),
+                        fmt::format("axis {{}} is out of range for a tensor with {} axes", rank), {number});
+        const Size axis = clamp(select(less(number, 0), number + rank, number), 0, rank - 1);
+        for (const Size& earlier : axes_) {
+            builder.require(negation(equal(axis, earlier)), "axis {} is given twice", {axis});
+        }
+        axes_.push_back(axis);
+    }
+}
+
+Shape Axes::marks() const { return spread(Shape(axes_.size(), 1), Shape(rank_, 0), "marks"); }
+
+Shape Axes::spread(const Shape& values, Shape others, const std::string& what) const {
+    if (values.size() != axes_.size()) {
+        fail("it has {} {} for {} axes", values.size(), what, axes_.size());
+    }
+    for (i64 axis = 0; axis < rank_; ++axis) {
+        for (i64 position = 0; position < count(); ++position) {
+            others[axis] = select(equal(axes_[position], axis), values[position], others[axis]);
+        }
+    }
+    return others;
+}
+
+Size Axes::count_before(i64 axis) const {
+    Size total = 0;
+    for (const Size& own : axes_) {
+        total += less(own, axis);
+    }
+    return total;
+}
+
+Shape Axes::removed_from(const Shape& shape) const {
+    const Shape removed = marks();
+    Shape result(rank_ - count());
+    for (i64 position = 0; position < length(result); ++position) {
+        result[position] = shape[position];
+        for (i64 axis = position + 1; axis <= position + count(); ++axis) {
+            const Size lands_here = both(negation(removed[axis]), equal(count_before(axis), axis - position));
+            result[position] = select(lands_here, shape[axis], result[position]);
+        }
+    }
+    return result;
+}
+
+Shape Axes::inserted_into(const Shape& shape) const {
+    Shape result = marks();
+    for (i64 axis = 0; axis < rank_; ++axis) {
+        result[axis] = shape.empty() ? 1 : select(result[axis], 1, entry_at(shape, axis - count_before(axis)));
+    }
+    return result;
+}
+
+Size entry_at(const Shape& list, const Size& position) {
+    Size entry = list.front();
+    for (i64 candidate = 1; candidate < length(list); ++candidate) {
+        entry = select(equal(position, candidate), list[candidate], entry);
+    }
+    return entry;
+}
+
+Shape joined(std::initializer_list<Shape> lists) {
+    Shape all;
+    for (const Shape& list : lists) {
+        all.insert(all.end(), list.begin(), list.end());
+    }
+    return all;
+}
+
+}  // namespace ingot::onnx
