@@ -16,12 +16,20 @@ struct Task {
     const i64* sizes;
     void* scratch;  // this thread's own, aligned to 64 bytes
     Fault* fault;   // this thread's own
+    i64* memo;      // this thread's own; -1 at the start of each launch
 };
 
 /// Computes the units of work `[begin, end)`. The result must not depend on how the units are grouped into calls.
 using KernelFunction = void (*)(const Task& task, i64 begin, i64 end);
 
 namespace INGOT_ISA {
+
+/// Whether this thread's last call in this launch left the data for `key` in its scratch. If not, the caller must now.
+INGOT_INLINE bool scratch_holds(const Task& task, i64 key) {
+    const bool held = *task.memo == key;
+    *task.memo = key;
+    return held;
+}
 
 template <class T>
 INGOT_INLINE T raise(const Task& task, const char* message, i64 first = 0, i64 second = 0) {

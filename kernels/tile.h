@@ -4,12 +4,13 @@
 // serves all instruction sets. The left matrix is read where it lies, through one pointer for each row.
 #pragma once
 
+#include "kernels/blocking.h"
 #include "kernels/integers.h"
 #include "kernels/vector.h"
 
 namespace ingot::INGOT_ISA {
 
-constexpr int kPanelWidth = 16;
+using blocking::kPanelWidth;
 constexpr int kVectorsPerPanel = kPanelWidth / kLanes;
 
 #if defined(__AVX512F__) || defined(__aarch64__) || INGOT_LANES == 16

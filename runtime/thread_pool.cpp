@@ -7,7 +7,7 @@ constexpr u64 kStopped = ~u64{0};
 constexpr i64 kSpinDuringRunNs = 2'000'000;
 constexpr i64 kSpinBetweenRunsNs = 100'000;
 constexpr int kSpinsPerCheck = 64;
-constexpr i64 kClaimsPerShare = 8;
+constexpr i64 kClaimDivisor = 4;
 
 void relax() {
 #ifdef __x86_64__
@@ -61,13 +61,14 @@ const Fault* ThreadPool::run(const Job& job, i32 threads) {
     threads = threads < count_ ? threads : count_;
     if (threads <= 1) {
         Fault& fault = seats_[0].fault = {};
-        job.function({.buffers = job.buffers, .sizes = job.sizes, .scratch = job.scratch, .fault = &fault}, 0,
-                     job.units);
+        i64 memo = -1;
+        job.function(
+            {.buffers = job.buffers, .sizes = job.sizes, .scratch = job.scratch, .fault = &fault, .memo = &memo}, 0,
+            job.units);
         return fault.message != nullptr ? &fault : nullptr;
     }
     job_ = job;
     sharing_ = threads;
-    grain_ = 1 + (job.units - 1) / (threads * kClaimsPerShare);
     for (i32 index = 0; index < threads; ++index) {
         seats_[index].next = job.units * index / threads;
         seats_[index].end = job.units * (index + 1) / threads;
@@ -104,16 +105,20 @@ void ThreadPool::run_on_workers() {
 }
 
 void ThreadPool::work(i32 index) {
+    i64 memo = -1;
     const Task task{.buffers = job_.buffers,
                     .sizes = job_.sizes,
                     .scratch = job_.scratch + index * job_.scratch_stride,
-                    .fault = &seats_[index].fault};
+                    .fault = &seats_[index].fault,
+                    .memo = &memo};
     for (i32 step = 0; step < sharing_; ++step) {
         Seat& share = seats_[(index + step) % sharing_];
-        while (__atomic_load_n(&share.next, __ATOMIC_RELAXED) < share.end) {
-            const i64 begin = __atomic_fetch_add(&share.next, grain_, __ATOMIC_RELAXED);
-            if (begin < share.end) {
-                job_.function(task, begin, begin + grain_ < share.end ? begin + grain_ : share.end);
+        // Claims shrink as a share runs out, so that there are few of them and yet all threads end together.
+        for (i64 begin = __atomic_load_n(&share.next, __ATOMIC_RELAXED); begin < share.end;) {
+            const i64 end = begin + 1 + (share.end - begin - 1) / kClaimDivisor;
+            if (__atomic_compare_exchange_n(&share.next, &begin, end, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {
+                job_.function(task, begin, end);
+                begin = end;
             }
         }
     }

@@ -60,7 +60,6 @@ private:
     alignas(2 * kAlignment) u64 epoch_ = 0;  // odd while a job may be joined
     bool running_ = false;
     i32 sharing_ = 0;
-    i64 grain_ = 0;
     Job job_;
 };
 

@@ -14,6 +14,8 @@ Launches emit_node(const Node& node, Tuning tuning) {
         {"normalize_rows", emit_normalize_rows},
         {"reduce", emit_reduce},
         {"scatter", emit_scatter},
+        {"tiled_conv", emit_tiled_conv},
+        {"tiled_product", emit_tiled_product},
         {"group_rows", emit_group_rows},
         {"list_flags", emit_list_flags},
         {"pool_regions", emit_pool_regions},

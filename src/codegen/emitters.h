@@ -13,6 +13,8 @@ Launches emit_reduce(const Node& node, Tuning tuning);
 Launches emit_normalize_rows(const Node& node, Tuning tuning);
 Launches emit_concat(const Node& node, Tuning tuning);
 Launches emit_scatter(const Node& node, Tuning tuning);
+Launches emit_tiled_conv(const Node& node, Tuning tuning);
+Launches emit_tiled_product(const Node& node, Tuning tuning);
 
 /// Copies `source`, seen as `rows` rows, into `destination` from element `offset` on, with rows `stride` elements
 /// apart.

@@ -23,6 +23,7 @@ struct Launch {
     std::string kernel_name;  // what `inspect` shows
     Tuning tuning = Tuning::kGeneral;
     std::set<std::string> headers;
+    std::set<std::string> sources;  // files under kernels/ that are compiled once for each instruction set
     std::string body;  // of `void kernel(const Task& task, i64 begin, i64 end)`; equal bodies are compiled once
     Values buffers;
     Shape sizes;
@@ -43,6 +44,7 @@ public:
     KernelWriter(std::string kernel_name, Tuning tuning, const std::string& header);
 
     void include(const std::string& header) { launch_.headers.insert(header); }
+    void link(const std::string& source) { launch_.sources.insert(source); }
 
     /// The name of a typed pointer to the value's memory.
     std::string input(Value* value);

@@ -127,6 +127,24 @@ private:
     CodeWriter main_;
 };
 
+/// The kernels that are compiled once for each instruction set, and not for each layer.
+void add_shared_kernels(const std::vector<Schedule>& schedules, const CodegenOptions& options, LibrarySource& library) {
+    std::set<std::string> sources;
+    for (const Schedule& schedule : schedules) {
+        for (const Launch& kernel : schedule.kernels) {
+            sources.insert(kernel.sources.begin(), kernel.sources.end());
+        }
+    }
+    for (const std::string& source : sources) {
+        for (const InstructionSet& set : options.instruction_sets) {
+            library.units.push_back({.file_name = fmt::format("kernels-{}-{}", set.name, source),
+                                     .text = fmt::format("#include \"kernels/{}\"\n", source),
+                                     .instruction_set = set,
+                                     .reusable = true});
+        }
+    }
+}
+
 /// Puts the weights in the library or beside it, and returns the initialiser that tells the runtime where.
 std::string place_weights(const WeightSection& weights, const CodegenOptions& options, LibrarySource& library) {
     if (weights.size() <= options.embed_limit) {
@@ -151,6 +169,7 @@ LibrarySource generate_library(std::span<const NamedModel> models, const Codegen
     LibrarySource library{
         .name = options.name, .header = api_header(models, options.name), .exports = exported_names(models)};
     const std::string weights_place = place_weights(weights, options, library);
+    add_shared_kernels(schedules, options, library);
     for (std::size_t index = 0; index < models.size(); ++index) {
         CodeWriter main = ModelWriter(models[index], schedules[index], options, library).write(weights_place);
         if (index + 1 == models.size()) {

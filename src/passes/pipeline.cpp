@@ -2,6 +2,7 @@
 
 #include "ir/control_flow.h"
 #include "passes/passes.h"
+#include "passes/tiling.h"
 
 namespace ingot {
 namespace {
@@ -44,12 +45,18 @@ void run_passes(Model& model, const PassOptions& options) {
     run("import", [](Graph&) {});
     if (options.optimize) {
         run("merge duplicates", merge_duplicates);
+        // Before folding, which then rearranges its weights.
+        run("untranspose convolutions", [&](Graph& graph) { untranspose_convolutions(graph, options.exact); });
         run("fold constants", fold_constants);
         run("propagate layout", propagate_layout);
         run("choose row kernels", choose_row_kernels);
         // First among themselves, so that an activation that reads its input twice is one user of the convolution.
         run("fuse element-wise work", fuse_elementwise);
         run("fuse epilogues", fuse_epilogues);
+        // While the views on their operands are still nodes of their own.
+        run("tile convolutions", [&](Graph& graph) { tile_convolutions(graph, options.exact); });
+        run("tile products", tile_products);
+        run("fuse expansions", fuse_expansions);
     }
     // Whatever no tuned kernel has claimed.
     run("decompose", decompose);

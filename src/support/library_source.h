@@ -19,6 +19,7 @@ struct SourceUnit {
     std::string file_name;
     std::string text;
     InstructionSet instruction_set;
+    bool reusable = false;  // the same for every model, so its object is worth caching
 };
 
 struct LibrarySource {

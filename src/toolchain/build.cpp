@@ -46,6 +46,7 @@ public:
         // The last unit, which has the schedule, gets the weights. It may take longest, so it starts first.
         for (auto unit = source.units.rbegin(); unit != source.units.rend(); ++unit) {
             add(unit->file_name, unit->text, unit->instruction_set);
+            jobs_.back().cached = unit->reusable && !is_static_;
         }
         force_include(jobs_.front(), kDataHeader, data_);
         add_runtime("runtime/runtime.cpp", baseline_of(target_));

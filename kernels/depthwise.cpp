@@ -1,0 +1,163 @@
+// Depthwise convolution, on a padded copy of a band of rows and a group of channels.
+//
+// Where a pointwise convolution feeds it, that writes the copy, and its large result is never in memory as a whole.
+#include "kernels/convolution.h"
+
+namespace ingot::INGOT_ISA {
+namespace {
+
+using blocking::kDepthwiseRun;
+using blocking::kPanelWidth;
+
+/// One run of output pixels in one row, for all channels of the copy.
+struct Run {
+    const float* input;
+    i64 row_step;  // from one row of taps to the next
+    i64 pixel_stride;
+    const float* weights;
+    float* sums;  // with the same pixel stride
+};
+
+INGOT_INLINE const float* weights_of(const Convolution& conv, const float* weights, i64 channel) {
+    return weights + channel / kPanelWidth * kPanelWidth * conv.y.taps * conv.x.taps + channel % kPanelWidth;
+}
+
+/// Loads each input pixel once for all the windows that it is in.
+template <int Taps, int Stride, int Length>
+void sliding_run(const Convolution& conv, const Run& run) {
+    const i64 stride = run.pixel_stride;
+    for (i64 channel = 0; channel < stride; channel += kLanes) {
+        Floats sums[Length] = {};
+        const float* weights = weights_of(conv, run.weights, channel);
+        const float* input = run.input + channel;
+#pragma nounroll
+        for (i64 y = 0; y < conv.y.taps; ++y, weights += Taps * kPanelWidth, input += run.row_step) {
+#pragma GCC unroll 32
+            for (int x = 0; x < (Length - 1) * Stride + Taps; ++x) {
+                const Floats pixel = load(AllLanes{}, input + x * stride);
+#pragma GCC unroll 8
+                for (int tap = 0; tap < Taps; ++tap) {
+                    if (x >= tap && (x - tap) % Stride == 0 && (x - tap) / Stride < Length) {
+                        sums[(x - tap) / Stride] =
+                            pixel * load(AllLanes{}, weights + tap * kPanelWidth) + sums[(x - tap) / Stride];
+                    }
+                }
+            }
+        }
+#pragma GCC unroll 8
+        for (int x = 0; x < Length; ++x) {
+            store(AllLanes{}, run.sums + x * stride + channel, sums[x]);
+        }
+    }
+}
+
+template <int Length>
+void general_run(const Convolution& conv, const Run& run) {
+    for (i64 channel = 0; channel < run.pixel_stride; channel += kLanes) {
+        Floats sums[Length] = {};
+        const float* weights = weights_of(conv, run.weights, channel);
+        for (i64 y = 0; y < conv.y.taps; ++y) {
+            for (i64 tap = 0; tap < conv.x.taps; ++tap, weights += kPanelWidth) {
+                const float* input = run.input + y * run.row_step + tap * conv.x.dilation * run.pixel_stride + channel;
+#pragma GCC unroll 8
+                for (int x = 0; x < Length; ++x) {
+                    sums[x] =
+                        load(AllLanes{}, input + x * conv.x.stride * run.pixel_stride) * load(AllLanes{}, weights) +
+                        sums[x];
+                }
+            }
+        }
+#pragma GCC unroll 8
+        for (int x = 0; x < Length; ++x) {
+            store(AllLanes{}, run.sums + x * run.pixel_stride + channel, sums[x]);
+        }
+    }
+}
+
+using RunFunction = void (*)(const Convolution&, const Run&);
+
+template <int Length>
+RunFunction run_function(const Axis& x) {
+    constexpr RunFunction kSliding[3][2] = {{sliding_run<3, 1, Length>, sliding_run<3, 2, Length>},
+                                            {sliding_run<5, 1, Length>, sliding_run<5, 2, Length>},
+                                            {sliding_run<7, 1, Length>, general_run<Length>}};
+    const bool common = (x.taps == 3 || x.taps == 5 || x.taps == 7) && x.stride <= 2 && x.dilation == 1;
+    return common ? kSliding[x.taps / 2 - 1][x.stride - 1] : general_run<Length>;
+}
+
+void expand(const Convolution& conv, const Expansion& expansion, const Region& region, i64 column, i64 columns,
+            BlockScratch& scratch, i64 pixel_stride) {
+    const Region inside = clear_padding(conv, region, scratch.rest(), pixel_stride);
+    const ImagePart& part = conv.parts[0];
+    const Destination copy{
+        .data = scratch.rest() + ((inside.top - region.top) * region.width + inside.left - region.left) * pixel_stride,
+        .stride = pixel_stride,
+        .epilogue = expansion.epilogue,
+        .first_row = (region.image * conv.y.input + inside.top) * conv.x.input,
+        .first_column = column,
+        .run = conv.x.input,
+        .gap = (region.width - conv.x.input) * pixel_stride};
+    const i64 pixels = inside.height * conv.x.input;
+    const i64 offset = 0;
+    for (i64 first = 0; first < pixels; first += blocking::kMostBlockRows) {
+        const Rows rows{.starts = scratch.starts,
+                        .count = min(blocking::kMostBlockRows, pixels - first),
+                        .offsets = &offset,
+                        .taps = 1,
+                        .depth = conv.channels};
+        for (i64 index = 0; index < rows.count; ++index) {
+            scratch.starts[index] = part.data + (copy.first_row + first + index) * part.pixel_stride;
+        }
+        multiply_block(rows, copy.first_row + first, expansion.weights + column * conv.channels, 0, columns, columns,
+                       scratch.sums, copy);
+    }
+}
+
+}  // namespace
+
+void convolve_depthwise(const Convolution& conv, i64 bands, const Expansion* expansion, const Destination& destination,
+                        const Task& task, i64 begin, i64 end) {
+    auto& scratch = *static_cast<BlockScratch*>(task.scratch);
+    const bool shorter = ceil_div(conv.x.output, kDepthwiseRun - 1) == ceil_div(conv.x.output, kDepthwiseRun);
+    const i64 length = shorter ? kDepthwiseRun - 1 : kDepthwiseRun;
+    const RunFunction compute_run =
+        shorter ? run_function<kDepthwiseRun - 1>(conv.x) : run_function<kDepthwiseRun>(conv.x);
+    const i64 width = max(conv.x.reach(ceil_div(conv.x.output, length) * length), conv.x.pad + conv.x.input);
+
+    conv.partition.for_each_block(begin, end, conv.filters, [&](i64 block, i64 first_column, i64 last_column) {
+        const i64 top = conv.y.output * (block % bands) / bands;
+        const i64 height = conv.y.output * (block % bands + 1) / bands - top;
+        const Region region{.image = block / bands,
+                            .top = conv.y.start(top),
+                            .height = conv.y.reach(height),
+                            .left = conv.x.start(0),
+                            .width = width};
+        for (i64 column = first_column; column < last_column; column += conv.partition.group) {
+            const i64 columns = min(conv.partition.group, last_column - column);
+            const i64 stride = ceil_div(columns, kPanelWidth) * kPanelWidth;
+            if (expansion != nullptr) {
+                expand(conv, *expansion, region, column, columns, scratch, stride);
+            } else {
+                stage(conv, region, column, columns, scratch.rest(), stride);
+            }
+            for (i64 y = 0; y < height; ++y) {
+                for (i64 x = 0; x < conv.x.output; x += length) {
+                    compute_run(conv,
+                                {.input = scratch.rest() + (y * conv.y.stride * width + x * conv.x.stride) * stride,
+                                 .row_step = conv.y.dilation * width * stride,
+                                 .pixel_stride = stride,
+                                 .weights = weights_of(conv, conv.weights, column),
+                                 .sums = scratch.sums});
+                    destination.write({.sums = scratch.sums,
+                                       .sums_stride = stride,
+                                       .row = (region.image * conv.y.output + top + y) * conv.x.output + x,
+                                       .rows = min(length, conv.x.output - x),
+                                       .column = column,
+                                       .columns = columns});
+                }
+            }
+        }
+    });
+}
+
+}  // namespace ingot::INGOT_ISA

@@ -1,0 +1,75 @@
+// Where the sums of a product or convolution go, through the layer's epilogue.
+//
+// Only the epilogue is compiled for each layer. The loops around it are compiled once for each instruction set, and
+// call it through a pointer with a tile of sums that is still in the first-level cache.
+#pragma once
+
+#include "kernels/scalar.h"
+#include "kernels/task.h"
+
+namespace ingot::INGOT_ISA {
+
+/// A rectangle of the result. Whole vectors may be read from each row of `sums`.
+struct Patch {
+    const float* sums;
+    i64 sums_stride;
+    i64 row;
+    i64 rows;
+    i64 column;
+    i64 columns;
+};
+
+struct Epilogue {
+    const void* closure;
+    void (*apply)(const void* closure, const Patch& patch, float* out, i64 out_stride);
+};
+
+/// `function(lanes, row, column, sums)` gives what is stored. It must outlive the result.
+template <class Function>
+INGOT_INLINE Epilogue epilogue_of(const Function& function) {
+    return {&function, [](const void* closure, const Patch& given, float* out, i64 out_stride) {
+                // Copies, which the stores cannot be suspected of changing.
+                const Function finish = *static_cast<const Function*>(closure);
+                const Patch patch = given;
+#pragma nounroll
+                for (i64 row = 0; row < patch.rows; ++row) {
+                    const float* sums = patch.sums + row * patch.sums_stride;
+                    for_each_vector(0, patch.columns, [&](auto lanes, i64 column) INGOT_INLINE_LAMBDA {
+                        store(lanes, out + row * out_stride + column,
+                              finish(lanes, patch.row + row, patch.column + column, load(AllLanes{}, sums + column)));
+                    });
+                }
+            }};
+}
+
+/// A matrix whose element at `first_row` and `first_column` lies at `data`.
+struct Destination {
+    float* data;
+    i64 stride;
+    Epilogue epilogue;
+    i64 first_row = 0;
+    i64 first_column = 0;
+    // For the inside of a padded image: `gap` floats are skipped after every `run` rows.
+    i64 run = 0;
+    i64 gap = 0;
+
+    INGOT_INLINE void write(Patch patch) const {
+        const i64 row = patch.row - first_row;
+        float* out = data + row * stride + (patch.column - first_column);
+        if (run > 0) {
+            const i64 runs = natural_div(row, run);
+            out += runs * gap;
+            for (i64 room = (runs + 1) * run - row, left = patch.rows; left > room; room = run) {
+                patch.rows = room;
+                epilogue.apply(epilogue.closure, patch, out, stride);
+                out += room * stride + gap;
+                patch.sums += room * patch.sums_stride;
+                patch.row += room;
+                patch.rows = left -= room;
+            }
+        }
+        epilogue.apply(epilogue.closure, patch, out, stride);
+    }
+};
+
+}  // namespace ingot::INGOT_ISA

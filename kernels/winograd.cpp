@@ -1,0 +1,256 @@
+// Winograd's minimal filtering for 3 x 3 convolutions.
+//
+// A tile of m x m outputs needs (m + 2)^2 products for each channel and filter instead of 9 m^2: input and filter are
+// evaluated at m + 2 points along each axis, multiplied point by point, and interpolated back. Summed over the
+// channels, each point is an ordinary matrix product. A block of tiles goes through all three steps while it is in the
+// cache.
+#include "kernels/convolution.h"
+
+namespace ingot::INGOT_ISA {
+namespace {
+
+using blocking::kGroupWidth;
+using blocking::kPanelWidth;
+
+/// The coefficients, in x^2 and lowest first, of the product of (x^2 - p^2) over the points other than `skipped`.
+struct Roots {
+    float coefficients[4] = {1};
+    int degree = 0;
+
+    constexpr Roots(int tile, int skipped) {
+        for (int pair = 0; pair < tile / 2; ++pair) {
+            const float square = blocking::winograd_point(tile, pair) * blocking::winograd_point(tile, pair);
+            for (int power = pair != skipped ? ++degree : -1; power >= 0; --power) {
+                coefficients[power] = (power > 0 ? coefficients[power - 1] : 0) - square * coefficients[power];
+            }
+        }
+    }
+
+    /// Over every second value. The highest coefficient is 1.
+    INGOT_INLINE Floats weigh(const Floats* values) const {
+        Floats sum = values[2 * degree];
+#pragma GCC unroll 4
+        for (int power = 0; power < degree; ++power) {
+            sum = values[2 * power] * coefficients[power] + sum;
+        }
+        return sum;
+    }
+};
+
+template <int Count, class Body>
+INGOT_INLINE void unrolled(Body body) {
+    if constexpr (Count > 0) {
+        unrolled<Count - 1>(body);
+        body.template operator()<Count - 1>();
+    }
+}
+
+/// The points come in the order 0, +p, -p for each pair, infinity.
+template <int Tile, class In, class Out>
+INGOT_INLINE void evaluate_line(In in, Out out) {
+    Floats values[Tile + 2];
+    unrolled<Tile + 2>([&]<int At>() INGOT_INLINE_LAMBDA { values[At] = in(At); });
+    constexpr Roots kAll(Tile, -1);
+    out(0, kAll.weigh(values));
+    unrolled<Tile / 2>([&]<int Pair>() INGOT_INLINE_LAMBDA {
+        constexpr Roots kOthers(Tile, Pair);
+        constexpr float kPoint = blocking::winograd_point(Tile, Pair);
+        const Floats odd = kOthers.weigh(values + 1);
+        const Floats even = kOthers.weigh(values + 2);
+        out(2 * Pair + 1, odd * kPoint + even);
+        out(2 * Pair + 2, odd * -kPoint + even);
+    });
+    out(Tile + 1, kAll.weigh(values + 1));
+}
+
+constexpr float power_of(float base, int exponent) { return exponent == 0 ? 1 : base * power_of(base, exponent - 1); }
+
+template <int Tile, class In, class Out>
+INGOT_INLINE void interpolate_line(In in, Out out) {
+    Floats mixed[2][Tile / 2];  // sums for the even outputs, differences for the odd
+    unrolled<Tile / 2>([&]<int Pair>() INGOT_INLINE_LAMBDA {
+        const Floats plus = in(2 * Pair + 1);
+        const Floats minus = in(2 * Pair + 2);
+        mixed[0][Pair] = plus + minus;
+        mixed[1][Pair] = plus - minus;
+    });
+    unrolled<Tile>([&]<int At>() INGOT_INLINE_LAMBDA {
+        Floats sum = At == 0 || At == Tile - 1 ? in(At == 0 ? 0 : Tile + 1) : splat(-0.0F);
+        unrolled<Tile / 2>([&]<int Pair>() INGOT_INLINE_LAMBDA {
+            constexpr float kPower = power_of(blocking::winograd_point(Tile, Pair), At);
+            sum = mixed[At % 2][Pair] * kPower + sum;
+        });
+        out(At, sum);
+    });
+}
+
+template <int Tile>
+class Winograd {
+public:
+    Winograd(const Convolution& conv, const Destination& destination, const Task& task)
+        : conv_(conv),
+          destination_(destination),
+          task_(task),
+          scratch_(*static_cast<BlockScratch*>(task.scratch)),
+          across_(ceil_div(conv.x.output, Tile)),
+          down_(ceil_div(conv.y.output, Tile)),
+          tiles_(conv.images * down_ * across_),
+          tile_stride_(ceil_div(conv.channels, kPanelWidth) * kPanelWidth) {
+        // One extra cache line keeps the points out of each other's cache sets.
+        const i64 most_tiles = ceil_div(tiles_, conv.partition.row_blocks);
+        input_stride_ = most_tiles * tile_stride_ + kPanelWidth;
+        product_stride_ = most_tiles * kGroupWidth + kPanelWidth;
+        inputs_ = zeros() + tile_stride_;
+        products_ = inputs_ + kPoints * input_stride_;
+    }
+
+    void run(i64 begin, i64 end) {
+        const Partition& partition = conv_.partition;
+        partition.for_each_block(begin, end, conv_.filters, [&](i64 block, i64 first_column, i64 last_column) {
+            const i64 first = partition.first_row(block, tiles_);
+            const i64 count = partition.first_row(block + 1, tiles_) - first;
+            if (!scratch_holds(task_, block)) {
+                __builtin_memset(zeros(), 0, tile_stride_ * sizeof(float));
+                for_each_tile(first, count, [&](i64 index, const Place& place) { transform_input(index, place); });
+            }
+            for (i64 column = first_column; column < last_column; column += partition.group) {
+                const i64 columns = min(partition.group, last_column - column);
+                multiply_points(count, column, columns);
+                for_each_tile(first, count,
+                              [&](i64 index, const Place& place) { transform_output(index, place, column, columns); });
+            }
+        });
+    }
+
+private:
+    static constexpr int kSide = Tile + 2;
+    static constexpr int kPoints = kSide * kSide;
+
+    /// A tile's first output pixel.
+    struct Place {
+        i64 image;
+        i64 y;
+        i64 x;
+    };
+
+    float* zeros() const { return scratch_.rest(); }
+
+    template <class Body>
+    INGOT_INLINE void for_each_tile(i64 first, i64 count, Body body) const {
+        Place place{.image = first / across_ / down_, .y = first / across_ % down_ * Tile, .x = first % across_ * Tile};
+        for (i64 index = 0; index < count; ++index) {
+            body(index, place);
+            place.x += Tile;
+            if (place.x >= conv_.x.output) {
+                const bool last_line = place.y + Tile >= conv_.y.output;
+                place = {.image = place.image + (last_line ? 1 : 0), .y = last_line ? 0 : place.y + Tile, .x = 0};
+            }
+        }
+    }
+
+    void transform_input(i64 index, const Place& place) {
+        float* points = inputs_ + index * tile_stride_;
+        scratch_.starts[index] = points;
+        const i64 stride = input_stride_;
+        for (const ImagePart* part = conv_.parts; part != conv_.parts + conv_.part_count;
+             points += part->channels, ++part) {
+            const float* pixels[kSide][kSide];
+            for (int row = 0; row < kSide; ++row) {
+                for (int column = 0; column < kSide; ++column) {
+                    const i64 y = conv_.y.start(place.y) + row;
+                    const i64 x = conv_.x.start(place.x) + column;
+                    const bool inside = y >= 0 && y < conv_.y.input && x >= 0 && x < conv_.x.input;
+                    pixels[row][column] = inside ? part->pixel(place.image, y, x) : zeros();
+                }
+            }
+            for_each_vector(0, part->channels, [&](auto lanes, i64 channel) INGOT_INLINE_LAMBDA {
+                Floats half[kSide][kSide];
+#pragma nounroll
+                for (int row = 0; row < kSide; ++row) {
+                    evaluate_line<Tile>([&](int at) { return load(lanes, pixels[row][at] + channel); },
+                                        [&](int at, Floats value) { half[at][row] = value; });
+                }
+#pragma nounroll
+                for (int column = 0; column < kSide; ++column) {
+                    float* line = points + column * kSide * stride + channel;
+                    evaluate_line<Tile>([&](int at) { return half[column][at]; },
+                                        [&](int at, Floats value) { store(lanes, line + at * stride, value); });
+                }
+            });
+        }
+    }
+
+    void multiply_points(i64 count, i64 column, i64 columns) {
+        const float* weights = conv_.weights + column * conv_.channels * kPoints;
+        const i64 point_weights = ceil_div(columns, kPanelWidth) * kPanelWidth * conv_.channels;
+        for (i64 point = 0; point < kPoints; ++point) {
+            const i64 offset = point * input_stride_;
+            multiply_group(
+                {.starts = scratch_.starts, .count = count, .offsets = &offset, .taps = 1, .depth = conv_.channels},
+                weights + point * point_weights,
+                {.sums = products_ + point * product_stride_,
+                 .sums_stride = kGroupWidth,
+                 .row = 0,
+                 .rows = count,
+                 .column = 0,
+                 .columns = columns},
+                nullptr);
+        }
+    }
+
+    void transform_output(i64 index, const Place& place, i64 first_column, i64 columns) {
+        float* const sums = scratch_.sums;
+        const i64 stride = product_stride_;
+        for (i64 filter = 0; filter < columns; filter += kLanes) {
+            Floats half[Tile][kSide];
+#pragma nounroll
+            for (int column = 0; column < kSide; ++column) {
+                const float* line = products_ + index * kGroupWidth + column * kSide * stride + filter;
+                interpolate_line<Tile>([&](int at) { return load(AllLanes{}, line + at * stride); },
+                                       [&](int at, Floats value) { half[at][column] = value; });
+            }
+#pragma nounroll
+            for (int row = 0; row < Tile; ++row) {
+                interpolate_line<Tile>([&](int at) { return half[row][at]; },
+                                       [&](int at, Floats value) {
+                                           store(AllLanes{}, sums + (row * Tile + at) * kGroupWidth + filter, value);
+                                       });
+            }
+        }
+        for (i64 row = 0; row < min(Tile, conv_.y.output - place.y); ++row) {
+            destination_.write({.sums = sums + row * Tile * kGroupWidth,
+                                .sums_stride = kGroupWidth,
+                                .row = (place.image * conv_.y.output + place.y + row) * conv_.x.output + place.x,
+                                .rows = min(Tile, conv_.x.output - place.x),
+                                .column = first_column,
+                                .columns = columns});
+        }
+    }
+
+    const Convolution& conv_;
+    const Destination& destination_;
+    const Task& task_;
+    BlockScratch& scratch_;
+    i64 across_;
+    i64 down_;
+    i64 tiles_;
+    i64 tile_stride_;
+    // Both are [point][tile][channel or filter]. The points are numbered column by column.
+    float* inputs_;
+    float* products_;
+    i64 input_stride_;
+    i64 product_stride_;
+};
+
+}  // namespace
+
+void convolve_winograd(const Convolution& conv, i64 tile, const Destination& destination, const Task& task, i64 begin,
+                       i64 end) {
+    switch (tile) {
+        case 2: Winograd<2>(conv, destination, task).run(begin, end); break;
+        case 4: Winograd<4>(conv, destination, task).run(begin, end); break;
+        default: Winograd<6>(conv, destination, task).run(begin, end);
+    }
+}
+
+}  // namespace ingot::INGOT_ISA

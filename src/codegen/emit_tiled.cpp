@@ -1,0 +1,197 @@
+// Launches of the tuned float products and convolutions: how the work is cut up, and how much scratch that takes.
+#include <algorithm>
+#include <array>
+
+#include "codegen/emitters.h"
+#include "ir/tiled_operations.h"
+#include "kernels/blocking.h"
+
+namespace ingot {
+namespace {
+
+using blocking::kBlockScratch;
+using blocking::kGroupWidth;
+using blocking::kMostBlockRows;
+using blocking::kPanelWidth;
+
+constexpr double kBlockFloats = 100'000;  // of input, which stay in the second-level cache while the columns go by
+constexpr double kFewWeights = 32'768;    // these stay there instead, and small blocks write whole rows of the result
+constexpr i64 kSmallBlockRows = 48;
+
+struct Partition {
+    Size row_blocks;
+    Size span;
+    Size columns;
+
+    Size units() const { return row_blocks * ceil_div(columns, span); }
+    std::string text(KernelWriter& out) const {
+        return fmt::format("{{{}, {}, {}}}", out.size(row_blocks), out.size(span), column_group(columns));
+    }
+};
+
+/// The most rows in a block, and the columns in a unit of work.
+std::pair<i64, Size> block_shape(const Size& rows, double floats_per_row, const Size& depth, const Size& columns) {
+    if (columns.is_constant() && estimate(depth * columns) <= kFewWeights && estimate(rows) >= 8 * kSmallBlockRows) {
+        return {kSmallBlockRows, round_up(columns, kPanelWidth)};
+    }
+    const auto fitting = static_cast<i64>(kBlockFloats / std::max(floats_per_row, 1.0));
+    // With few columns it is the rows that must give every thread some work.
+    const auto shared_out = static_cast<i64>(std::min(estimate(rows * ceil_div(columns, kGroupWidth)) / 8, 1e6));
+    return {std::clamp<i64>(std::min(std::max<i64>(fitting, 100), shared_out), 25, kMostBlockRows),
+            column_group(columns)};
+}
+
+Partition partition_rows(const Size& rows, const Size& depth, const Size& columns) {
+    const auto [most_rows, span] = block_shape(rows, estimate(depth), depth, columns);
+    return {.row_blocks = ceil_div(rows, most_rows), .span = span, .columns = columns};
+}
+
+std::string axis_text(KernelWriter& out, const ConvAxis& axis) {
+    return "{" + out.sizes({axis.input, axis.output, axis.taps, axis.stride, axis.dilation, axis.pad}) + "}";
+}
+
+/// How one method divides a convolution, and how its kernel is called.
+struct ConvPlan {
+    const char* source;
+    std::string call;  // up to the destination
+    Partition partition;
+    Size scratch_floats;
+};
+
+ConvPlan plan_in_place(const TiledConv& conv) {
+    const i64 taps = conv.y.taps * conv.x.taps;
+    return {"convolution.cpp", "convolve_in_place(conv",
+            partition_rows(conv.pixels(), taps * conv.channels, conv.filters), 2 * taps};
+}
+
+ConvPlan plan_staged(KernelWriter& out, const TiledConv& conv) {
+    const bool planar = conv.method == ConvMethod::kPlanar;
+    const i64 taps = conv.y.taps * conv.x.taps;
+    const auto floats_per_row = static_cast<double>(conv.channels * conv.y.stride * conv.x.stride);
+    auto [most_rows, span] = block_shape(conv.pixels(), floats_per_row, taps * conv.channels, conv.filters);
+    // Taller blocks copy less input twice.
+    most_rows = most_rows == kSmallBlockRows && taps > 1 ? kMostBlockRows : most_rows;
+    const Size pieces = ceil_div(conv.x.output, most_rows);
+    const Size height = clamp(floor_div(most_rows, max(conv.x.output, 1)), 1, max(conv.y.output, 1));
+    const Size bands = ceil_div(conv.y.output, height);
+    const Size copy = conv.y.reach(height) * conv.x.reach(clamp(conv.x.output, 1, most_rows)) * conv.channels;
+    return {"convolution.cpp",
+            fmt::format("convolve_staged(conv, {{{}}}, {}", out.sizes({bands, pieces}), planar),
+            {.row_blocks = conv.images * bands * pieces, .span = span, .columns = conv.filters},
+            copy + round_up((planar ? conv.channels : 1) * taps * 2, kPanelWidth)};
+}
+
+ConvPlan plan_winograd(const TiledConv& conv) {
+    const Size tiles = conv.images * ceil_div(conv.y.output, conv.tile) * ceil_div(conv.x.output, conv.tile);
+    const i64 most_tiles = winograd_block_tiles(conv, conv.tile);
+    const Size channels = round_up(conv.channels, kPanelWidth);
+    const i64 points = (conv.tile + 2) * (conv.tile + 2);
+    return {"winograd.cpp",
+            fmt::format("convolve_winograd(conv, {}", conv.tile),
+            {.row_blocks = ceil_div(tiles, most_tiles), .span = column_group(conv.filters), .columns = conv.filters},
+            channels + points * (min(tiles, most_tiles) * (channels + kGroupWidth) + 2 * kPanelWidth)};
+}
+
+ConvPlan plan_depthwise(KernelWriter& out, const TiledConv& conv) {
+    const bool expands = conv.expansion_weights != nullptr;
+    const i64 group = column_group(conv.filters);
+    const Size width = max(conv.x.reach(conv.x.output + blocking::kDepthwiseRun), conv.x.pad + conv.x.input);
+    // The rows that two bands share are expanded twice, so an expansion wants tall bands.
+    const i64 copy_floats = expands ? 65'536 : 32'768;
+    const Size height =
+        clamp(floor_div(copy_floats, width * group * conv.y.stride), 2 * conv.y.taps, max(conv.y.output, 1));
+    const Size bands = ceil_div(conv.y.output, height);
+    if (expands) {
+        out.epilogue("expanded", conv.expansion_finish, {conv.images, conv.y.input, conv.x.input, conv.filters});
+        out.line("const Expansion expansion{{{}, epilogue_of(expanded)}};", out.input(conv.expansion_weights));
+    }
+    return {"depthwise.cpp",
+            fmt::format("convolve_depthwise(conv, {}, {}", out.size(bands), expands ? "&expansion" : "nullptr"),
+            {.row_blocks = conv.images * bands, .span = group, .columns = conv.filters},
+            conv.y.reach(height) * width * group};
+}
+
+ConvPlan plan_of(KernelWriter& out, const TiledConv& conv) {
+    switch (conv.method) {
+        case ConvMethod::kInPlace: return plan_in_place(conv);
+        case ConvMethod::kWinograd: return plan_winograd(conv);
+        case ConvMethod::kDepthwise: return plan_depthwise(out, conv);
+        default: return plan_staged(out, conv);
+    }
+}
+
+std::string kernel_name(const TiledConv& conv) {
+    constexpr std::array kNames = {"conv.direct", "conv.staged", "conv.planar", "conv.winograd", "conv.depthwise"};
+    const std::string name =
+        conv.expansion_weights != nullptr ? "conv.expand_depthwise" : kNames.at(static_cast<std::size_t>(conv.method));
+    return conv.tile != 0 ? fmt::format("{0}{1}x{1}", name, conv.tile) : name;
+}
+
+Size multiply_adds(const TiledConv& conv) {
+    const bool depthwise = conv.method == ConvMethod::kDepthwise;
+    const Size own =
+        conv.pixels() * conv.groups * conv.filters * conv.y.taps * conv.x.taps * (depthwise ? 1 : conv.channels);
+    return conv.expansion_weights != nullptr
+               ? own + conv.images * conv.y.input * conv.x.input * conv.channels * conv.filters
+               : own;
+}
+
+}  // namespace
+
+Launches emit_tiled_product(const Node& node, Tuning /*tuning*/) {
+    const TiledProduct& product = *node.as<TiledProduct>();
+    const Size& columns = node.result()->dim(-1);
+    const Partition partition = partition_rows(product.rows, product.depth, columns);
+    KernelWriter out("matmul.tiled", Tuning::kTuned, "product.h");
+    out.link("product.cpp");
+    out.epilogue("finish", product.finish, node.result()->shape());
+    out.open(fmt::format("for_each_batch(begin, end, {}, [&](i64 batch, i64 first, i64 last) {{",
+                         out.size(partition.units())));
+    out.name_index(0, "batch");
+    const std::string left = out.input(product.left) + " + ";
+    const std::string weights = out.input(product.weights) + " + ";
+    const std::string left_offset = out.size(product.left_offset);
+    const std::string weights_offset = out.size(product.weights_offset);
+    const std::string sizes = out.sizes({product.row_stride, product.rows, product.depth, columns});
+    out.line("const Product product{{{}, {}, {}, {}}};", left + left_offset, sizes, weights + weights_offset,
+             partition.text(out));
+    out.line("const i64 row = batch * product.rows;");
+    out.line(
+        "multiply(product, {{{} + row * product.columns, product.columns, epilogue_of(finish), row}}, task, first, "
+        "last);",
+        out.output(node.result()));
+    out.close("});");
+    return {out.finish({.units = product.batches * partition.units(),
+                        .operations = node.result()->count() * product.depth * 2,
+                        .scratch_bytes = kBlockScratch * 4})};
+}
+
+Launches emit_tiled_conv(const Node& node, Tuning /*tuning*/) {
+    const TiledConv& conv = *node.as<TiledConv>();
+    KernelWriter out(kernel_name(conv), Tuning::kTuned, "convolution.h");
+    out.epilogue("finish", conv.finish, node.result()->shape());
+    const ConvPlan plan = plan_of(out, conv);
+    for (const char* source : {"product.cpp", "convolution.cpp", plan.source}) {
+        out.link(source);
+    }
+    out.line("const ImagePart parts[] = {{");
+    for (const TiledConv::Part& part : conv.parts) {
+        const std::string offset = out.size(part.view.offset);
+        const std::string strides = out.sizes(part.view.strides);
+        out.line("{{{} + {}, {}, {}}},", out.input(part.view.base), offset, part.channels, strides);
+    }
+    out.line("}};");
+    const std::string images = out.size(conv.images);
+    const std::string y = axis_text(out, conv.y);
+    const std::string x = axis_text(out, conv.x);
+    const std::string partition = plan.partition.text(out);
+    out.line("const Convolution conv{{parts, {}, {}, {}, {}, {}, {}, {}, {}, {}}};", conv.parts.size(), images, y, x,
+             conv.channels, conv.filters, conv.groups, out.input(conv.weights), partition);
+    out.line("{}, {{{}, {}, epilogue_of(finish)}}, task, begin, end);", plan.call, out.output(node.result()),
+             conv.groups * conv.filters);
+    return {out.finish({.units = plan.partition.units() * conv.groups * less(0, conv.pixels()),
+                        .operations = multiply_adds(conv) * 2,
+                        .scratch_bytes = (plan.scratch_floats + kBlockScratch) * 4})};
+}
+
+}  // namespace ingot

@@ -1,0 +1,192 @@
+#include <algorithm>
+#include <cmath>
+
+#include "ir/tiled_operations.h"
+#include "kernels/blocking.h"
+#include "passes/packing.h"
+#include "passes/tiling.h"
+
+namespace ingot {
+namespace {
+
+constexpr i64 kMostPlanarChannels = 4;
+
+bool can_be_tiled(const Conv& conv, const Value& result) {
+    const std::optional<std::vector<i64>> weights = constants_of(conv.weights->shape());
+    return !conv.transposed && conv.input->dtype() == DType::kF32 && result.dtype() == DType::kF32 &&
+           result.rank() <= 4 && weights && conv.weights->count() != 0 &&
+           estimate(result.count()) * estimate(conv.weights->count()) / static_cast<double>(weights->front()) >=
+               kWorthTiling;
+}
+
+ConvAxis axis_of(const Conv& conv, const Value& result, i64 axis) {
+    if (axis < 0) {
+        return {};
+    }
+    return {.input = conv.input->dim(axis + 1),
+            .output = result.dim(axis + 1),
+            .taps = conv.weights->dim(axis + 2).value(),
+            .stride = conv.window.strides[axis],
+            .dilation = conv.window.dilations[axis],
+            .pad = conv.window.pads[axis]};
+}
+
+TiledConv::Part part_of(Value* value, i64 channels, bool any_strides) {
+    View view = view_of(value);
+    if (!any_strides && view.strides.back() != 1 && channels != 1) {
+        view = compact_view(value);
+    }
+    if (value->rank() == 3) {
+        view.strides.insert(view.strides.begin() + 1, 0);
+    }
+    return {.view = view, .channels = channels};
+}
+
+/// The input, or what it was concatenated from if no one else needs the concatenation.
+std::vector<TiledConv::Part> parts_of(Value* input, i64 channels) {
+    constexpr std::size_t kMostParts = 16;
+    const auto* concat = input->made_by<Concat>();
+    if (concat == nullptr || concat->axis != input->rank() - 1 || input->only_user() == nullptr ||
+        concat->parts.size() > kMostParts ||
+        !std::ranges::all_of(concat->parts, [](const Value* part) { return part->dim(-1).is_constant(); })) {
+        return {part_of(input, channels, false)};
+    }
+    std::vector<TiledConv::Part> parts;
+    for (Value* part : concat->parts) {
+        parts.push_back(part_of(part, part->dim(-1).value(), false));
+    }
+    return parts;
+}
+
+/// Cycles on one core that does 32 multiply-adds in each, for a tile of that size or, with 0, for the direct method.
+/// A model's weights do not stay in the cache from run to run, so the larger transformed ones must earn their traffic.
+double estimated_cycles(const TiledConv& conv, i64 tile) {
+    constexpr double kMultiplyAdds = 32;
+    constexpr double kTransformedFloats = 4;  // each cycle
+    constexpr double kFloatsFromMemory = 1.6;
+    constexpr double kFloatsFromLastCache = 4;
+    const auto channels = static_cast<double>(conv.channels);
+    const double filters = estimate(round_up(conv.filters, blocking::kPanelWidth));
+    const double points = tile == 0 ? 9 : static_cast<double>((tile + 2) * (tile + 2));
+    // A size that is not known is more likely to be large than small, and wastes half a tile on average.
+    const auto count = [&](const Size& size) {
+        const double step = static_cast<double>(std::max<i64>(tile, 1));
+        return size.is_constant() ? std::ceil(estimate(size) / step) : (2 * estimate(size) / step) + 0.5;
+    };
+    const double images = conv.images.is_constant() || conv.y.output.is_constant()
+                              ? std::min(estimate(conv.images), conv.images.is_constant() ? 1e9 : 4.0)
+                              : 1;
+    const double tiles = images * count(conv.y.output) * count(conv.x.output);
+    const double weights = points * channels * filters;
+    const double passes =
+        std::ceil(tiles / static_cast<double>(tile == 0 ? blocking::kMostBlockRows : winograd_block_tiles(conv, tile)));
+    const double arithmetic = tiles * weights / kMultiplyAdds;
+    const double traffic = (weights / kFloatsFromMemory) + ((passes - 1) * weights / kFloatsFromLastCache);
+    const double transforms = tile == 0 ? 0 : tiles * points * (channels + filters) / kTransformedFloats;
+    return std::max(arithmetic, traffic) + (0.25 * std::min(arithmetic, traffic)) + transforms;
+}
+
+i64 best_winograd_tile(const TiledConv& conv) {
+    const auto is_plain = [](const ConvAxis& axis) { return axis.taps == 3 && axis.stride == 1 && axis.dilation == 1; };
+    if (!is_plain(conv.y) || !is_plain(conv.x) || conv.groups != 1 || conv.channels < 8) {
+        return 0;
+    }
+    return std::ranges::min({0, 2, 4, 6}, {}, [&](i64 tile) { return estimated_cycles(conv, tile); });
+}
+
+/// `[groups, taps and channels in the method's order, filters]`, packed.
+Value* pack_direct(Builder& builder, const TiledConv& conv, Value* weights) {
+    const i64 taps = conv.y.taps * conv.x.taps;
+    const i64 channels = conv.method == ConvMethod::kDepthwise ? 1 : conv.channels;
+    const Shape shape = conv.method == ConvMethod::kPlanar ? Shape{conv.groups, channels, taps, conv.filters}
+                                                           : Shape{conv.groups, taps, channels, conv.filters};
+    Value* grouped = builder.reshape(weights, {conv.groups, conv.filters, channels, taps});
+    const bool planar = conv.method == ConvMethod::kPlanar;
+    return pack_panels(builder,
+                       builder.map(shape,
+                                   [&](const Shape& at) {
+                                       return load(grouped,
+                                                   Shape{at[0], at[3], at[planar ? 1 : 2], at[planar ? 2 : 1]});
+                                   }),
+                       1);
+}
+
+TiledConv tiled(Builder& builder, const Conv& conv, const Value& result, bool exact) {
+    TiledConv tiled;
+    tiled.images = result.dim(0);
+    tiled.y = axis_of(conv, result, result.rank() - 4);
+    tiled.x = axis_of(conv, result, result.rank() - 3);
+    tiled.groups = conv.groups;
+    tiled.channels = conv.weights->dim(1).value();
+    tiled.filters = conv.weights->dim(0).value() / conv.groups;
+    tiled.finish = conv.finish;
+    tiled.parts = parts_of(conv.input, tiled.channels * conv.groups);
+
+    const Tensor* constant = constant_of(conv.weights);
+    tiled.tile = exact || constant == nullptr ? 0 : best_winograd_tile(tiled);
+    if (tiled.tile != 0) {
+        tiled.method = ConvMethod::kWinograd;
+        tiled.weights = pack_winograd(builder, *constant, tiled.tile);
+        return tiled;
+    }
+    if (conv.groups > 1 && tiled.channels == 1 && tiled.filters == 1) {
+        tiled.method = ConvMethod::kDepthwise;
+        tiled.channels = tiled.filters = std::exchange(tiled.groups, 1);
+    } else if (conv.groups == 1 && tiled.channels <= kMostPlanarChannels && tiled.x.taps > 1) {
+        tiled.method = ConvMethod::kPlanar;
+        tiled.parts = {part_of(conv.input, tiled.channels, true)};
+    } else if (tiled.parts.size() == 1 && tiled.y.is_unpadded() && tiled.x.is_unpadded()) {
+        tiled.method = ConvMethod::kInPlace;
+    }
+    tiled.weights = pack_direct(builder, tiled, conv.weights);
+    return tiled;
+}
+
+bool is_pointwise(const TiledConv& conv, const Value& result) {
+    const auto copies = [](const ConvAxis& axis) {
+        return axis.taps == 1 && axis.stride == 1 && axis.input == axis.output;
+    };
+    const Shape& strides = conv.parts[0].view.strides;
+    return conv.method == ConvMethod::kInPlace && conv.groups == 1 && result.rank() == 4 && copies(conv.y) &&
+           copies(conv.x) && strides[1] == strides[2] * conv.x.input &&
+           (conv.images == 1 || strides[0] == strides[1] * conv.y.input);
+}
+
+}  // namespace
+
+void tile_convolutions(Graph& graph, bool exact) {
+    for (Node* node : graph.nodes()) {
+        const auto* conv = node->is_erased() ? nullptr : node->as<Conv>();
+        if (conv != nullptr && can_be_tiled(*conv, *node->result())) {
+            Builder builder(graph, *node);
+            Graph::set_operation(*node, std::make_unique<TiledConv>(tiled(builder, *conv, *node->result(), exact)));
+        }
+    }
+}
+
+void fuse_expansions(Graph& graph) {
+    for (Node* node : graph.nodes()) {
+        const auto* depthwise = node->is_erased() ? nullptr : node->as<TiledConv>();
+        if (depthwise == nullptr || depthwise->method != ConvMethod::kDepthwise || depthwise->parts.size() != 1) {
+            continue;
+        }
+        const View& view = depthwise->parts[0].view;
+        const auto* pointwise = view.base->made_by<TiledConv>();
+        const auto reads_input = [&](const Expr& element) { return element->source == view.base; };
+        if (pointwise == nullptr || !is_pointwise(*pointwise, *view.base) || view.base->only_user() != node ||
+            view.offset != 0 || view.strides != compact_view(view.base).strides ||
+            view.base->shape() !=
+                Shape{depthwise->images, depthwise->y.input, depthwise->x.input, depthwise->filters} ||
+            std::ranges::any_of(loads_in(depthwise->finish), reads_input)) {
+            continue;
+        }
+        auto fused = std::make_unique<TiledConv>(*depthwise);
+        fused->parts = pointwise->parts;
+        fused->channels = pointwise->channels;
+        fused->expansion_weights = pointwise->weights;
+        fused->expansion_finish = pointwise->finish;
+        Graph::set_operation(*node, std::move(fused));
+    }
+}
+
+}  // namespace ingot

@@ -1,0 +1,168 @@
+"""The tuned float kernels, on shapes at the edges of their tiles and on every instruction set."""
+
+import ingot
+import numpy as np
+import pytest
+from graphs import assert_same, build, check, kernels, model, node, random, reference, value, whole
+from instruction_sets import check_every_set
+
+
+class Layers:
+    """Independent layers in one model, because a compile costs more than a run."""
+
+    def __init__(self, numbers=whole):
+        self.numbers, self.nodes, self.feeds, self.constants, self.outputs = numbers, [], {}, {}, []
+
+    def add(self, op, shape, weights, fed_weights=False, **attributes):
+        index = len(self.outputs)
+        x, w, b, y = (f"{name}{index}" for name in "xwby")
+        self.feeds[x] = self.numbers(*shape, seed=index)
+        (self.feeds if fed_weights else self.constants)[w] = self.numbers(*weights, seed=index + 1)
+        operands = [x, w]
+        if op != "MatMul":
+            filters = weights[1] * attributes.get("group", 1) if op == "ConvTranspose" else weights[0]
+            self.constants[b] = self.numbers(filters)
+            operands.append(b)
+        self.nodes.append(node(op, operands, y, **attributes))
+        self.outputs.append(y)
+
+    def check(self, tolerance=0, **options):
+        source = model(self.nodes, self.feeds, " ".join(self.outputs), self.constants)
+        return set(kernels(check_every_set(source, self.feeds, tolerance=tolerance, **options)))
+
+
+def test_direct_convolutions_are_exact_on_whole_numbers():
+    layers = Layers()
+    layers.add("Conv", (2, 3, 33, 31), (20, 3, 7, 7), strides=[2, 2], pads=[3, 3, 3, 3])
+    layers.add("Conv", (1, 1, 20, 300), (5, 1, 3, 3), dilations=[1, 2], pads=[1, 0, 1, 4])
+    layers.add("Conv", (3, 17, 9, 7), (70, 17, 1, 1))
+    layers.add("Conv", (1, 24, 15, 15), (96, 24, 1, 1), strides=[2, 2])
+    layers.add("Conv", (1, 130, 9, 9), (65, 130, 3, 3), strides=[2, 1], pads=[1, 1, 1, 1])
+    layers.add("Conv", (1, 1100, 4, 5), (49, 1100, 2, 2))
+    layers.add("Conv", (2, 12, 11, 13), (18, 4, 3, 2), group=3, dilations=[2, 3], pads=[9, 0, 1, 7])
+    layers.add("Conv", (2, 12, 11, 13), (40, 6, 1, 3), group=2)
+    layers.add("Conv", (1, 8, 12, 12), (16, 1, 3, 3), group=8, auto_pad="SAME_LOWER", strides=[2, 2])
+    layers.add("Conv", (2, 10, 700), (33, 10, 5), strides=[2], pads=[2, 1])
+    layers.add("Conv", (1, 9, 14, 14), (21, 9, 3, 3), fed_weights=True, pads=[1, 1, 1, 1])
+    assert {"conv.planar", "conv.direct", "conv.staged"} <= layers.check(exact=True)
+
+
+def test_depthwise_and_transposed_convolutions_are_exact_on_whole_numbers():
+    layers = Layers()
+    for channels, size, taps, stride, dilation in [
+        (70, 14, 3, 1, 1),
+        (32, 37, 3, 2, 1),
+        (5, 16, 5, 1, 1),
+        (144, 9, 5, 2, 1),
+        (20, 15, 7, 1, 1),
+        (16, 21, 4, 3, 2),
+    ]:
+        window = {"strides": [stride] * 2, "dilations": [dilation] * 2, "pads": [taps // 2, 1, 0, taps // 2]}
+        layers.add("Conv", (2, channels, size + 3, size), (channels, 1, taps, taps), group=channels, **window)
+    layers.add("Conv", (1, 40, 200), (40, 1, 9), group=40, pads=[8, 0])
+    layers.add("ConvTranspose", (2, 20, 7, 9), (20, 12, 2, 2), strides=[2, 2])
+    layers.add(
+        "ConvTranspose", (1, 12, 8, 8), (12, 5, 3, 4), strides=[2, 3], pads=[1, 4, 0, 1], output_padding=[1, 2], group=2
+    )
+    layers.add("ConvTranspose", (1, 9, 11, 8), (9, 7, 3, 2), strides=[1, 2], dilations=[2, 3], pads=[5, 0, 1, 1])
+    layers.add("ConvTranspose", (1, 16, 50), (16, 8, 16), strides=[8], pads=[4, 4])
+    chosen = layers.check(tolerance=1e-6)
+    assert "conv.depthwise" in chosen
+    assert not any(name.startswith("reduce") for name in chosen)
+
+
+def test_winograd_of_every_tile_size():
+    layers = Layers(random)
+    layers.add("Conv", (1, 32, 59, 61), (40, 32, 3, 3), pads=[1, 1, 1, 1])
+    layers.add("Conv", (1, 100, 15, 16), (130, 100, 3, 3), pads=[1, 1, 1, 1])
+    layers.add("Conv", (1, 256, 10, 10), (128, 256, 3, 3), pads=[0, 2, 1, 0])
+    layers.add("Conv", (3, 19, 21, 18), (70, 19, 3, 3))
+    assert {"conv.winograd2x2", "conv.winograd4x4", "conv.winograd6x6"} <= layers.check(tolerance=3e-5)
+
+
+def test_products_are_exact_on_whole_numbers():
+    layers = Layers()
+    for rows in (1, 2, 3, 5, 7, 8, 9, 49, 401):
+        layers.add("MatMul", (rows, 67), (67, 64 + 13 * rows % 67))
+    layers.add("MatMul", (2, 15, 2100), (2100, 70))
+    layers.add("MatMul", (3, 1, 20, 30), (2, 30, 17), fed_weights=True)
+    layers.add("MatMul", (40, 30), (3, 30, 32))
+    layers.add("MatMul", (300, 40), (40,), fed_weights=True)
+    assert "matmul.tiled" in layers.check()
+
+
+def network(nodes, weights, channels, **options):
+    """Checks one instance on several batches and image sizes."""
+    constants = {name: random(*shape) / np.float32(np.prod(shape[1:]) ** 0.5) for name, shape in weights.items()}
+    source = model(nodes, [value("x", ["batch", channels, "height", "width"])], "y", constants)
+    sizes = [(1, 40, 36), (3, 8, 6), (0, 10, 10), (1, 2, 300), (2, 130, 70), (1, 40, 36)]
+    return kernels(check(source, *({"x": random(n, channels, h, w)} for n, h, w in sizes), tolerance=3e-5, **options))
+
+
+SAME = {"pads": [1, 1, 1, 1]}
+
+
+def test_residual_block_is_one_kernel_for_each_convolution():
+    nodes = [
+        node("Conv", "x stem", "a", **SAME),
+        node("Conv", "a w1 b", "c", **SAME),
+        node("BatchNormalization", "c b b b variance", "d"),
+        node("Relu", "d", "e"),
+        node("Conv", "e w2", "f"),
+        node("Add", "f a", "g"),
+        node("Relu", "g", "h"),
+        node("Abs", "b", "variance"),
+        node("GlobalAveragePool", "h", "y"),
+    ]
+    chosen = network(nodes, {"stem": (24, 3, 3, 3), "w1": (24, 24, 3, 3), "w2": (24, 24, 1, 1), "b": (24,)}, 3)
+    assert [name.rstrip("246x") for name in chosen] == ["conv.planar", "conv.winograd", "conv.direct", "reduce.vector"]
+
+
+def test_inverted_bottleneck_expands_inside_the_depthwise_kernel():
+    nodes = [
+        node("Conv", "x grow b", "a"),
+        node("Sigmoid", "a", "s"),
+        node("Mul", "a s", "c"),
+        node("Conv", "c each b", "d", group=90, strides=[2, 2], **SAME),
+        node("Conv", "d shrink", "y"),
+    ]
+    chosen = network(nodes, {"grow": (90, 12, 1, 1), "each": (90, 1, 3, 3), "shrink": (10, 90, 1, 1), "b": (90,)}, 12)
+    assert [name for name in chosen if name.startswith("conv")] == ["conv.expand_depthwise", "conv.direct"]
+
+
+@pytest.mark.parametrize("exact", [False, True])
+def test_skip_connection_is_read_without_a_copy(exact):
+    nodes = [
+        node("Conv", "x stem", "a", **SAME),
+        node("MaxPool", "a", "p", kernel_shape=[2, 2], strides=[2, 2]),
+        node("ConvTranspose", "p up", "u", strides=[2, 2]),
+        node("Concat", "a u", "both", axis=1),
+        node("Conv", "both mix", "y", **SAME),
+    ]
+    chosen = network(nodes, {"stem": (20, 3, 3, 3), "up": (20, 13, 2, 2), "mix": (32, 33, 3, 3)}, 3, exact=exact)
+    assert "copy" not in chosen
+    assert any("winograd" in name for name in chosen) != exact
+
+
+def test_results_do_not_depend_on_the_number_of_threads():
+    nodes = [node("Conv", "x w", "a", **SAME), node("Conv", "a w", "y", strides=[2, 2])]
+    feeds = {"x": random(1, 70, 45, 45)}
+    source = model(nodes, feeds, "y", {"w": random(70, 70, 3, 3)})
+    library = build(source)
+    first, *others = (ingot.load(library, threads=threads).run(feeds) for threads in (1, 2, 5))
+    assert_same(first, reference(source, feeds), 3e-5)
+    for other in others:
+        assert_same(other, first, 0)
+
+
+def test_pools_with_padding_at_several_sizes():
+    window = {"kernel_shape": [3, 2], "strides": [2, 1], "pads": [1, 1, 1, 0]}
+    nodes = [
+        node("MaxPool", "x", "a where", **window),
+        node("AveragePool", "x", "b", **window),
+        node("AveragePool", "x", "c", count_include_pad=1, ceil_mode=1, **window),
+        node("LpPool", "x", "d", p=3, **window),
+        node("GlobalMaxPool", "x", "e"),
+    ]
+    source = model(nodes, [value("x", ["n", 19, "h", "w"])], "a where b c d e", opset=19)
+    check(source, *({"x": random(n, 19, h, w)} for n, h, w in [(1, 8, 9), (2, 1, 1), (3, 17, 4)]))
