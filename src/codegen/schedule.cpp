@@ -8,12 +8,43 @@
 #include "ir/control_flow.h"
 #include "ir/operations.h"
 #include "passes/memory_plan.h"
+#include "runtime/sequence_table.h"
 
 namespace ingot {
 namespace {
 
 // The schedule is compiled without optimization, where every temporary takes stack. Short functions bound that.
 constexpr std::size_t kLongestFunction = 8000;  // letters
+
+/// One of the tensors as which an input or output passes between the runtime and the schedule.
+struct Slot {
+    i64 number;
+    const Port* port;
+    Value* value;
+    Shape shape;
+};
+
+std::vector<Slot> slots_of(const std::vector<Port>& ports, const Values& values) {
+    std::vector<Slot> slots;
+    for (i64 index = 0; index < length(ports); ++index) {
+        const Port& port = ports[index];
+        const auto add = [&](runtime::Part part, i64 position) {
+            const bool whole = part == runtime::kData && !port.is_sequence();
+            slots.push_back({.number = runtime::slot_of(part, index, length(ports)),
+                             .port = &port,
+                             .value = values[position],
+                             .shape = whole ? port.shape : values[position]->shape()});
+        };
+        add(runtime::kData, index);
+        if (port.table) {
+            add(runtime::kTable, *port.table);
+        }
+        if (port.flag) {
+            add(runtime::kFlag, *port.flag);
+        }
+    }
+    return slots;
+}
 
 class ScheduleWriter {
 public:
@@ -24,9 +55,9 @@ public:
         bind_inputs();
         check_early();
         write_graph(*model_.graph);
-        for (i64 index = 0; index < length(model_.outputs); ++index) {
-            const std::string shape = list(model_.outputs[index].shape);
-            out_.line("run.set_output({}, {}, {});", index, address(model_.graph->results()[index]), shape);
+        for (const Slot& slot : slots_of(model_.outputs, model_.graph->results())) {
+            const std::string shape = list(slot.shape);
+            out_.line("run.set_output({}, {}, {});", slot.number, address(slot.value), shape);
         }
         define("schedule");
         schedule_.code = functions_.text();
@@ -105,20 +136,19 @@ private:
     }
 
     void bind_inputs() {
-        for (i64 index = 0; index < length(model_.inputs); ++index) {
-            const Port& port = model_.inputs[index];
-            assign(address(model_.graph->parameters()[index]), fmt::format("run.input({})", index));
-            for (i64 axis = 0; axis < length(port.shape); ++axis) {
-                const Atom* symbol = port.shape[axis].as_atom();
-                const std::string given = fmt::format("run.input_size({}, {})", index, axis);
+        for (const Slot& slot : slots_of(model_.inputs, model_.graph->parameters())) {
+            assign(address(slot.value), fmt::format("run.input({})", slot.number));
+            for (i64 axis = 0; axis < length(slot.shape); ++axis) {
+                const Atom* symbol = slot.shape[axis].as_atom();
+                const std::string given = fmt::format("run.input_size({}, {})", slot.number, axis);
                 if (symbol != nullptr && !symbols_.contains(symbol->id)) {
-                    assign(size(port.shape[axis]), given);
+                    assign(size(slot.shape[axis]), given);
                 } else if (symbol != nullptr) {
                     const std::string message =
                         fmt::format("axis {} of input {} is {{}}, but must equal {}, which is {{}}", axis,
-                                    in_quotes(port.name), symbol->origin);
+                                    in_quotes(slot.port->name), symbol->origin);
                     out_.line("INGOT_TRY({0} == {1} || run.refuse(\"\", {2}, Sizes({{{0}, {1}}})))", given,
-                              size(port.shape[axis]), string_literal(message));
+                              size(slot.shape[axis]), string_literal(message));
                 }
             }
         }
@@ -259,7 +289,10 @@ private:
     void pass_arguments(const Values& arguments, const Graph& body) {
         const std::size_t skipped = body.parameters().size() - arguments.size();
         for (std::size_t position = 0; position < arguments.size(); ++position) {
-            addresses_[body.parameters()[skipped + position]] = address(arguments[position]);
+            // Asking for the address of a constant would put it among the weights.
+            if (const Value* parameter = body.parameters()[skipped + position]; parameter->is_used()) {
+                addresses_[parameter] = address(arguments[position]);
+            }
         }
     }
 

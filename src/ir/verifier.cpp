@@ -77,6 +77,9 @@ void verify(const Model& model) {
     for (const Port& input : model.inputs) {
         verifier.bind(input.shape);
     }
+    for (const Value* parameter : model.graph->parameters()) {
+        verifier.bind(parameter->shape());
+    }
     verifier.check(*model.graph);
     for (const Port& output : model.outputs) {
         INGOT_ASSERT(std::ranges::all_of(output.shape, [&](const Size& size) { return verifier.is_bound(size); }));

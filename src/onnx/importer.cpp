@@ -1,11 +1,14 @@
 #include "onnx/importer.h"
 
 #include <algorithm>
-#include <unordered_map>
 
+#include "onnx/branching.h"
 #include "onnx/element_types.h"
+#include "onnx/flatten.h"
+#include "onnx/form.h"
 #include "onnx/node_order.h"
 #include "onnx/operator_table.h"
+#include "runtime/sequence_table.h"
 
 namespace ingot::onnx {
 namespace {
@@ -23,9 +26,9 @@ void find_unsupported(const GraphProto& graph, std::map<std::string, std::string
     }
 }
 
-void refuse_unsupported(const ModelProto& proto) {
+void refuse_unsupported(const GraphProto& graph) {
     std::map<std::string, std::string> first_nodes;
-    find_unsupported(proto.graph, first_nodes);
+    find_unsupported(graph, first_nodes);
     if (!first_nodes.empty()) {
         fail("unsupported operators: {}; export the model without them", join(first_nodes, ", ", [](const auto& entry) {
                  return fmt::format("{} (node {})", in_quotes(entry.first), in_quotes(entry.second));
@@ -33,34 +36,78 @@ void refuse_unsupported(const ModelProto& proto) {
     }
 }
 
+/// A type of the form [optional] [sequence of] tensor.
+struct DeclaredType {
+    const TypeProto* tensor;
+    bool is_optional;
+    bool is_sequence;
+
+    explicit DeclaredType(const TypeProto& type)
+        : tensor(&type),
+          is_optional(unwrap(TypeProto::Kind::kOptional)),
+          is_sequence(unwrap(TypeProto::Kind::kSequence)) {}
+
+private:
+    bool unwrap(TypeProto::Kind kind) {
+        const bool matches = tensor->kind == kind && tensor->element;
+        tensor = matches ? tensor->element.get() : tensor;
+        return matches;
+    }
+};
+
+void refuse_packed_items(const Port& port) {
+    if (traits(port.element_type).bits < 8) {
+        fail("{} is a sequence of {}; cast its items to a type of at least 8 bits", in_quotes(port.name),
+             port.element_type);
+    }
+}
+
+/// The shape of a sequence's port: -1 for each size that is not a constant.
+Shape fixed_sizes(Shape shape) {
+    for (Size& size : shape) {
+        size = size.constant().value_or(-1);
+    }
+    return shape;
+}
+
+ShapePattern item_shapes(const Port& port) {
+    ShapePattern pattern{.kind = port.has_rank ? ShapePattern::Kind::kOneRank : ShapePattern::Kind::kAnyRank};
+    for (const Size& size : port.shape) {
+        pattern.sizes.push_back(size == -1 ? std::nullopt : std::optional(size));
+    }
+    return pattern;
+}
+
+Port output_port(const ValueInfo& output, const Form& form) {
+    Port port{.name = output.name, .element_type = form.type.value(), .shape = form.shapes.filled(-1)};
+    if (form.is_sequence) {
+        refuse_packed_items(port);
+        port.shape = fixed_sizes(port.shape);
+        port.has_rank = form.shapes.kind == ShapePattern::Kind::kOneRank;
+    }
+    const std::optional<std::vector<Dimension>>& declared = DeclaredType(output.type).tensor->shape;
+    for (std::size_t axis = 0; axis < port.shape.size(); ++axis) {
+        port.axis_names.push_back(declared && declared->size() == port.shape.size() ? (*declared)[axis].name : "");
+    }
+    return port;
+}
+
+/// Makes the model's signature, around what `import_graph` does.
 class Importer {
 public:
-    Importer(const ModelProto& proto, const ImportOptions& options)
-        : proto_(proto), options_(options), builder_(*model_.graph) {}
+    Importer(const GraphProto& graph, const ImportOptions& options) : graph_(graph), options_(options) {}
 
     Model run() {
-        for (const TensorProto& initializer : proto_.graph.initializers) {
-            initializers_[initializer.name] = &initializer;
-        }
         import_inputs();
-        for (const NodeProto* node : running_order(proto_.graph)) {
-            import_node(*node);
-        }
-        Values results;
-        for (const ValueInfo& output : proto_.graph.outputs) {
-            builder_.set_name(output.name);
-            results.push_back(import_output(output));
-        }
-        model_.graph->set_results(results);
-        model_.metadata = proto_.metadata;
+        import_outputs(import_graph(scope_, graph_));
         return std::move(model_);
     }
 
 private:
     void import_inputs() {
         std::vector<const ValueInfo*> inputs;
-        for (const ValueInfo& input : proto_.graph.inputs) {
-            if (!initializers_.contains(input.name)) {
+        for (const ValueInfo& input : graph_.inputs) {
+            if (index_.initializer(input.name) == nullptr) {
                 inputs.push_back(&input);
             }
         }
@@ -75,10 +122,13 @@ private:
         }
         for (const ValueInfo* input : inputs) {
             try {
-                import_input(*input);
+                add_input(*input);
             } catch (const Error& error) {
                 fail("input {}: {}", in_quotes(input->name), error.what());
             }
+        }
+        for (std::size_t index = 0; index < inputs.size(); ++index) {
+            define_input(*inputs[index], model_.inputs[index], model_.graph->parameters()[index]);
         }
         for (const auto& [name, size] : options_.dims) {
             if (!named_sizes_.contains(name) || named_sizes_.at(name) != size) {
@@ -89,7 +139,8 @@ private:
     }
 
     void fix_shape(const ValueInfo& input, const std::vector<i64>& shape) {
-        const std::vector<Dimension> declared = input.type.shape.value_or(std::vector<Dimension>(shape.size()));
+        const std::vector<Dimension> declared =
+            DeclaredType(input.type).tensor->shape.value_or(std::vector<Dimension>(shape.size()));
         if (declared.size() != shape.size()) {
             fail("--shape gives {} {} axes, but it has {}", in_quotes(input.name), shape.size(), declared.size());
         }
@@ -119,84 +170,114 @@ private:
         return named_sizes_.try_emplace(dimension.name, size).first->second;
     }
 
-    void import_input(const ValueInfo& input) {
-        Port port{.name = input.name, .element_type = element_type(input.type.data_type)};
+    /// The sizes of a sequence's items or of an optional are tied to no other input's.
+    Size own_size_of(const Dimension& dimension, const std::string& input, std::size_t axis) {
+        const bool fixed = options_.dims.contains(dimension.name);
+        return size_of({.value = dimension.value, .name = fixed ? dimension.name : ""}, input, axis);
+    }
+
+    Port input_port(const ValueInfo& input) {
+        const DeclaredType declared(input.type);
+        if (declared.tensor->kind != TypeProto::Kind::kTensor) {
+            fail("its type is not a tensor, a sequence of tensors or an optional one of those");
+        }
+        Port port{.name = input.name, .element_type = element_type(declared.tensor->data_type)};
         if (const auto fixed = options_.shapes.find(input.name); fixed != options_.shapes.end()) {
             port.shape.assign(fixed->second.begin(), fixed->second.end());
-        } else if (input.type.shape) {
-            for (const Dimension& dimension : *input.type.shape) {
-                port.shape.push_back(size_of(dimension, input.name, port.shape.size()));
+        } else if (declared.tensor->shape) {
+            const bool plain = !declared.is_sequence && !declared.is_optional;
+            for (const Dimension& dimension : *declared.tensor->shape) {
+                const std::size_t axis = port.shape.size();
+                port.shape.push_back(plain ? size_of(dimension, input.name, axis)
+                                           : own_size_of(dimension, input.name, axis));
                 port.axis_names.push_back(dimension.name);
             }
+        } else if (declared.is_sequence) {
+            port.has_rank = false;
         } else {
             fail("the model does not say how many axes it has; give them with --shape");
         }
         port.axis_names.resize(port.shape.size());
+        return port;
+    }
+
+    /// Adds the port and its first parameter. `define_input` adds the others, which come after those of all ports.
+    void add_input(const ValueInfo& input) {
+        Port& port = model_.inputs.emplace_back(input_port(input));
+        Shape shape = port.shape;
+        if (DeclaredType(input.type).is_sequence) {
+            refuse_packed_items(port);
+            shape = {builder_.new_symbol("the items of input " + in_quotes(input.name))};
+            port.shape = fixed_sizes(port.shape);
+        }
+        model_.graph->add_parameter(storage_type(port.element_type, shape));
+    }
+
+    void define_input(const ValueInfo& input, Port& port, Value* stored) {
+        const DeclaredType declared(input.type);
+        const auto add_part = [&](std::optional<i64>& position, const Type& type) {
+            position = length(model_.graph->parameters());
+            return model_.graph->add_parameter(type);
+        };
         builder_.set_name(input.name);
-        Value* stored = model_.graph->add_parameter(storage_type(port.element_type, port.shape));
-        bindings_[input.name] = from_storage(builder_, stored, port.element_type, port.shape);
-        model_.inputs.push_back(port);
+        Binding binding =
+            from_storage(builder_, stored, port.element_type, declared.is_sequence ? stored->shape() : port.shape);
+        if (declared.is_sequence) {
+            const Size count = builder_.new_symbol("the length of input " + in_quotes(input.name));
+            Value* table = add_part(port.table, {.dtype = DType::kI64, .shape = {count, runtime::kTableWidth}});
+            binding = sequence_binding(binding.type, {.dtype = binding.value->dtype(),
+                                                      .data = binding.value,
+                                                      .table = table,
+                                                      .packed_shapes = item_shapes(port)});
+        }
+        if (declared.is_optional) {
+            binding.present = builder_.read_sizes(add_part(port.flag, {.dtype = DType::kBool}))[0];
+        }
+        scope_.define(input.name, binding);
     }
 
-    Value* import_output(const ValueInfo& output) {
-        const Binding binding = look_up(output.name);
-        Port port{.name = output.name, .element_type = binding.type, .shape = binding.value->shape()};
-        const bool declared = output.type.shape && output.type.shape->size() == port.shape.size();
-        for (std::size_t axis = 0; axis < port.shape.size(); ++axis) {
-            port.axis_names.push_back(declared ? (*output.type.shape)[axis].name : "");
-        }
-        model_.outputs.push_back(port);
-        return to_storage(builder_, binding);
-    }
-
-    Binding look_up(const std::string& name) {
-        if (const auto found = bindings_.find(name); found != bindings_.end()) {
-            return found->second;
-        }
-        if (const auto found = initializers_.find(name); found != initializers_.end()) {
-            return bindings_[name] = import_tensor(builder_, *found->second);
-        }
-        fail("{} is used, but nothing in the model gives it", in_quotes(name));
-    }
-
-    void import_node(const NodeProto& node) {
-        try {
-            builder_.set_name(label_of(node));
-            std::vector<Binding> inputs;
-            for (const std::string& name : node.inputs) {
-                inputs.push_back(name.empty() ? Binding() : look_up(name));
+    void import_outputs(const std::vector<Binding>& outputs) {
+        Values results(outputs.size());
+        for (std::size_t index = 0; index < outputs.size(); ++index) {
+            const ValueInfo& output = graph_.outputs[index];
+            builder_.set_name(output.name);
+            const Form form = form_of(outputs[index]);
+            const Values parts = to_parts(builder_, form, outputs[index]);
+            Port& port = model_.outputs.emplace_back(output_port(output, form));
+            results[index] = to_storage(builder_, {.value = parts[0], .type = port.element_type});
+            if (form.is_sequence) {
+                port.table = length(results);
+                results.push_back(parts[1]);
             }
-            const Operator& entry = *find_operator(node.op_type);
-            const i64 opset = proto_.opsets.contains("") ? proto_.opsets.at("") : 0;
-            if (opset < entry.since) {
-                fail("its form in opset {} is not supported; convert the model to opset {} or later", opset,
-                     entry.since);
+            if (form.is_optional) {
+                port.flag = length(results);
+                results.push_back(parts.back());
             }
-            NodeImport import(node, opset, builder_, std::move(inputs));
-            entry.import(import);
-            const std::vector<Binding> outputs = import.finish();
-            for (std::size_t position = 0; position < outputs.size(); ++position) {
-                bindings_[node.outputs[position]] = outputs[position];
-            }
-        } catch (const Error& error) {
-            fail("node {} ({}): {}", in_quotes(label_of(node)), node.op_type, error.what());
         }
+        model_.graph->set_results(results);
     }
 
-    const ModelProto& proto_;
+    const GraphProto& graph_;
     const ImportOptions& options_;
     Model model_;
-    Builder builder_;
-    std::unordered_map<std::string, const TensorProto*> initializers_;
-    std::unordered_map<std::string, Binding> bindings_;
+    Builder builder_{*model_.graph};
+    GraphIndex index_{graph_};
+    Scope scope_{index_, builder_};
     std::map<std::string, Size> named_sizes_;
 };
 
 }  // namespace
 
 Model import_model(const ModelProto& proto, const ImportOptions& options) {
-    refuse_unsupported(proto);
-    return Importer(proto, options).run();
+    const GraphProto graph = flatten_model(proto);
+    refuse_unsupported(graph);
+    try {
+        Model model = Importer(graph, options).run();
+        model.metadata = proto.metadata;
+        return model;
+    } catch (const ImportLimit& limit) {
+        fail("{}", limit.what());
+    }
 }
 
 }  // namespace ingot::onnx

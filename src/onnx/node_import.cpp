@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "onnx/scope.h"
+
 namespace ingot::onnx {
 namespace {
 
@@ -21,14 +23,26 @@ T single(const std::vector<T>& values) {
 
 }  // namespace
 
-NodeImport::NodeImport(const NodeProto& node, i64 opset, Builder& builder, std::vector<Binding> inputs)
-    : node_(node), opset_(opset), builder_(builder), inputs_(std::move(inputs)), outputs_(node.outputs.size()) {}
+NodeImport::NodeImport(const NodeProto& node, Scope& scope, std::vector<Binding> inputs)
+    : node_(node),
+      scope_(scope),
+      builder_(scope.builder()),
+      inputs_(std::move(inputs)),
+      outputs_(node.outputs.size()) {}
 
-const Binding& NodeImport::binding(i64 position) const {
+const Binding& NodeImport::any_binding(i64 position) const {
     if (!has_input(position)) {
         fail("input {} is missing", position);
     }
     return inputs_[position];
+}
+
+const Binding& NodeImport::binding(i64 position) const {
+    const Binding& operand = any_binding(position);
+    if (!operand.is_tensor()) {
+        fail("input {} must be a tensor, not {}", position, operand.present ? "an optional" : "a sequence");
+    }
+    return operand;
 }
 
 Value* NodeImport::input(i64 position, i64 lowest_rank, i64 highest_rank) const {
@@ -55,6 +69,8 @@ Expr NodeImport::scalar(i64 position) const {
                      {value->count()});
     return load(value, Shape(value->rank(), 0));
 }
+
+Size NodeImport::condition(i64 position) const { return read_condition(builder_, binding(position)); }
 
 bool NodeImport::has_attribute(const std::string& name) const {
     return std::ranges::find(node_.attributes, name, &Attribute::name) != node_.attributes.end();
@@ -105,6 +121,11 @@ i64 NodeImport::axis(const std::string& name, i64 rank, std::optional<i64> other
     return normalized_axis(integer(name, otherwise), rank);
 }
 
+const GraphProto& NodeImport::graph(const std::string& name) {
+    const Attribute* found = attribute(name, Attribute::Kind::kGraph);
+    return *or_default(name, found != nullptr ? std::optional(found->graph) : std::nullopt);
+}
+
 void NodeImport::set_output(i64 position, Value* value) {
     const auto like = std::ranges::find_if(inputs_, [&](const Binding& input) {
         return input.value != nullptr && input.value->dtype() == value->dtype();
@@ -119,18 +140,31 @@ void NodeImport::set_output(i64 position, const Binding& binding) {
     }
 }
 
-std::vector<Binding> NodeImport::finish() {
+void NodeImport::refuse_unread_attributes() const {
     for (const Attribute& attribute : node_.attributes) {
         if (!read_.contains(attribute.name)) {
-            fail("the attribute {} is not one that this operator has in opset {}", in_quotes(attribute.name), opset_);
+            fail("the attribute {} is not one that this operator has in opset {}", in_quotes(attribute.name), opset());
         }
     }
+}
+
+std::vector<Binding> NodeImport::finish() {
+    refuse_unread_attributes();
     for (i64 position = 0; position < output_count(); ++position) {
-        if (wants_output(position) && outputs_[position].value == nullptr) {
+        if (wants_output(position) && !outputs_[position].exists()) {
             fail("it has no output {}", position);
         }
     }
     return std::move(outputs_);
+}
+
+Size read_condition(Builder& builder, const Binding& binding) {
+    if (!binding.is_tensor() || binding.type != ElementType::kBool) {
+        fail("its condition must be a bool tensor");
+    }
+    Value* value = binding.value;
+    builder.require(equal(value->count(), 1), "its condition must have one element, not {}", {value->count()});
+    return builder.read_sizes(builder.reshape(value, {}))[0];
 }
 
 i64 normalized_axis(i64 axis, i64 rank) {

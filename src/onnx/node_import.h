@@ -8,24 +8,35 @@
 
 namespace ingot::onnx {
 
+class Scope;
+struct Sequence;
+
 /// What an ONNX name stands for. A narrow type such as float16 or int4 is held in its carrier, float32 or int8.
 struct Binding {
-    Value* value = nullptr;  // null for an absent operand
+    Value* value = nullptr;  // null for an absent operand, a sequence, or an optional that never has content
     ElementType type = ElementType::kFloat32;
+    std::shared_ptr<const Sequence> sequence;
+    std::optional<Size> present;  // of an optional: whether it has its content
+
+    bool exists() const { return value != nullptr || sequence != nullptr || present.has_value(); }
+    bool is_tensor() const { return value != nullptr && !present; }
 };
 
 /// One ONNX node on its way into the graph. Any `Error` that is thrown meanwhile gets the node's name put before it, so
 /// messages start in lower case and call the node "it". An attribute that no one asked for is an error.
 class NodeImport {
 public:
-    NodeImport(const NodeProto& node, i64 opset, Builder& builder, std::vector<Binding> inputs);
+    NodeImport(const NodeProto& node, Scope& scope, std::vector<Binding> inputs);
 
+    Scope& scope() const { return scope_; }
     Builder& builder() const { return builder_; }
-    i64 opset() const { return opset_; }
+    i64 opset() const { return node_.opset; }
     const std::string& op_type() const { return node_.op_type; }
 
     i64 input_count() const { return length(inputs_); }
-    bool has_input(i64 position) const { return position < input_count() && inputs_[position].value != nullptr; }
+    bool has_input(i64 position) const { return position < input_count() && inputs_[position].exists(); }
+    /// An operand that may be a sequence or an optional. All other accessors insist on a tensor.
+    const Binding& any_binding(i64 position) const;
     const Binding& binding(i64 position) const;
     Value* input(i64 position) const { return binding(position).value; }
     /// The same, for an operand that must have between `lowest` and `highest` axes.
@@ -37,6 +48,10 @@ public:
     Shape sizes(i64 position) const { return builder_.read_sizes(input(position)); }
     /// The only element of an operand, whatever its rank.
     Expr scalar(i64 position) const;
+    /// The same for an integer, as a size.
+    Size size(i64 position) const { return builder_.read_sizes(builder_.scalar(scalar(position)))[0]; }
+    /// The same for a bool.
+    Size condition(i64 position) const;
 
     bool has_attribute(const std::string& name) const;
     /// Null if absent.
@@ -53,6 +68,7 @@ public:
     std::vector<i64> integers(const std::string& name, std::optional<std::vector<i64>> otherwise = std::nullopt);
     /// An attribute that numbers one of `rank` axes, perhaps from the end.
     i64 axis(const std::string& name, i64 rank, std::optional<i64> otherwise = std::nullopt);
+    const GraphProto& graph(const std::string& name);
     /// For attributes that cannot change the result.
     void ignore(const std::string& name) { read_.insert(name); }
 
@@ -63,17 +79,21 @@ public:
     void set_output(i64 position, const Binding& binding);
     void set_output(Value* value) { set_output(0, value); }
 
+    void refuse_unread_attributes() const;
     /// Checks that every attribute was read and every output set.
     std::vector<Binding> finish();
 
 private:
     const NodeProto& node_;
-    i64 opset_;
+    Scope& scope_;
     Builder& builder_;
     std::vector<Binding> inputs_;
     std::vector<Binding> outputs_;
     std::set<std::string> read_;
 };
+
+/// The only element of a bool tensor, as a size.
+Size read_condition(Builder& builder, const Binding& binding);
 
 /// `axis` counted from the start. Throws if it is out of range.
 i64 normalized_axis(i64 axis, i64 rank);

@@ -10,8 +10,6 @@ namespace {
 
 using Names = std::vector<std::string_view>;
 
-Names names_read_by(const NodeProto& node);
-
 void add_captured_names(const GraphProto& graph, Names& names) {
     std::unordered_set<std::string_view> own;
     Names read;
@@ -36,6 +34,8 @@ void add_captured_names(const GraphProto& graph, Names& names) {
     }
 }
 
+}  // namespace
+
 Names names_read_by(const NodeProto& node) {
     Names names(node.inputs.begin(), node.inputs.end());
     for (const Attribute& attribute : node.attributes) {
@@ -45,8 +45,6 @@ Names names_read_by(const NodeProto& node) {
     }
     return names;
 }
-
-}  // namespace
 
 std::string label_of(const NodeProto& node) {
     return node.name.empty() ? fmt::format("{}:{}", node.op_type, node.outputs.empty() ? "" : node.outputs[0])

@@ -6,9 +6,9 @@ namespace ingot::onnx {
 
 struct Operator {
     const char* name;
-    int since;  // the oldest opset whose form of it is imported
-    void (*import)(NodeImport& node);
-    const char* limits = "";  // for docs/operators.md
+    int since;                         // the oldest opset whose form of it is imported
+    void (*import)(NodeImport& node);  // null for If, which takes over the nodes that follow it: see branching.h
+    const char* limits = "";           // for docs/operators.md
 };
 
 using Operators = std::vector<Operator>;

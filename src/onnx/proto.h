@@ -76,6 +76,7 @@ struct NodeProto {
     std::string op_type;
     std::string domain;  // empty for the default one
     std::string overload;
+    i64 opset = 0;  // of the default domain where the node was written; `flatten_model` sets it
     std::vector<std::string> inputs;
     std::vector<std::string> outputs;
     std::vector<Attribute> attributes;

@@ -61,8 +61,7 @@ std::optional<i64> arena_bytes_of(const Value& value) {
 
 class Planner {
 public:
-    /// `arena` is null for a body.
-    Planner(MemoryPlan& plan, const Graph& graph, i64 owned_parameters, Arena* arena)
+    Planner(MemoryPlan& plan, const Graph& graph, i64 owned_parameters, Arena& arena)
         : plan_(plan),
           graph_(graph),
           arena_(arena),
@@ -86,7 +85,7 @@ public:
         for (const Node* node : graph_.nodes()) {
             const auto* loop = node->as<Loop>();
             for (const Graph* body : node->bodies()) {
-                Planner(plan_, *body, loop != nullptr ? length(loop->initial) : 0, nullptr).run();
+                Planner(plan_, *body, loop != nullptr ? length(loop->initial) : 0, arena_).run();
             }
             if (node->as<Constant>() == nullptr && node->as<Reshape>() == nullptr) {
                 place_results(*node);
@@ -116,8 +115,8 @@ private:
             owned_.insert(result);
             const bool returned = last_use_.try_emplace(result, &node).first->second == nullptr;
             const std::optional<i64> bytes = arena_bytes_of(*result);
-            if (arena_ != nullptr && bytes && !returned && node.bodies().empty()) {
-                plan_.arena_offsets[result] = arena_->acquire(*bytes);
+            if (bytes && !returned && node.bodies().empty() && !plan_.appends.contains(&node)) {
+                plan_.arena_offsets[result] = arena_.acquire(*bytes);
             }
         }
     }
@@ -131,7 +130,7 @@ private:
                 }
                 owned_.erase(root);
                 if (const auto placed = plan_.arena_offsets.find(root); placed != plan_.arena_offsets.end()) {
-                    arena_->release(placed->second, arena_bytes_of(*root).value());
+                    arena_.release(placed->second, arena_bytes_of(*root).value());
                 } else {
                     plan_.released_after[&node].push_back(root);
                 }
@@ -141,7 +140,7 @@ private:
 
     MemoryPlan& plan_;
     const Graph& graph_;
-    Arena* arena_;
+    Arena& arena_;
     std::unordered_set<const Value*> owned_;
     std::unordered_map<const Value*, const Node*> last_use_;  // null for what the graph returns
 };
@@ -151,7 +150,7 @@ private:
 MemoryPlan plan_memory(const Graph& graph) {
     MemoryPlan plan;
     Arena arena;
-    Planner(plan, graph, 0, &arena).run();
+    Planner(plan, graph, 0, arena).run();
     plan.arena_bytes = arena.size();
     return plan;
 }

@@ -9,8 +9,8 @@ namespace ingot {
 
 /// Where each value lives and when it dies. A reshape has no entry: it is the memory of its source.
 ///
-/// Values of fixed size in the main graph share an arena, at offsets that are chosen here. Results, values in bodies
-/// and values of run-time size are blocks of the instance's heap, which the schedule acquires and releases.
+/// Values of fixed size share an arena, at offsets that are chosen here. The results of a graph or a body, and values
+/// of run-time size, are blocks of the instance's heap, which the schedule acquires and releases.
 struct MemoryPlan {
     i64 arena_bytes = 0;
     std::unordered_map<const Value*, i64> arena_offsets;

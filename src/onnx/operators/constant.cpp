@@ -25,7 +25,7 @@ void import_constant(NodeImport& node) {
     }
 }
 
-void import_identity(NodeImport& node) { node.set_output(0, node.binding(0)); }
+void import_identity(NodeImport& node) { node.set_output(0, node.any_binding(0)); }
 
 void import_constant_of_shape(NodeImport& node) {
     Builder& builder = node.builder();

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "onnx/proto.h"
+
+namespace ingot::onnx {
+
+/// The model's graph in the form that the importer takes: calls of the model's own functions are replaced by their
+/// bodies, nodes stand in running order and know their opset, and no name is defined twice, even in different
+/// subgraphs. The names of the main graph stay as they are.
+GraphProto flatten_model(const ModelProto& model);
+
+}  // namespace ingot::onnx

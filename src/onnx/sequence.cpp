@@ -1,0 +1,257 @@
+#include "onnx/sequence.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "runtime/sequence_table.h"
+
+namespace ingot::onnx {
+namespace {
+
+using runtime::kFirstSizeColumn;
+using runtime::kOffsetColumn;
+using runtime::kTableWidth;
+
+Value* flat(Builder& builder, Value* item) { return builder.reshape(item, {item->count()}); }
+
+Shape table_row(const Size& offset, const Value* item) {
+    if (item->rank() > runtime::kLargestItemRank) {
+        fail("an item of a sequence has {} axes, but may have at most {}", item->rank(), runtime::kLargestItemRank);
+    }
+    Shape row{offset, item->rank()};
+    row.insert(row.end(), item->shape().begin(), item->shape().end());
+    row.resize(kTableWidth);
+    return row;
+}
+
+Value* table_of(Builder& builder, const Shape& cells) {
+    return builder.sizes(cells, {.dtype = DType::kI64, .shape = {length(cells) / kTableWidth, kTableWidth}});
+}
+
+Expr cell(const Sequence& sequence, const Expr& row, i64 column) { return load(sequence.table, {row, Size(column)}); }
+
+Size as_extent(Builder& builder, const Expr& number) {
+    return clamp(builder.read_sizes(builder.scalar(number))[0], 0, kLargestExtent);
+}
+
+/// The number of elements before an item, or in all of them if `position` is the end.
+Size offset_at(Builder& builder, const Sequence& sequence, const Size& position) {
+    if (position == 0 || position == sequence.count()) {
+        return position == 0 ? 0 : sequence.data->dim(0);
+    }
+    return as_extent(builder, guard(holds(less(position, sequence.count())), cell(sequence, position, kOffsetColumn),
+                                    sequence.data->dim(0)));
+}
+
+Shape shape_at(Builder& builder, const Sequence& sequence, const Size& position) {
+    if (sequence.packed_shapes.kind == ShapePattern::Kind::kNoShape) {
+        fail("the sequence is always empty");
+    }
+    if (sequence.packed_shapes.kind == ShapePattern::Kind::kAnyRank) {
+        fail("the items of the sequence have no one number of axes; if it is an input, declare the shape of its items");
+    }
+    Shape shape;
+    for (const std::optional<Size>& known : sequence.packed_shapes.sizes) {
+        shape.push_back(known ? *known
+                              : as_extent(builder, cell(sequence, position, kFirstSizeColumn + length(shape))));
+    }
+    return shape;
+}
+
+Value* tail_of(Builder& builder, Value* value, const Size& start) {
+    return builder.slice(value, 0, start, max(value->dim(0) - start, 0));
+}
+
+/// Replaces `removed` items from `position`, which may be none, by `item`, which may be null.
+Sequence spliced(Builder& builder, const Sequence& sequence, const Size& position, i64 removed, Value* item) {
+    const Size start = offset_at(builder, sequence, position);
+    const Size end = removed == 0 ? start : offset_at(builder, sequence, position + removed);
+    Values data{builder.slice(sequence.data, 0, 0, start)};
+    Values rows{builder.slice(sequence.table, 0, 0, position)};
+    Sequence result{.dtype = sequence.dtype, .packed_shapes = sequence.packed_shapes};
+    if (item != nullptr) {
+        data.push_back(flat(builder, item));
+        rows.push_back(table_of(builder, table_row(start, item)));
+        result.packed_shapes = common_pattern(result.packed_shapes, ShapePattern::of(item->shape()));
+    }
+    const Size shift = start - end + (item != nullptr ? item->count() : 0);
+    Value* later = tail_of(builder, sequence.table, position + removed);
+    data.push_back(tail_of(builder, sequence.data, end));
+    rows.push_back(builder.map(
+        later->shape(), [&](const Shape& at) { return load(later, at) + Expr(shift * equal(at[1], kOffsetColumn)); }));
+    result.data = builder.concat(data, 0);
+    result.table = builder.concat(rows, 0);
+    return result;
+}
+
+Expr sum_over_items(Builder& builder, const Sequence& sequence, const std::function<Expr(const Size&)>& term) {
+    const auto element = [&](const Shape& /*at*/, const Shape& item) { return cast(DType::kI64, term(item[0])); };
+    return load(builder.reduce(Reduction::kSum, {}, {sequence.count()}, element), Shape());
+}
+
+void require_common_size(Builder& builder, const Sequence& sequence, i64 axis, const Size& size) {
+    const Size agreeing = as_extent(builder, sum_over_items(builder, sequence, [&](const Size& item) {
+                                        return equal(cell(sequence, item, kFirstSizeColumn + axis), Expr(size));
+                                    }));
+    builder.require(equal(agreeing, sequence.count()), fmt::format("the items differ in the size of axis {}", axis));
+}
+
+/// `shape` is that of the items, but for `axis`, on which each has its own size.
+Value* join_ragged(Builder& builder, const Sequence& sequence, Shape shape, i64 axis) {
+    const auto own_size = [&](const Expr& item) { return cell(sequence, item, kFirstSizeColumn + axis); };
+    shape[axis] = as_extent(builder, sum_over_items(builder, sequence, own_size));
+    const Size outer = product(std::span(shape).first(axis));
+    const Size inner = product(std::span(shape).subspan(axis + 1));
+    if (outer == 1) {
+        return builder.reshape(sequence.data, shape);
+    }
+    const auto offset = [&](const Expr& item) { return cell(sequence, item, kOffsetColumn); };
+    // For each position along the axis, how many items start there or before.
+    Value* started =
+        builder.reduce(Reduction::kSum, {shape[axis]}, {sequence.count()}, [&](const Shape& at, const Shape& item) {
+            return cast(DType::kI64, at_most(offset(item[0]), Expr(at[0] * outer * inner)));
+        });
+    Value* joined = builder.map({outer, shape[axis], inner}, [&](const Shape& at) {
+        const Expr item = load(started, Shape{at[1]}) - 1;
+        const Expr along = Expr(at[1]) - (offset(item) / Expr(outer * inner));
+        return load(sequence.data,
+                    {offset(item) + (((Expr(at[0]) * own_size(item)) + along) * Expr(inner)) + Expr(at[2])});
+    });
+    return builder.reshape(joined, shape);
+}
+
+Value* join_packed(Builder& builder, const Sequence& sequence, i64 axis, bool new_axis) {
+    Shape shape = shape_at(builder, sequence, 0);
+    axis = normalized_axis(axis, length(shape) + (new_axis ? 1 : 0));
+    for (i64 other = 0; other < length(shape); ++other) {
+        if (!sequence.packed_shapes.sizes[other] && (new_axis || other != axis)) {
+            require_common_size(builder, sequence, other, shape[other]);
+        }
+    }
+    if (!new_axis && !sequence.packed_shapes.sizes[axis]) {
+        return join_ragged(builder, sequence, shape, axis);
+    }
+    Shape stacked_shape = shape;
+    stacked_shape.insert(stacked_shape.begin(), sequence.count());
+    Value* stacked = move_first_axis(builder, builder.reshape(sequence.data, stacked_shape), axis);
+    if (new_axis) {
+        return stacked;
+    }
+    shape[axis] *= sequence.count();
+    return builder.reshape(stacked, shape);
+}
+
+}  // namespace
+
+Shape ShapePattern::filled(const Size& otherwise) const {
+    Shape shape;
+    for (const std::optional<Size>& size : sizes) {
+        shape.push_back(size.value_or(otherwise));
+    }
+    return shape;
+}
+
+ShapePattern common_pattern(const ShapePattern& a, const ShapePattern& b) {
+    using Kind = ShapePattern::Kind;
+    if (a.kind == Kind::kNoShape || b.kind == Kind::kNoShape) {
+        return a.kind == Kind::kNoShape ? b : a;
+    }
+    if (a.kind != b.kind || a.sizes.size() != b.sizes.size()) {
+        return {.kind = Kind::kAnyRank};
+    }
+    ShapePattern common = a;
+    for (std::size_t axis = 0; axis < a.sizes.size(); ++axis) {
+        if (a.sizes[axis] != b.sizes[axis]) {
+            common.sizes[axis].reset();
+        }
+    }
+    return common;
+}
+
+ShapePattern Sequence::item_shapes() const {
+    ShapePattern common = packed_shapes;
+    for (const Value* item : items) {
+        common = common_pattern(common, ShapePattern::of(item->shape()));
+    }
+    return common;
+}
+
+Binding sequence_binding(ElementType type, Sequence sequence) {
+    return {.type = type, .sequence = std::make_shared<const Sequence>(std::move(sequence))};
+}
+
+Binding empty_sequence(ElementType type) { return sequence_binding(type, {.dtype = traits(type).carrier}); }
+
+Sequence packed(Builder& builder, const Sequence& sequence) {
+    if (sequence.is_packed() || sequence.pack_outside) {
+        return sequence.is_packed() ? sequence : sequence.pack_outside();
+    }
+    Values parts{builder.map({0}, literal(sequence.dtype, 0))};
+    Shape cells;
+    Size offset = 0;
+    for (Value* item : sequence.items) {
+        std::ranges::copy(table_row(offset, item), std::back_inserter(cells));
+        parts.push_back(flat(builder, item));
+        offset += item->count();
+    }
+    return {.dtype = sequence.dtype,
+            .data = builder.concat(parts, 0),
+            .table = table_of(builder, cells),
+            .packed_shapes = sequence.item_shapes()};
+}
+
+Value* item_at(Builder& builder, const Sequence& sequence, const Size& position) {
+    if (!sequence.is_packed() && position.is_constant()) {
+        return sequence.items.at(position.value());
+    }
+    const Sequence whole = packed(builder, sequence);
+    const Shape shape = shape_at(builder, whole, position);
+    const bool uniform = whole.packed_shapes == ShapePattern::of(shape);
+    const Size offset = uniform ? position * product(shape) : offset_at(builder, whole, position);
+    return builder.map(shape, [&](const Shape& at) { return load(whole.data, Shape{offset + linearize(at, shape)}); });
+}
+
+Sequence with_item(Builder& builder, const Sequence& sequence, const Size& position, Value* item) {
+    if (sequence.is_packed() || !position.is_constant()) {
+        return spliced(builder, packed(builder, sequence), position, 0, item);
+    }
+    Sequence result{.dtype = sequence.dtype, .items = sequence.items};
+    result.items.insert(result.items.begin() + position.value(), item);
+    return result;
+}
+
+Sequence without_item(Builder& builder, const Sequence& sequence, const Size& position) {
+    if (sequence.is_packed() || !position.is_constant()) {
+        return spliced(builder, packed(builder, sequence), position, 1, nullptr);
+    }
+    Sequence result{.dtype = sequence.dtype, .items = sequence.items};
+    result.items.erase(result.items.begin() + position.value());
+    return result;
+}
+
+Value* join_items(Builder& builder, const Sequence& sequence, i64 axis, bool new_axis) {
+    builder.require(less(0, sequence.count()), "the sequence is empty");
+    if (sequence.is_packed()) {
+        return join_packed(builder, sequence, axis, new_axis);
+    }
+    const i64 rank = sequence.items[0]->rank() + (new_axis ? 1 : 0);
+    axis = normalized_axis(axis, rank);
+    Values parts = sequence.items;
+    for (Value*& part : parts) {
+        if (new_axis && part->rank() >= axis) {
+            Shape shape = part->shape();
+            shape.insert(shape.begin() + axis, 1);
+            part = builder.reshape(part, shape);
+        }
+    }
+    return builder.concat(parts, axis);
+}
+
+Value* move_first_axis(Builder& builder, Value* value, i64 axis) {
+    std::vector<i64> order(value->rank());
+    std::iota(order.begin(), order.end(), 0);
+    std::rotate(order.begin(), order.begin() + 1, order.begin() + axis + 1);
+    return builder.transpose(value, order);
+}
+
+}  // namespace ingot::onnx
