@@ -1,0 +1,52 @@
+#include "codegen/vision_library.h"
+
+#include "codegen/description.h"
+#include "support/code_writer.h"
+#include "support/embedded.h"
+
+namespace ingot {
+namespace {
+
+std::string self_contained_header() {
+    constexpr std::string_view kInclude = "#include \"abi.h\"\n";
+    std::string header(embedded_text("include/ingot/vision.h"));
+    return header.replace(header.find(kInclude), kInclude.size(), embedded_text("include/ingot/abi.h"));
+}
+
+/// Taken from the header itself, so that none can be declared and not exported.
+std::vector<std::string> declared_functions(std::string_view header) {
+    constexpr std::string_view kStart = " ingot_vision_";
+    std::vector<std::string> names;
+    for (std::size_t at = header.find(kStart); at != std::string_view::npos; at = header.find(kStart, at + 1)) {
+        names.emplace_back(header.substr(at + 1, header.find('(', at) - at - 1));
+    }
+    return names;
+}
+
+}  // namespace
+
+LibrarySource generate_vision_library(const CodegenOptions& options) {
+    LibrarySource library{.name = options.name, .header = self_contained_header()};
+    library.exports = declared_functions(library.header);
+    library.description = describe_library({}, {}, options, 0, "");
+
+    CodeWriter main;
+    main.line("#include \"runtime/program.h\"\n");
+    std::vector<std::string> variants(options.instruction_sets.back().slot + 1, "nullptr");
+    u32 sets = 0;
+    for (const InstructionSet& set : options.instruction_sets) {
+        library.units.push_back({.file_name = fmt::format("vision_{}.cpp", set.name),
+                                 .text = "#include \"runtime/vision/kernels.cpp\"\n",
+                                 .instruction_set = set});
+        main.line("namespace ingot::{} {{\nvoid vision_kernel(const Task&, i64, i64);\n}}", set.name);
+        variants[set.slot] = fmt::format("ingot::{}::vision_kernel", set.name);
+        sets |= 1U << static_cast<u32>(set.slot);
+    }
+    main.line("constexpr ingot::runtime::Kernel kVisionKernel = {{\"vision\", {{{}}}}};", join(variants));
+    main.line("constexpr ingot::u32 kVisionInstructionSets = {:#x};\n", sets);
+    main.line("#include \"runtime/vision/api.cpp\"");
+    library.units.push_back({.file_name = "vision_api.cpp", .text = main.text(), .instruction_set = options.baseline});
+    return library;
+}
+
+}  // namespace ingot
