@@ -168,6 +168,14 @@ public:
         return true;
     }
 
+    void perform(Procedure procedure, const void* context) {
+        Run run(*instance_, nullptr, profiler_, status_);
+        instance_->pool.set_running(true);
+        procedure(run, status_, context);
+        instance_->pool.set_running(false);
+        instance_->heap.release_unkept();
+    }
+
 private:
     bool is_callers(const ingot_value& value) const {
         return value.tensor.data != nullptr && !instance_->heap.contains(value.tensor.data);
@@ -211,6 +219,19 @@ private:
 };
 
 }  // namespace
+
+i32 perform(const Program& program, ingot_instance* instance, Procedure procedure, const void* context,
+            ingot_error* error) {
+    Call call(program, instance, error);
+    if (call.is_open()) {
+        call.perform(procedure, context);
+    }
+    return call.code();
+}
+
+bool check_tensor(const char* role, const ingot_port& port, const ingot_tensor& tensor, Status& status) {
+    return TensorCheck(role, port, status).accepts(tensor, port.shape);
+}
 
 i32 run_values(const Program& program, ingot_instance* instance, const ingot_value* inputs, size_t input_count,
                ingot_value* outputs, size_t output_count, const ingot_setting* settings, size_t setting_count,

@@ -94,6 +94,14 @@ i32 infer(const Program& program, ingot_instance* instance, List<const void*> bu
 os::ModuleReference destroy(const Program& program, ingot_instance* instance);
 const char* query(const Program& program, const ingot_instance* instance, const char* key);
 
+// For the vision library, whose functions are written by hand.
+using Procedure = bool (*)(Run& run, Status& status, const void* context);
+/// Calls `procedure` in the place of a schedule, and then frees what it has acquired.
+i32 perform(const Program& program, ingot_instance* instance, Procedure procedure, const void* context,
+            ingot_error* error);
+/// Whether a caller's tensor suits `port`. If not, the status says why.
+bool check_tensor(const char* role, const ingot_port& port, const ingot_tensor& tensor, Status& status);
+
 }  // namespace ingot::runtime
 
 /// The body of NAME_destroy. Giving up the last reference unloads this code, so that call must return past it.

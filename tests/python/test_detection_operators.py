@@ -1,10 +1,9 @@
 """The operators on boxes, and those that select by value."""
 
+import ingot
 import numpy as np
 import pytest
-from graphs import assert_same, check, load, model, node, random, reference, value, whole
-
-import ingot
+from graphs import assert_same, check, kernels, load, model, node, random, reference, value, whole
 
 INT64_MAX = 2**63 - 1
 
@@ -61,14 +60,21 @@ def test_non_max_suppression():
         node("Abs", "boxes", "sides"),
         node("NonMaxSuppression", "sides scores limit overlap", "centres", center_point_box=1),
     ]
-    inputs = [value("boxes", [2, "n", 4]), value("scores", [2, 3, "n"]), value("limit", [1], np.int64), value("overlap", [1])]
+    inputs = [
+        value("boxes", [2, "n", 4]),
+        value("scores", [2, 3, "n"]),
+        value("limit", [1], np.int64),
+        value("overlap", [1]),
+    ]
     source = model(nodes, inputs, "corners centres", {"least": np.float32([-1])})
 
     def feeds(count, limit, overlap):
         data = {"boxes": boxes_within(100, 2, count), "scores": whole(2, 3, count)}
         return data | {"limit": np.array([limit]), "overlap": np.float32([overlap])}
 
-    library = check(source, feeds(700, INT64_MAX, 0.6), feeds(90, 5, 0.1), feeds(30, 0, 0.5), feeds(30, 99, 0), cpu="portable")
+    library = check(
+        source, feeds(700, INT64_MAX, 0.6), feeds(90, 5, 0.1), feeds(30, 0, 0.5), feeds(30, 99, 0), cpu="portable"
+    )
     for instruction_set in ("baseline", None):
         loaded = ingot.load(library, instruction_set=instruction_set)
         assert_same(loaded.run(feeds(300, 300, 0.5)), reference(source, feeds(300, 300, 0.5)))
@@ -86,11 +92,18 @@ def region_pooling():
         for ratio, shift in ((0, "half_pixel"), (2, "output_half_pixel"), (3, "half_pixel"))
     ]
     nodes = [
-        node("RoiAlign", "x boxes images", f"y{index}", output_height=3, output_width=4, spatial_scale=0.5, **attributes)
+        node(
+            "RoiAlign", "x boxes images", f"y{index}", output_height=3, output_width=4, spatial_scale=0.5, **attributes
+        )
         for index, attributes in enumerate(variants)
     ]
     nodes.append(node("MaxRoiPool", "x regions", "pooled", pooled_shape=[2, 3], spatial_scale=0.5))
-    inputs = [value("x", [2, 75, "h", "w"]), value("boxes", ["n", 4]), value("images", ["n"], np.int64), value("regions", ["n", 5])]
+    inputs = [
+        value("x", [2, 75, "h", "w"]),
+        value("boxes", ["n", 4]),
+        value("images", ["n"], np.int64),
+        value("regions", ["n", 5]),
+    ]
     source = model(nodes, inputs, " ".join(each.output[0] for each in nodes))
     return source, load(source)
 
@@ -125,3 +138,17 @@ def test_a_region_far_larger_than_the_image_costs_no_more(region_pooling):
 def test_bad_regions_are_errors(region_pooling, box, image, message):
     with pytest.raises(ingot.Error, match=message):
         region_pooling[1].run(region_feeds([box], image))
+
+
+def test_whole_slices_are_scattered_as_a_gather():
+    nodes = [
+        node("Shape", "updates", "shape"),
+        node("Expand", "rows shape", "indices"),
+        node("ScatterElements", "data indices updates", "y", axis=1),
+    ]
+    inputs = [value("data", [2, "m", 70]), value("rows", ["n", 1], np.int64), value("updates", [2, "n", 70])]
+    feeds = {"data": random(2, 6, 70), "rows": np.array([[4], [-6], [4]]), "updates": random(2, 3, 70)}
+    library = check(model(nodes, inputs, "y"), feeds)
+    assert kernels(library)[-1] == "map.vector"
+    with pytest.raises(ingot.Error, match="index 6 is out of range"):
+        ingot.load(library).run(feeds | {"rows": np.array([[0], [6], [1]])})

@@ -4,6 +4,7 @@
 
 #include "cli/json.h"
 #include "cli/session.h"
+#include "runner/drawing.h"
 #include "runner/numpy_files.h"
 #include "support/error.h"
 
@@ -16,6 +17,8 @@ struct RunArguments {
     SessionFlags session;
     Path output;
     Path labels;
+    Path drawing;
+    double threshold = 0.5;
     i64 top = 5;
     bool json = false;
 };
@@ -96,6 +99,9 @@ void run(const RunArguments& arguments) {
     if (!arguments.output.empty() && lower_case_extension(arguments.output) != ".npz") {
         fail<UsageError>("the output {} must end in .npz", in_quotes(to_utf8(arguments.output)));
     }
+    if (!arguments.drawing.empty() && lower_case_extension(arguments.drawing) != ".png") {
+        fail<UsageError>("the drawing {} must end in .png", in_quotes(to_utf8(arguments.drawing)));
+    }
     const std::vector<std::string> labels = read_labels(arguments.labels);
     Session session(arguments.session);
     session.source.refuse_sizes_for_library(arguments.session.compile);
@@ -103,6 +109,10 @@ void run(const RunArguments& arguments) {
         collect(session.instance.model(), session.instance.run_values(session.feeds.values()));
     if (!arguments.output.empty()) {
         write_npz(arguments.output, outputs);
+    }
+    if (!arguments.drawing.empty()) {
+        write_file(arguments.drawing,
+                   draw_detections(session.feeds, outputs, {.threshold = arguments.threshold, .labels = labels}));
     }
     Json report = Json::array();
     for (const NamedArray& output : outputs) {
@@ -127,6 +137,8 @@ Command run_command() {
         {"-o,--output", "FILE.npz", &arguments->output, "Save the outputs"},
         {"--top", "N", &arguments->top, "How many classes to list for an output of scores; default: 5"},
         {"--labels", "FILE", &arguments->labels, "The names of the classes, one on each line"},
+        {"--draw", "FILE.png", &arguments->drawing, "Draw a detector's boxes, labels, scores and masks on its input"},
+        {"--threshold", "SCORE", &arguments->threshold, "The least score that --draw shows; default: 0.5"},
         json_option(arguments->json),
     };
     return {.name = "run",

@@ -1,6 +1,7 @@
 // Operators that read or write at indices that come from data. Every such index is checked.
 #include <algorithm>
 
+#include "ir/views.h"
 #include "onnx/axes.h"
 #include "onnx/operator_table.h"
 
@@ -207,8 +208,43 @@ std::string reduction_of(NodeImport& node) {
     return node.choice("reduction", {"none", "add", "mul", "max", "min", "mean"});
 }
 
+/// Whether the indices are one vector that is broadcast over whole slices along `axis`. PyTorch exports
+/// `data[indices] = updates` that way.
+bool replaces_slices(const Value* data, Value* indices, const Value* updates, i64 axis) {
+    const Shape strides = view_of(indices).strides;
+    bool whole = updates->type() == Type{data->dtype(), indices->shape()};
+    for (i64 other = 0; other < data->rank(); ++other) {
+        whole = whole && (other == axis || (strides[other] == 0 && indices->dim(other) == data->dim(other) &&
+                                            provably_at_most(1, data->dim(other))));
+    }
+    return whole && data->rank() > 1;
+}
+
+/// Scatters only the numbers of the slices, and gathers by those. A map runs on all threads, fuses, and follows the
+/// layout.
+Value* with_slices_replaced(Builder& builder, Value* data, Value* indices, Value* updates, i64 axis) {
+    const Shape extent{data->dim(axis)};
+    const Selection places{.extents = {indices->dim(axis)}, .locate = [&](const Shape& at, const UseIndices& use) {
+                               Shape first(data->rank(), 0);
+                               first[axis] = at[0];
+                               return with_checked_indices({load(indices, first)}, 0, 1, extent, use);
+                           }};
+    Value* origins = scattered(builder, builder.map(extent, Size(-1)), places, indices_of(places.extents)[0]);
+    return builder.map(data->shape(), [&](const Shape& at) {
+        Exprs source = as_expressions(at);
+        source[axis] = load(origins, Shape{at[axis]});
+        return guard(at_most(0, source[axis]), load(updates, source), load(data, at));
+    });
+}
+
 void import_scatter_elements(NodeImport& node) {
-    scatter(node, node.input(2), select_elements(node), reduction_of(node));
+    const Selection selection = select_elements(node);
+    const i64 axis = node.axis("axis", node.input(0)->rank(), 0);
+    if (reduction_of(node) == "none" && replaces_slices(node.input(0), node.input(1), node.input(2), axis)) {
+        node.set_output(with_slices_replaced(node.builder(), node.input(0), node.input(1), node.input(2), axis));
+    } else {
+        scatter(node, node.input(2), selection, reduction_of(node));
+    }
 }
 
 void import_scatter_nd(NodeImport& node) { scatter(node, node.input(2), select_slices(node, 0), reduction_of(node)); }
