@@ -24,6 +24,22 @@ Size single_size(const NodeImport& node, i64 position) {
     return sizes.front();
 }
 
+Value* integer_input(const NodeImport& node, i64 position, i64 lowest_rank, i64 highest_rank) {
+    Value* value = node.input(position, lowest_rank, highest_rank);
+    if (!is_integer(value->dtype())) {
+        fail("input {} must hold integers, not {}; cast it", position, node.input_type(position));
+    }
+    return value;
+}
+
+Value* real_input(const NodeImport& node, i64 position, i64 lowest_rank, i64 highest_rank) {
+    Value* value = node.input(position, lowest_rank, highest_rank);
+    if (!is_float(value->dtype())) {
+        fail("input {} must hold real numbers, not {}; cast it", position, node.input_type(position));
+    }
+    return value;
+}
+
 Shape counting(i64 count, i64 first) {
     Shape numbers;
     for (i64 step = 0; step < count; ++step) {
@@ -88,6 +104,16 @@ Shape Axes::inserted_into(const Shape& shape) const {
         result[axis] = shape.empty() ? 1 : select(result[axis], 1, entry_at(shape, axis - count_before(axis)));
     }
     return result;
+}
+
+Shape Axes::fold_around(const Shape& shape) const {
+    INGOT_ASSERT(count() == 1);
+    Shape folded{1, entry_at(shape, axes_.front()), 1};
+    for (i64 axis = 0; axis < length(shape); ++axis) {
+        folded.front() *= select(less(axis, axes_.front()), shape[axis], 1);
+        folded.back() *= select(less(axes_.front(), axis), shape[axis], 1);
+    }
+    return folded;
 }
 
 Size entry_at(const Shape& list, const Size& position) {

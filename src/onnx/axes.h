@@ -12,6 +12,10 @@ std::optional<Shape> attribute_or_input(NodeImport& node, const std::string& nam
 /// The only element of an integer input.
 Size single_size(const NodeImport& node, i64 position);
 
+/// `NodeImport::input` for an operand that must hold integers, or real numbers.
+Value* integer_input(const NodeImport& node, i64 position, i64 lowest_rank = 0, i64 highest_rank = 64);
+Value* real_input(const NodeImport& node, i64 position, i64 lowest_rank = 0, i64 highest_rank = 64);
+
 /// `first`, `first + 1` and so on.
 Shape counting(i64 count, i64 first = 0);
 
@@ -31,6 +35,8 @@ public:
     Shape removed_from(const Shape& shape) const;
     /// `shape` with a 1 at each of these axes.
     Shape inserted_into(const Shape& shape) const;
+    /// For a single axis: the number of elements before it, its size, and the number after it.
+    Shape fold_around(const Shape& shape) const;
 
 private:
     /// How many of these come before `axis`.

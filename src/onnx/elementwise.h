@@ -45,6 +45,13 @@ inline Expr cos(const Expr& x) { return apply(Function::kCos, {x}); }
 inline Expr is_nan(const Expr& x) { return negation(equal(x, x)); }
 inline Expr is_finite(const Expr& x) { return less(abs(x), kInfinite); }
 
+inline Expr shifted_left(const Expr& x, int count) {
+    return count == 0 ? x : apply(Function::kShiftLeft, {x, size_as(x.dtype(), count)});
+}
+inline Expr shifted_right(const Expr& x, int count) {
+    return apply(Function::kShiftRight, {x, size_as(x.dtype(), count)});
+}
+
 /// `number` in the type of `x`.
 inline Expr like(const Expr& x, double number) { return literal(x.dtype(), number); }
 

@@ -48,14 +48,6 @@ Expr known_position(Builder& builder, Value* indices, const Shape& at, const Siz
     return provably_at_most(0, lowest) ? index : select(less(index, 0), index + Expr(extent), index);
 }
 
-Value* integer_input(const NodeImport& node, i64 position, i64 lowest_rank = 0, i64 highest_rank = 64) {
-    Value* indices = node.input(position, lowest_rank, highest_rank);
-    if (!is_integer(indices->dtype())) {
-        fail("indices must be integers, not {}", indices->dtype());
-    }
-    return indices;
-}
-
 void import_gather(NodeImport& node) {
     Value* data = node.input(0, 1);
     Value* indices = integer_input(node, 1);

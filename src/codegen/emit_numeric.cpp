@@ -1,0 +1,61 @@
+#include "codegen/emit_numeric.h"
+
+#include <array>
+
+#include "ir/numeric_operations.h"
+
+namespace ingot {
+
+Launches emit_cumulative(const Node& node, Tuning /*tuning*/) {
+    constexpr i64 kColumnsPerUnit = 64;
+    constexpr std::array kTotals = {"RunningSum", "RunningProduct", "RunningLogSumExp"};
+    const Cumulative& cumulative = *node.as<Cumulative>();
+    Value* source = cumulative.source;
+    KernelWriter out("cumulative.general", Tuning::kGeneral, "cumulative.h");
+    const std::string from = out.input(source);
+    const std::string to = out.output(node.result());
+    out.line("accumulate<{}, {}, {}, {}>({}, {}, {}, begin, end);",
+             kTotals.at(static_cast<std::size_t>(cumulative.total)), cumulative.reverse, cumulative.exclusive,
+             kColumnsPerUnit, from, to, out.sizes({source->dim(1), source->dim(2)}));
+    return {out.finish(
+        {.units = source->dim(0) * ceil_div(source->dim(2), kColumnsPerUnit), .operations = source->count()})};
+}
+
+Launches emit_determinant(const Node& node, Tuning /*tuning*/) {
+    Value* matrices = node.as<Determinant>()->matrices;
+    const Size& order = matrices->dim(-1);
+    KernelWriter out("determinant.general", Tuning::kGeneral, "determinant.h");
+    const std::string from = out.input(matrices);
+    const std::string to = out.output(node.result());
+    out.line("determinants({}, {}, {}, static_cast<double*>(task.scratch), begin, end);", from, to, out.size(order));
+    return {out.finish({.units = node.result()->count(),
+                        .operations = matrices->count() * order,
+                        .scratch_bytes = order * order * byte_width(DType::kF64)})};
+}
+
+Launches emit_fourier(const Node& node, Tuning /*tuning*/) {
+    constexpr i64 kTypicalOperationsPerNumber = 64;
+    const Fourier& fourier = *node.as<Fourier>();
+    const std::span<const Size> shape = fourier.signals->shape();
+    KernelWriter out("fourier.general", Tuning::kGeneral, "fourier.h");
+    const std::string from = out.input(fourier.signals);
+    const std::string roots = out.input(fourier.roots);
+    const std::string to = out.output(node.result());
+    out.line("fourier({}, {}, {}, {}, static_cast<Complex*>(task.scratch), begin, end);", from, roots, to,
+             out.size(fourier.roots->dim(0)));
+    return {out.finish({.units = product(shape.first(shape.size() - 2)),
+                        .operations = product(shape) * kTypicalOperationsPerNumber,
+                        .scratch_bytes = fourier.roots->count() * 2 * byte_width(DType::kF64)})};
+}
+
+Launches emit_uniform(const Node& node, Tuning /*tuning*/) {
+    const Uniform& uniform = *node.as<Uniform>();
+    const Size count = node.result()->count();
+    KernelWriter out("uniform.general", Tuning::kGeneral, "random.h");
+    const std::string to = out.output(node.result());
+    out.line("fill_uniform({}, {}, {}({}U));", to, out.size(count), uniform.repeatable ? "" : "fresh_seed",
+             uniform.seed);
+    return {out.finish({.units = 1, .operations = count})};
+}
+
+}  // namespace ingot

@@ -1,0 +1,61 @@
+// Operations whose elements depend on each other, so that no map or reduction computes them in the time that they need.
+#pragma once
+
+#include "ir/graph.h"
+
+namespace ingot {
+
+/// Running totals along the middle axis of `source`, which has three.
+struct Cumulative final : Operation {
+    enum class Total : u8 { kSum, kProduct, kLogSumExp };
+
+    Value* source = nullptr;
+    Total total = Total::kSum;
+    bool reverse = false;
+    bool exclusive = false;  // each total leaves out its own element
+
+    const char* name() const override { return "cumulative"; }
+    void visit(FieldVisitor& visit) override {
+        visit("source", source);
+        visit("total", total);
+        visit("reverse", reverse);
+        visit("exclusive", exclusive);
+    }
+};
+
+/// Of the square matrices in the last two axes.
+struct Determinant final : Operation {
+    Value* matrices;
+
+    explicit Determinant(Value* operand) : matrices(operand) {}
+    const char* name() const override { return "determinant"; }
+    void visit(FieldVisitor& visit) override { visit("matrices", matrices); }
+};
+
+/// The discrete Fourier transform of `signals`, whose last two axes are [n, 2], without scaling. `roots` is the
+/// f64[n, 2] of the powers of an n-th root of unity, which decides the direction.
+struct Fourier final : Operation {
+    Value* signals;
+    Value* roots;
+
+    Fourier(Value* operand, Value* powers) : signals(operand), roots(powers) {}
+    const char* name() const override { return "fourier"; }
+    void visit(FieldVisitor& visit) override {
+        visit("signals", signals);
+        visit("roots", roots);
+    }
+};
+
+/// Random f64 numbers from 0 up to 1.
+struct Uniform final : Operation {
+    u32 seed = 0;
+    bool repeatable = false;  // otherwise the seed only tells the nodes apart, and each run draws new numbers
+
+    const char* name() const override { return "uniform"; }
+    void visit(FieldVisitor& visit) override {
+        visit("seed", seed);
+        visit("repeatable", repeatable);
+    }
+};
+
+}  // namespace ingot
