@@ -9,11 +9,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from ingot._error import Error
-
-PACKAGE = Path(__file__).parent
-EXECUTABLE = PACKAGE / "bin" / ("ingot.exe" if os.name == "nt" else "ingot")
-
-StrPath = str | os.PathLike[str]
+from ingot._paths import EXECUTABLE, StrPath, as_path, environment
 
 
 class ModelProto(Protocol):
@@ -22,16 +18,11 @@ class ModelProto(Protocol):
     def SerializeToString(self) -> bytes: ...
 
 
-def as_path(path: object, role: str) -> Path:
-    if not isinstance(path, str | bytes | os.PathLike):
-        raise Error(f"the {role} must be a path, not {type(path).__name__}")
-    return Path(os.fsdecode(path))
-
-
 def _execute(command: str, arguments: Iterable[str]) -> dict[str, Any]:
     try:
         done = subprocess.run(
             [EXECUTABLE, command, "--json", *arguments],
+            env=environment(),
             stdin=subprocess.DEVNULL,
             capture_output=True,
             encoding="utf-8",

@@ -14,8 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ingot import _abi
-from ingot._compile import EXECUTABLE, _execute
+from ingot._compile import _execute
 from ingot._error import Error
+from ingot._paths import EXECUTABLE
 
 Array = NDArray[Any]
 

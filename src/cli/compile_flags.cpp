@@ -1,5 +1,7 @@
 #include "cli/compile_flags.h"
 
+#include <cstdlib>
+
 #include "cli/terminal.h"
 #include "runner/library_file.h"
 #include "runner/size_list.h"
@@ -18,6 +20,12 @@ std::pair<std::string, std::vector<i64>> parse_assignment(const std::string& tex
         fail<UsageError>("cannot understand {}; write it like {}", in_quotes(text), usage);
     }
     return {text.substr(0, equals), *sizes};
+}
+
+/// The Python package says where `ziglang` is if that is not beside it, as in an environment that extends another.
+Path python_toolchain() {
+    const char* folder = std::getenv("INGOT_ZIGLANG");
+    return path_from_utf8(folder != nullptr ? folder : "");
 }
 
 [[noreturn]] void refuse_flags(const Path& library) {
@@ -63,7 +71,7 @@ CompileResult CompileFlags::compile(const std::vector<Path>& models, CompileOpti
     request.exact = exact;
     request.optimize = !no_optimize;
     request.source_folder = source_folder;
-    request.toolchain = toolchain;
+    request.toolchain = toolchain.empty() ? python_toolchain() : toolchain;
     ProgressLine progress;
     request.progress = [&](const std::string& stage, i64 done, i64 total) { progress.show(stage, done, total); };
     return compile_model(request);

@@ -84,10 +84,16 @@ void add_commands(CLI::App& parent, const std::vector<Command>& commands) {
                      join(choices, ", ", [](const CLI::App* choice) { return choice->get_name(); }), command);
 }
 
+void print_cmake_folder() {
+    print_line(to_utf8(executable_path().parent_path().parent_path() / "cmake"));
+    throw CLI::Success();
+}
+
 void parse_and_run(int argc, char** argv) {
     const std::vector<Command> commands = all_commands();
     CLI::App app("Ingot casts an ONNX model into one native library.", "ingot");
     app.set_version_flag("--version", fmt::format("ingot {}", kVersion));
+    app.add_flag_callback("--cmake-dir", print_cmake_folder, "Print the ingot_DIR for CMake's find_package, and exit");
     add_commands(app, commands);
     try {
         app.parse(argc, argv);

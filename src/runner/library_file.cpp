@@ -1,11 +1,26 @@
 #include "runner/library_file.h"
 
 #include <charconv>
+#include <cstring>
 
 #include "support/error.h"
 #include "toolchain/build.h"
 
 namespace ingot {
+namespace {
+
+/// An ELF file ends with its section table. The loader would crash on one that is cut short, not refuse it.
+bool is_truncated_elf(std::string_view file) {
+    constexpr std::size_t kTableOffsetAt = 0x28;
+    u64 table = 0;
+    if (!file.starts_with("\177ELF") || file.size() < kTableOffsetAt + sizeof(table)) {
+        return false;
+    }
+    std::memcpy(&table, &file[kTableOffsetAt], sizeof(table));
+    return table > file.size();
+}
+
+}  // namespace
 
 bool is_static_library(const Path& path) { return map_file(path).view().starts_with("!<arch>\n"); }
 
@@ -27,7 +42,7 @@ std::string description_text(const Path& library) {
             std::from_chars(rest.data(), rest.data() + kDigits, size).ptr != rest.data() + kDigits) {
             continue;
         }
-        if (size > rest.size() - kDigits) {
+        if (size > rest.size() - kDigits || is_truncated_elf(file.view())) {
             fail("{} is truncated; copy or compile it again", in_quotes(to_utf8(library)));
         }
         return std::string(rest.substr(kDigits, size));

@@ -11,7 +11,7 @@ import torch
 import torchvision
 import windows
 from ingot import vision
-from ingot._compile import EXECUTABLE
+from ingot._paths import EXECUTABLE
 from ingot._vision_library import Library, cached_library
 
 POOLINGS = [

@@ -1,0 +1,139 @@
+"""The arguments of one run. They are built once, since making ctypes objects costs more than a small model does."""
+
+import ctypes
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ingot import _abi
+from ingot._error import Error
+from ingot._library import Instance, check
+from ingot._values import read_port, read_value, write_value
+
+_NO_BYTES = ctypes.c_char * 0
+
+
+def _address(array: np.ndarray) -> int:
+    try:
+        return ctypes.addressof(_NO_BYTES.from_buffer(array))  # type: ignore[arg-type]
+    except (TypeError, ValueError):  # read-only, or a type of ml_dtypes; this way is slower
+        return array.ctypes.data
+
+
+def _view(given: Any) -> Any:
+    """Another library's tensor as an array over the same memory."""
+    return np.from_dlpack(given) if not isinstance(given, np.ndarray) and hasattr(given, "__dlpack__") else given
+
+
+class _Slot:
+    """One input or output, and its value in the array that the library gets."""
+
+    def __init__(self, port: _abi.Port, value: _abi.Value) -> None:
+        self.port = read_port(port)
+        self._value, self._tensor = value, value.tensor
+        self._c_dtype = _abi.DType.from_buffer_copy(port.dtype)
+        self._is_plain = port.kind == _abi.TENSOR and port.dtype.bits >= 8
+        sizes = tuple(port.shape[: port.ndim])
+        self._fixed_shape = sizes if self._is_plain and not port.optional and min(sizes, default=0) >= 0 else None
+        self._shape: tuple[int, ...] | None = None  # what the value holds, if it holds a plain array
+
+    def _point_at(self, array: Any) -> bool:
+        """Succeeds if the library can use the array as it is."""
+        if not (self._is_plain and isinstance(array, np.ndarray) and array.dtype == self.port.dtype):
+            return False
+        flags = array.flags
+        if not (flags.c_contiguous and flags.aligned):
+            return False
+        if array.shape != self._shape:
+            sizes = (ctypes.c_int64 * array.ndim)(*array.shape)
+            self._value.kind = _abi.TENSOR
+            self._value.tensor = _abi.Tensor(None, _abi.CPU, 0, array.ndim, self._c_dtype, sizes)
+            self._shape = array.shape
+        self._tensor.data = _address(array)
+        return True
+
+    def _clear(self) -> None:
+        self._shape = None
+        ctypes.memset(ctypes.addressof(self._value), 0, ctypes.sizeof(self._value))
+
+    def write_input(self, given: Any, keep_alive: list[Any]) -> None:
+        keep_alive.append(given)
+        if self._point_at(given):
+            return
+        try:
+            keep_alive.append(viewed := _view(given))
+            self._clear()
+            write_value(self._value, viewed, self.port, self._c_dtype, keep_alive)
+        except (TypeError, ValueError, BufferError, RuntimeError, OverflowError) as error:
+            raise Error(f"input {self.port.name!r} cannot be read as an array: {error}") from None
+
+    def prepare_output(self, given: Any, keep_alive: list[Any]) -> Any:
+        """Returns where the output will be, or None if the instance is to provide the memory."""
+        if given is not None:
+            keep_alive.append(self._point_at_callers(given))
+        elif self._fixed_shape is not None:
+            self._point_at(given := np.empty(self._fixed_shape, self.port.dtype))
+        else:
+            self._clear()
+        return given
+
+    def _point_at_callers(self, given: Any) -> Any:
+        try:
+            array = _view(given)
+        except (TypeError, ValueError, BufferError, RuntimeError) as error:
+            raise Error(f"out[{self.port.name!r}] cannot be viewed as an array: {error}") from None
+        if not self._is_plain:
+            raise Error(f"output {self.port.name!r} is a sequence or a packed type, so it cannot be given in out=")
+        if not (self._point_at(array) and array.flags.writeable):
+            raise Error(f"out[{self.port.name!r}] must be a writable, C-contiguous array of {self.port.dtype}")
+        return array
+
+    def read_output(self) -> Any:
+        return read_value(self._value, self.port)
+
+
+class Call:
+    """Not thread-safe."""
+
+    def __init__(self, instance: Instance) -> None:
+        about = instance.api.model().contents
+        inputs, outputs = (_abi.Value * about.input_count)(), (_abi.Value * about.output_count)()
+        self.inputs = [_Slot(about.inputs[index], value) for index, value in enumerate(inputs)]
+        self.outputs = [_Slot(about.outputs[index], value) for index, value in enumerate(outputs)]
+        self._names = {slot.port.name for slot in self.inputs}
+        self._optional = {slot.port.name for index, slot in enumerate(self.inputs) if about.inputs[index].optional}
+        self._error = _abi.Error()
+        self._run = instance.api.run_values
+        self._arguments = (instance.handle, inputs, len(inputs), outputs, len(outputs), None, 0, self._error)
+
+    def _check_names(self, feeds: Mapping[str, Any]) -> None:
+        if not isinstance(feeds, Mapping):
+            raise Error(f"the feeds must be a dictionary by input name, not {type(feeds).__name__}")
+        if not self._names - self._optional <= feeds.keys() <= self._names:
+            raise Error(
+                f"the model's inputs are {[slot.port.name for slot in self.inputs]}, but {list(feeds)} were given"
+            )
+
+    def _in_order(self, out: Mapping[str, Any] | Sequence[Any]) -> Sequence[Any]:
+        names = [slot.port.name for slot in self.outputs]
+        if isinstance(out, Mapping) and out.keys() <= set(names):
+            return [out.get(name) for name in names]
+        if isinstance(out, list | tuple) and len(out) == len(names):
+            return out
+        raise Error(f"out must be a dictionary with some of the keys {names}, or a list with an item for each")
+
+    def run(self, feeds: Mapping[str, Any], out: Mapping[str, Any] | Sequence[Any] | None) -> list[Any]:
+        if type(feeds) is not dict or feeds.keys() != self._names:
+            self._check_names(feeds)
+        keep_alive: list[Any] = []
+        for slot in self.inputs:
+            slot.write_input(feeds.get(slot.port.name), keep_alive)
+        results = [None] * len(self.outputs) if out is None else list(self._in_order(out))
+        for index, slot in enumerate(self.outputs):
+            results[index] = slot.prepare_output(results[index], keep_alive)
+        check(self._run(*self._arguments), self._error)
+        for index, slot in enumerate(self.outputs):
+            if results[index] is None:
+                results[index] = slot.read_output()
+        return results

@@ -1,0 +1,101 @@
+"""Loading and unloading a library, and creating an instance of one of its models."""
+
+import _ctypes
+import ctypes
+import os
+import sys
+from pathlib import Path
+
+from ingot import _abi
+from ingot._error import Error
+
+_LIBRARY_STARTS = (b"\x7fELF", b"MZ", b"\xcf\xfa\xed\xfe")
+_ELF_SECTION_TABLE_OFFSET = slice(0x28, 0x30)
+
+
+def check(code: int, error: _abi.Error) -> None:
+    if code:
+        raise Error(error.message.decode(errors="replace"))
+
+
+def _loader_name(path: Path) -> str:
+    """What to give the system's loader for `path`. Raises for a file that the loader would crash on or not explain."""
+    with path.open("rb") as file:
+        start, status = file.read(_ELF_SECTION_TABLE_OFFSET.stop), os.fstat(file.fileno())
+    if not start.startswith(_LIBRARY_STARTS):
+        raise ValueError("it is not a shared library; make one from a model with ingot.compile")
+    if start.startswith(b"\x7fELF") and int.from_bytes(start[_ELF_SECTION_TABLE_OFFSET], "little") > status.st_size:
+        raise ValueError("it is truncated; copy or compile it again")
+    if os.name == "nt":
+        return str(path)
+    # The loader answers a name that it knows with the library that it has, even if the file was replaced since.
+    # So each file gets a spelling of its own: the bits of its inode number, as "./" and ".//".
+    detour = "".join(".//" if bit == "1" else "./" for bit in f"{status.st_ino:b}")
+    return f"{path.parent}/{detour}{path.name}"
+
+
+def _open(path: Path) -> ctypes.CDLL:
+    name = str(path)
+    try:
+        name = _loader_name(path)
+        return ctypes.CDLL(name)
+    except (OSError, ValueError) as error:
+        # The loader's own words mislead for another processor's library: "No such file or directory".
+        hint = "; `ingot inspect` shows which system it was made for" if name in str(error) and path.is_file() else ""
+        reason = getattr(error, "strerror", None) or str(error).replace(f"{name}: ", "")
+        raise Error(f"cannot load {str(path)!r}: {reason}{hint}") from None
+
+
+def _choose_model(library: ctypes.CDLL, path: Path, wanted: str | None) -> _abi.ModelApi:
+    if not hasattr(library, "ingot_library"):
+        raise Error(f"{str(path)!r} was not made by Ingot")
+    library.ingot_library.restype = ctypes.POINTER(_abi.LibraryInfo)
+    info = library.ingot_library(_abi.VERSION)
+    if not info:
+        raise Error(f"{str(path)!r} needs a later release of Ingot; upgrade with `pip install -U ingot-compiler`")
+    apis: list[_abi.ModelApi] = info.contents.models[: info.contents.model_count]
+    names = [api.model().contents.name.decode() for api in apis]
+    if wanted is None and len(apis) == 1:
+        return apis[0]
+    if wanted not in names:
+        raise Error(f"choose one of the models in {str(path)!r} with model=: {', '.join(names)}")
+    return apis[names.index(wanted)]
+
+
+def _options(threads: int, device: str, instruction_set: str | None) -> _abi.Options:
+    if not hasattr(threads, "__index__") or ctypes.c_int32(threads).value != threads:
+        raise Error(f"threads must be a count, or 0 for all usable cores, not {threads!r}")
+    if not isinstance(device, str) or not isinstance(instruction_set, str | None):
+        raise Error("device and instruction_set must be strings")
+    wanted = ctypes.create_string_buffer((instruction_set or "").encode(errors="replace"))
+    setting = _abi.Setting(b"instruction_set", ctypes.cast(wanted, ctypes.c_void_p))
+    return _abi.Options(threads, device.encode(errors="replace"), ctypes.pointer(setting), 1 if instruction_set else 0)
+
+
+class Instance:
+    """Holds its library until `close`."""
+
+    def __init__(self, path: Path, threads: int, device: str, instruction_set: str | None, model: str | None) -> None:
+        options, error = _options(threads, device, instruction_set), _abi.Error()
+        self.handle = ctypes.c_void_p()
+        self._library = _open(path)
+        try:
+            self.api = _choose_model(self._library, path, model)
+            check(self.api.create(options, self.handle, error), error)
+        except Error:
+            self._unload()
+            raise
+
+    def query(self, key: str) -> str:
+        answer: bytes | None = self.api.query(self.handle, key.encode())
+        return (answer or b"").decode()
+
+    def close(self) -> None:
+        self.api.destroy(self.handle)
+        self._unload()
+
+    def _unload(self) -> None:
+        if sys.platform == "win32":
+            _ctypes.FreeLibrary(self._library._handle)
+        else:
+            _ctypes.dlclose(self._library._handle)
