@@ -8,9 +8,8 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 import ingot
 import numpy as np
-import onnxruntime
-
 import onnx
+import onnxruntime
 
 
 def random(*shape, seed=0):
@@ -50,9 +49,13 @@ def model(nodes, inputs, outputs, constants=None, opset=18):
 _FOLDER = tempfile.TemporaryDirectory(prefix="ingot-tests-")
 
 
+def new_folder():
+    return Path(tempfile.mkdtemp(dir=_FOLDER.name))
+
+
 def build(source, cpu="native", **options):
     """The path of a new library. One instruction set compiles in a third of the time of all three."""
-    return ingot.compile(source, Path(tempfile.mkdtemp(dir=_FOLDER.name), "model.so"), cpu=cpu, **options)
+    return ingot.compile(source, new_folder() / "model.so", cpu=cpu, **options)
 
 
 def load(source, threads=2, **options):
