@@ -1,0 +1,84 @@
+# `make demo` and `make test` install what is missing. The other targets are their stages.
+VENV ?= .venv
+BUILD ?= build
+
+BIN := $(abspath $(VENV))/bin
+SITE := $(abspath $(BUILD))/site
+INGOT := $(SITE)/ingot/bin/ingot
+C_FAMILY = $(shell find $(wildcard benchmarks) examples include kernels runtime src tests -type f \
+	\( -name '*.c' -o -name '*.cpp' -o -name '*.h' -o -name '*.hpp' \))
+
+# Paths relative to the checkout let all clones share one compiler cache.
+export CCACHE_BASEDIR := $(CURDIR)
+export CCACHE_NOHASHDIR := 1
+export CMAKE_CXX_COMPILER_LAUNCHER ?= ccache
+export ORT_DISABLE_TELEMETRY := 1
+export OPENVINO_TELEMETRY_OPTOUT := 1
+MAKEFLAGS += --no-print-directory
+
+.PHONY: build configure setup demo test test-tools test-packages lint check-format tidy ruff mypy format \
+	test-cpp test-python test-install clean
+
+build: configure
+	cmake --build $(BUILD) --parallel $(shell getconf _NPROCESSORS_ONLN)
+
+configure: setup
+	cmake -S . -B $(BUILD) -G Ninja -DCMAKE_BUILD_TYPE=Dev --log-level=WARNING \
+		-DINGOT_ZIGLANG="$$($(BIN)/python -I -c 'import ziglang; print(ziglang.__path__[0])')"
+
+setup:
+	scripts/setup.sh build $(VENV)
+
+demo: build
+	$(INGOT) compile examples/digits/digits.onnx -o $(BUILD)/demo/digits.dll
+	$(INGOT) compile examples/digits/digits.onnx -o $(BUILD)/demo/digits.so
+	$(INGOT) run $(BUILD)/demo/digits.so --input examples/digits/seven.png --top 3
+	cmake -S examples/cpp -B $(BUILD)/demo/cpp -G Ninja --log-level=WARNING \
+		-Dingot_DIR=$(SITE)/ingot/cmake -Ddigits_DIR=$(abspath $(BUILD))/demo
+	cmake --build $(BUILD)/demo/cpp
+	$(BUILD)/demo/cpp/classify examples/digits/seven.pgm
+
+# The packages download while the compiler builds. A stage that fails does not hide those after it.
+test: test-tools
+	$(MAKE) -j2 build test-packages
+	$(MAKE) -j1 --keep-going lint test-cpp demo test-install test-python
+
+test-tools: setup
+	scripts/setup.sh test-tools $(VENV)
+
+test-packages: setup
+	scripts/setup.sh test-packages $(VENV)
+
+lint: check-format ruff mypy tidy
+
+check-format:
+	@echo clang-format-22 --dry-run --Werror ...
+	@clang-format-22 --dry-run --Werror $(C_FAMILY)
+
+format:
+	@clang-format-22 -i $(C_FAMILY)
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+ruff:
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+
+mypy:
+	$(BIN)/mypy
+
+tidy: build
+	$(BIN)/python scripts/tidy.py $(BUILD)
+
+test-cpp: build
+	cmake --build $(BUILD) --target ingot_tests --parallel $(shell getconf _NPROCESSORS_ONLN)
+	$(BUILD)/ingot_tests --gtest_brief=1
+
+test-python: build
+	PATH="$(BIN):$$PATH" PYTHONPATH=$(SITE) $(BIN)/python -m pytest -q -n 2 --dist worksteal --durations 10 $(PYTEST_FLAGS)
+
+test-install: setup
+	scripts/check-install.sh $(BIN)/python
+
+clean:
+	rm -rf $(BUILD) build-wheel

@@ -1,0 +1,22 @@
+#!/usr/bin/env bash
+# Runs `pip install .` into an empty environment, and uses the result from another folder with no compiler on the PATH.
+set -euo pipefail
+python=$1
+source=$(cd "$(dirname "$0")/.." && pwd)
+folder=$(mktemp -d)
+trap 'rm -rf "$folder"' EXIT
+unset PYTHONPATH
+
+"$python" -m venv "$folder/venv"
+# With the flags and the folder depth of the development build, the compiler cache has nearly every object.
+"$folder/venv/bin/pip" install --quiet --disable-pip-version-check --no-compile "$source" \
+    --config-settings cmake.build-type=Dev --config-settings build-dir=build-wheel
+
+cd "$folder"
+(
+    PATH=$folder/venv/bin
+    ingot compile "$source/examples/digits/digits.onnx" -o digits.dll --cpu baseline
+    python "$source/examples/python/classify.py" "$source/examples/digits/"{digits.onnx,seven.pgm} >answer.txt
+    [[ -f digits.lib && -f $(ingot --cmake-dir)/../include/ingot/ingot.hpp ]]
+)
+grep '^This is a 7' answer.txt

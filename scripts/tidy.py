@@ -1,0 +1,137 @@
+"""Run clang-tidy on all C and C++: `tidy.py BUILD [PATH...]`, where paths choose some of the files.
+
+A file that passed is not checked again, in any clone, until it, a header that it includes, or the checks change.
+"""
+
+import functools
+import hashlib
+import os
+import re
+import subprocess
+import sys
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+TIDY = "clang-tidy-22"
+PASSED = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "ingot-dev", "tidy")
+INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
+
+HOSTED = ("-std=c++20", "-Isrc", "-I.")
+# As src/toolchain compiles kernels/ and runtime/.
+FREESTANDING = (
+    "-xc++",
+    "-std=c++20",
+    "-ffreestanding",
+    "-nostdinc",
+    "-fno-exceptions",
+    "-I.",
+    "-Iruntime/freestanding",
+)
+LINUX, ARM = "--target=x86_64-linux-gnu", "--target=aarch64-linux-gnu"
+WINDOWS = ("--target=x86_64-pc-windows-msvc", "-fno-ms-compatibility", "-fno-delayed-template-parsing")
+MINGW = "--target=x86_64-w64-mingw32"
+BASELINE = ("-DINGOT_ISA=baseline", "-DINGOT_LANES=4")
+AVX2 = (LINUX, "-DINGOT_ISA=avx2", "-DINGOT_LANES=8", "-march=x86-64-v3")
+AVX512 = (LINUX, "-DINGOT_ISA=avx512", "-DINGOT_LANES=16", "-march=x86-64-v4")
+
+
+@dataclass(frozen=True)
+class Unit:
+    path: Path
+    flags: tuple[str, ...]
+
+
+@functools.cache
+def text_of(path: Path) -> str:
+    return path.read_text(encoding="utf-8")
+
+
+def files_in(folder: str, *patterns: str) -> list[Path]:
+    return sorted(path for pattern in patterns for path in Path(folder).rglob(pattern))
+
+
+def freestanding_units() -> Iterator[Unit]:
+    for path in files_in("kernels", "*.h"):
+        has_variants = re.search(r"^#\s*if\b", text_of(path), re.MULTILINE)
+        for variant in (AVX2, AVX512, (LINUX, *BASELINE), (ARM, *BASELINE)) if has_variants else (AVX2,):
+            yield Unit(path, (*FREESTANDING, *variant))
+    for system in (LINUX,), (ARM,), ("--target=arm64-apple-macos11",), WINDOWS:
+        yield Unit(Path("runtime/runtime.cpp"), (*FREESTANDING, *BASELINE, *system))
+
+
+@functools.cache
+def mingw_flags() -> tuple[str, ...]:
+    """Clang does not find the C++ library of Debian's MinGW by itself."""
+    query = ["x86_64-w64-mingw32-g++-posix", "-print-file-name=include/c++"]
+    headers = subprocess.check_output(query, encoding="utf-8").strip()
+    return MINGW, f"-isystem{headers}", f"-isystem{headers}/x86_64-w64-mingw32"
+
+
+def system_flags(path: Path) -> tuple[str, ...]:
+    always_windows = re.search(r"^#include <windows\.h>", text_of(path).split("#if")[0], re.MULTILINE)
+    return mingw_flags() if always_windows or "windows" in path.stem else ()
+
+
+def hosted_units(model_headers: Path) -> Iterator[Unit]:
+    for path in files_in("src", "*.cpp") + files_in("tests/cpp", "*.cpp"):
+        yield Unit(path, (*HOSTED, *system_flags(path)))
+    # Programs that use a compiled model. Where that is the digits model, its header can be made here.
+    for path in files_in("examples", "*.c", "*.cpp") + files_in("tests/programs", "*.c", "*.cpp"):
+        flags = ("-std=c11", "-D_GNU_SOURCE") if path.suffix == ".c" else ("-std=c++17",)
+        unit = Unit(path, (*flags, "-Iinclude", "-I.", f"-I{model_headers}", *system_flags(path)))
+        if all(find_header(name, unit.path, unit) for name in re.findall(r'#include "(.+)"', text_of(path))):
+            yield unit
+        else:
+            print(f"{path} is left out: it includes a header that only its test makes")
+
+
+def find_header(name: str, includer: Path, unit: Unit) -> Path | None:
+    folders = [includer.parent, *(Path(flag[2:]) for flag in unit.flags if flag.startswith("-I"))]
+    return next((Path(os.path.normpath(folder / name)) for folder in folders if (folder / name).is_file()), None)
+
+
+@functools.cache
+def checker() -> str:
+    versions = [subprocess.check_output([tool, "--version"], encoding="utf-8") for tool in (TIDY, "c++")]
+    return repr([versions, [text_of(path) for path in [Path(".clang-tidy"), *files_in("tests", ".clang-tidy")]]])
+
+
+def fingerprint(unit: Unit) -> str:
+    files = [unit.path]
+    for path in files:  # grows as includes are found
+        headers = dict.fromkeys(find_header(name, path, unit) for name in INCLUDE.findall(text_of(path)))
+        files += [header for header in headers if header and header not in files]
+    return hashlib.sha256(repr([checker(), unit, [text_of(path) for path in files]]).encode()).hexdigest()
+
+
+def passes(unit: Unit) -> bool:
+    record = PASSED / fingerprint(unit)
+    if record.exists():
+        return True
+    command = [TIDY, "--quiet", str(unit.path), "--", "-w", *unit.flags]
+    done = subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace", check=False)
+    if done.returncode == 0:
+        record.touch()
+    else:
+        print(f"{' '.join(command)}\n{done.stdout}{done.stderr}", flush=True)
+    return done.returncode == 0
+
+
+def main(build: Path, chosen: list[str]) -> int:
+    model_headers = build / "tidy"
+    ingot = [str(build / "site/ingot/bin/ingot"), "compile", "--cpu=baseline", "--no-optimize"]
+    subprocess.check_output([*ingot, "examples/digits/digits.onnx", "-o", str(model_headers / "digits.so")])
+    units = [*hosted_units(model_headers), *freestanding_units()]
+    units = [unit for unit in units if not chosen or any(map(unit.path.is_relative_to, chosen))]
+    PASSED.mkdir(parents=True, exist_ok=True)
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        failures = list(pool.map(passes, units)).count(False)
+    print(f"clang-tidy: {failures} of {len(units)} units have findings")
+    return 1 if failures or not units else 0
+
+
+if __name__ == "__main__":
+    os.chdir(Path(__file__).parent.parent)
+    sys.exit(main(Path(sys.argv[1]), sys.argv[2:]))
