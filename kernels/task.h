@@ -14,9 +14,10 @@ struct Fault {
 struct Task {
     void* const* buffers;
     const i64* sizes;
-    void* scratch;  // this thread's own, aligned to 64 bytes
-    Fault* fault;   // this thread's own
-    i64* memo;      // this thread's own; -1 at the start of each launch
+    void* scratch;     // this thread's own, aligned to 64 bytes
+    Fault* fault;      // this thread's own
+    i64* memo;         // this thread's own; -1 at the start of each launch
+    bool dot_product;  // the processor has this instruction set's dot product of bytes
 };
 
 /// Computes the units of work `[begin, end)`. The result must not depend on how the units are grouped into calls.

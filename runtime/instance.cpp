@@ -56,11 +56,22 @@ bool read_options(const ingot_options& options, Settings& settings, Status& stat
     return true;
 }
 
+/// Whether the setting names the set without its dot product, as "avx2-nodot" does.
+bool forbids_dot_product(const char* wanted, InstructionSet set) {
+    const char* name = name_of(set);
+    for (; wanted != nullptr && *name != 0 && *wanted == *name; ++name) {
+        ++wanted;
+    }
+    return *name == 0 && same_text(wanted, "-nodot");
+}
+
 bool choose_instruction_set(const Program& program, const char* wanted, InstructionSet& chosen, Status& status) {
     const auto is_present = [&](int set) { return (program.instruction_sets >> set & 1U) != 0; };
     for (int set = kInstructionSetCount - 1; set >= 0; --set) {
         chosen = static_cast<InstructionSet>(set);
-        if (is_present(set) && (wanted == nullptr || same_text(wanted, name_of(chosen))) && is_usable(chosen)) {
+        const bool allowed =
+            wanted == nullptr || same_text(wanted, name_of(chosen)) || forbids_dot_product(wanted, chosen);
+        if (is_present(set) && allowed && is_usable(chosen)) {
             return true;
         }
     }
@@ -156,6 +167,8 @@ bool create_instance(const Program& program, const ingot_options* options, ingot
     auto* instance = new (InPlace{memory})
         ingot_instance{.program = &program, .allocator = settings.allocator, .allocated_bytes = measure.used()};
     instance->instruction_set = instruction_set;
+    instance->dot_product =
+        !forbids_dot_product(settings.instruction_set, instruction_set) && has_dot_product(instruction_set);
     TextWriter(instance->thread_count_text, sizeof(instance->thread_count_text)) << i64{threads};
     Carver carver(memory);
     lay_out(*instance, threads, carver);

@@ -26,6 +26,7 @@ struct ingot_instance {
     ingot::runtime::Heap heap{allocator};
     ingot::runtime::ThreadPool pool{};
     ingot::runtime::InstructionSet instruction_set = ingot::runtime::kBaseline;
+    bool dot_product = false;
     bool busy = false;
     char thread_count_text[12] = {};
 

@@ -1,6 +1,7 @@
 // Compiled for AVX-512, apart from the rest of the runtime.
 #include "runtime/known_answers.h"
 
+#include "kernels/byte_products.h"
 #include "kernels/scalar.h"
 #include "kernels/vector.h"
 
@@ -47,8 +48,21 @@ bool computes_exponentials() {
     return right;
 }
 
+template <ByteProduct How>
+bool multiplies_bytes() {
+    // The pixels are 255, 255, 255 and the lane's number; the weights 1, 2, -3 and -4.
+    const Ints lanes = convert<i32>(counting());
+    const Ints sums = add_products<How>(splat(7), lanes << 24 | 0xFFFFFF, splat(static_cast<i32>(0xFCFD0201U)));
+    return fold_lanes(sums == 7 - 4 * lanes, [](Ints a, Ints b) { return a & b; }) != 0;
+}
+
 }  // namespace
 
-bool gives_known_answers() { return computes_on_a_tail() && computes_exponentials(); }
+bool gives_known_answers() {
+    return computes_on_a_tail() && computes_exponentials() && multiplies_bytes<ByteProduct::kPairs>() &&
+           multiplies_bytes<ByteProduct::kHalves>();
+}
+
+bool dot_product_gives_known_answers() { return multiplies_bytes<ByteProduct::kDot>(); }
 
 }  // namespace ingot::INGOT_ISA

@@ -6,4 +6,7 @@ namespace ingot::avx512 {
 /// processor that has it, and no emulator at hand does, so a library checks for itself before it uses that code.
 bool gives_known_answers();
 
+/// The same for VNNI, which the processor must have.
+bool dot_product_gives_known_answers();
+
 }  // namespace ingot::avx512

@@ -57,4 +57,7 @@ void unmap_file(const Mapping& mapping);
 i32 usable_cores();
 i64 now_ns();
 
+/// Defined only on Arm, where a program cannot ask the processor itself.
+bool has_arm_dot_product();
+
 }  // namespace ingot::os

@@ -3,6 +3,7 @@
 #include "runtime/status.h"
 
 // NOLINTBEGIN(readability-identifier-naming)
+INGOT_LIBC unsigned long getauxval(unsigned long key);
 INGOT_LIBC int sched_getaffinity(int process, unsigned long size, void* mask);
 INGOT_LIBC long syscall(long number, ...);
 // NOLINTEND(readability-identifier-naming)
@@ -161,5 +162,13 @@ i32 usable_cores() {
     });
     return count > 0 ? static_cast<i32>(count) : 1;
 }
+
+#ifdef __aarch64__
+bool has_arm_dot_product() {
+    constexpr unsigned long kHardwareCapabilities = 16;
+    constexpr unsigned long kDotProduct = 1UL << 20U;
+    return (getauxval(kHardwareCapabilities) & kDotProduct) != 0;
+}
+#endif
 
 }  // namespace ingot::os

@@ -40,4 +40,8 @@ i32 usable_cores() {
     return count;
 }
 
+#ifdef __aarch64__
+bool has_arm_dot_product() { return true; }
+#endif
+
 }  // namespace ingot::os

@@ -8,6 +8,7 @@ using ingot::u64;
 // NOLINTBEGIN(readability-identifier-naming)
 #define INGOT_KERNEL32 extern "C" __declspec(dllimport)
 INGOT_KERNEL32 void* VirtualAlloc(void* address, u64 size, u32 type, u32 protection);
+INGOT_KERNEL32 int IsProcessorFeaturePresent(u32 feature);
 INGOT_KERNEL32 int VirtualFree(void* address, u64 size, u32 type);
 INGOT_KERNEL32 void* CreateThread(void* security, u64 stack, u32 (*entry)(void*), void* argument, u32 flags, u32* id);
 INGOT_KERNEL32 u32 WaitForSingleObject(void* handle, u32 milliseconds);
@@ -160,5 +161,12 @@ i64 now_ns() {
     QueryPerformanceFrequency(&frequency);
     return count / frequency * kSecond + count % frequency * kSecond / frequency;
 }
+
+#ifdef __aarch64__
+bool has_arm_dot_product() {
+    constexpr u32 kDotProduct = 43;
+    return IsProcessorFeaturePresent(kDotProduct) != 0;
+}
+#endif
 
 }  // namespace ingot::os

@@ -1,6 +1,7 @@
 #include "runtime/processor.h"
 
 #include "runtime/known_answers.h"
+#include "runtime/os.h"
 #include "runtime/standard_arithmetic.h"
 
 namespace ingot::runtime {
@@ -11,9 +12,9 @@ struct Registers {
     u32 eax, ebx, ecx, edx;
 };
 
-Registers cpuid(u32 leaf) {
+Registers cpuid(u32 leaf, u32 subleaf = 0) {
     Registers out{};
-    __asm__("cpuid" : "=a"(out.eax), "=b"(out.ebx), "=c"(out.ecx), "=d"(out.edx) : "a"(leaf), "c"(0));
+    __asm__("cpuid" : "=a"(out.eax), "=b"(out.ebx), "=c"(out.ecx), "=d"(out.edx) : "a"(leaf), "c"(subleaf));
     return out;
 }
 
@@ -53,5 +54,18 @@ const char* name_of(InstructionSet set) {
 }
 
 bool is_usable(InstructionSet set) { return set == kBaseline || can_run(set); }
+
+bool has_dot_product([[maybe_unused]] InstructionSet set) {
+#ifdef __x86_64__
+    constexpr u32 kAvxVnni = 1U << 4U;
+    constexpr u32 kAvx512Vnni = 1U << 11U;
+    if (set == kAvx512) {
+        return has_all(cpuid(7).ecx, kAvx512Vnni) && avx512::dot_product_gives_known_answers();
+    }
+    return set == kAvx2 && cpuid(7).eax >= 1 && has_all(cpuid(7, 1).eax, kAvxVnni);
+#else
+    return os::has_arm_dot_product();
+#endif
+}
 
 }  // namespace ingot::runtime

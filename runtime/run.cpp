@@ -109,7 +109,8 @@ bool Run::launch(i32 layer, const Work& work, List<const void*> buffers, List<i6
                   .sizes = size_arguments.items,
                   .scratch = instance_.scratch,
                   .scratch_stride = instance_.scratch_stride,
-                  .units = work.units};
+                  .units = work.units,
+                  .dot_product = instance_.dot_product};
     i64 threads = instance_.pool.thread_count();
     threads = work.units < threads ? work.units : threads;
     threads = work.operations / kOperationsPerThread < threads ? work.operations / kOperationsPerThread : threads;

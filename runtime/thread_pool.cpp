@@ -62,9 +62,13 @@ const Fault* ThreadPool::run(const Job& job, i32 threads) {
     if (threads <= 1) {
         Fault& fault = seats_[0].fault = {};
         i64 memo = -1;
-        job.function(
-            {.buffers = job.buffers, .sizes = job.sizes, .scratch = job.scratch, .fault = &fault, .memo = &memo}, 0,
-            job.units);
+        job.function({.buffers = job.buffers,
+                      .sizes = job.sizes,
+                      .scratch = job.scratch,
+                      .fault = &fault,
+                      .memo = &memo,
+                      .dot_product = job_.dot_product},
+                     0, job.units);
         return fault.message != nullptr ? &fault : nullptr;
     }
     job_ = job;

@@ -14,6 +14,7 @@ struct Job {
     char* scratch = nullptr;
     i64 scratch_stride = 0;  // from one thread's to the next
     i64 units = 0;
+    bool dot_product = false;
 };
 
 /// Spreads a job over threads, the caller's among them.

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "codegen/emit_quantized.h"
 #include "codegen/emit_selection.h"
 #include "support/error.h"
 
@@ -10,6 +11,8 @@ namespace ingot {
 Launches emit_node(const Node& node, Tuning tuning) {
     static const std::map<std::string_view, Launches (*)(const Node&, Tuning)> kEmitters = {
         {"concat", emit_concat},
+        {"integer_conv", emit_integer_conv},
+        {"value_range", emit_value_range},
         {"map", emit_map},
         {"normalize_rows", emit_normalize_rows},
         {"reduce", emit_reduce},

@@ -3,6 +3,7 @@
 #include <ranges>
 
 #include "ir/builder.h"
+#include "ir/quantized_operations.h"
 #include "ir/views.h"
 #include "passes/passes.h"
 
@@ -75,8 +76,9 @@ Expr inline_load(const Node& node, const LoopNest& consumer, const Expr& element
         const auto moves_data = [&](const Expr& read) {
             return read->source->count() == root->count() && !reads_in_place(read, producer.shape);
         };
-        // A map that is fused with a transposed read could no longer become an epilogue.
-        if (!alone || node.as<Map>() == nullptr || !reads_in_place(element, consumer.shape) ||
+        // A map that is fused with a transposed read could no longer become an epilogue. One that narrows to
+        // bytes must get its chance to, or its operand would be stored at full width.
+        if (!alone || is_byte(root->dtype()) || node.as<Map>() == nullptr || !reads_in_place(element, consumer.shape) ||
             std::ranges::any_of(loads_in(producer.body), moves_data)) {
             return {};
         }
@@ -137,9 +139,10 @@ Expr extended_epilogue(const Node& map, const Expr& element, const Exprs& all_lo
     const Expr marked = replaced(map.as<Map>()->body, element, accumulator(element.dtype()));
     const Expr fused = substitute_accumulator(substitute_indices(marked, indices), *epilogue);
     const bool any_type = root->made_by<Reduce>() != nullptr;
+    const bool converts = any_type || root->made_by<IntegerConv>() != nullptr;
     const bool fits =
         (any_type && estimate(root->count()) < kSmallCount) ||
-        (is_vectorizable(fused, std::max<i64>(root->rank() - 1, 0)) && (any_type || fused.dtype() == root->dtype()));
+        (is_vectorizable(fused, std::max<i64>(root->rank() - 1, 0)) && (converts || fused.dtype() == root->dtype()));
     return fits && cost_of(fused) <= kLargestFusedCost ? fused : Expr();
 }
 

@@ -2,6 +2,7 @@
 
 #include "ir/control_flow.h"
 #include "passes/passes.h"
+#include "passes/quantization.h"
 #include "passes/tiling.h"
 
 namespace ingot {
@@ -47,12 +48,15 @@ void run_passes(Model& model, const PassOptions& options) {
         run("merge duplicates", merge_duplicates);
         // Before folding, which then rearranges its weights.
         run("untranspose convolutions", [&](Graph& graph) { untranspose_convolutions(graph, options.exact); });
+        // Before folding turns dequantized weights into floats.
+        run("keep integers", keep_integers);
         run("fold constants", fold_constants);
         run("propagate layout", propagate_layout);
         run("choose row kernels", choose_row_kernels);
         // First among themselves, so that an activation that reads its input twice is one user of the convolution.
         run("fuse element-wise work", fuse_elementwise);
         run("fuse epilogues", fuse_epilogues);
+        run("fold requantization", fold_requantization);
         // While the views on their operands are still nodes of their own.
         run("tile convolutions", [&](Graph& graph) { tile_convolutions(graph, options.exact); });
         run("tile products", tile_products);
