@@ -30,7 +30,8 @@ void stage_planes(const Convolution& conv, const Region& region, float* copy) {
 Rows window_runs(const Convolution& conv, i64 planes, i64 plane_stride, i64 row_stride, i64 pixel_stride,
                  i64* offsets) {
     const i64 depth = conv.channels / planes;
-    const bool touching = conv.x.dilation * pixel_stride == depth;
+    const bool touching =
+        conv.x.dilation * pixel_stride == depth && depth > 1;  // single floats have a loop of their own
     Rows rows{
         .starts = nullptr, .count = 0, .offsets = offsets, .taps = 0, .depth = touching ? depth * conv.x.taps : depth};
     for (i64 plane = 0; plane < planes; ++plane) {
@@ -53,9 +54,7 @@ void for_each_group_block(const Convolution& conv, const Destination& destinatio
                               conv.y.taps * conv.x.taps;
     partition.for_each_block(begin, end, conv.filters, [&](i64 position, i64 first, i64 last) {
         const i64 group = position % conv.groups;
-        Destination own = destination;
-        own.first_column = group * conv.filters;
-        own.data += own.first_column;
+        const Destination own = destination.from(0, group * conv.filters);
         body(group, position / conv.groups, [&](const Rows& rows, i64 first_row) {
             multiply_block(rows, first_row, conv.weights + group * group_weights, first, last, partition.group, sums,
                            own);
@@ -113,6 +112,12 @@ void convolve_in_place(const Convolution& conv, const Destination& destination, 
                 scratch.starts[index++] = start + conv.x.start(x) * part.pixel_stride;
             }
         }
+        // Where the blocks are small the weights stay cached, and it is the input that comes from afar.
+        const bool compact = rows.taps == 1 && rows.depth == part.pixel_stride * conv.x.stride;
+        rows.next =
+            compact && conv.partition.span >= conv.filters && pixels >= 2 * blocking::kMostBlockRows && rows.count > 0
+                ? scratch.starts[rows.count - 1] + rows.depth
+                : nullptr;
         multiply_rows(rows, first);
     });
 }

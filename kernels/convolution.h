@@ -88,7 +88,8 @@ struct Expansion {
 
 /// One filter for each channel; the weights are `[panels][taps][16]`. A block is one of `bands` of an image. With an
 /// expansion, the parts are its input and `channels` is its depth.
-void convolve_depthwise(const Convolution& conv, i64 bands, const Expansion* expansion, const Destination& destination,
-                        const Task& task, i64 begin, i64 end);
+/// A call that is given all the work uses `bands_alone` instead, since bands that overlap repeat some of it.
+void convolve_depthwise(const Convolution& conv, i64 bands, i64 bands_alone, const Expansion* expansion,
+                        const Destination& destination, const Task& task, i64 begin, i64 end);
 
 }  // namespace ingot::INGOT_ISA

@@ -115,8 +115,8 @@ void expand(const Convolution& conv, const Expansion& expansion, const Region& r
 
 }  // namespace
 
-void convolve_depthwise(const Convolution& conv, i64 bands, const Expansion* expansion, const Destination& destination,
-                        const Task& task, i64 begin, i64 end) {
+void convolve_depthwise(const Convolution& conv, i64 bands, i64 bands_alone, const Expansion* expansion,
+                        const Destination& destination, const Task& task, i64 begin, i64 end) {
     auto& scratch = *static_cast<BlockScratch*>(task.scratch);
     const bool shorter = ceil_div(conv.x.output, kDepthwiseRun - 1) == ceil_div(conv.x.output, kDepthwiseRun);
     const i64 length = shorter ? kDepthwiseRun - 1 : kDepthwiseRun;
@@ -124,6 +124,11 @@ void convolve_depthwise(const Convolution& conv, i64 bands, const Expansion* exp
         shorter ? run_function<kDepthwiseRun - 1>(conv.x) : run_function<kDepthwiseRun>(conv.x);
     const i64 width = max(conv.x.reach(ceil_div(conv.x.output, length) * length), conv.x.pad + conv.x.input);
 
+    if (const i64 band_units = conv.images * ceil_div(conv.filters, conv.partition.span);
+        end - begin == bands * band_units) {
+        bands = bands_alone;
+        end = bands * band_units;
+    }
     conv.partition.for_each_block(begin, end, conv.filters, [&](i64 block, i64 first_column, i64 last_column) {
         const i64 top = conv.y.output * (block % bands) / bands;
         const i64 height = conv.y.output * (block % bands + 1) / bands - top;
@@ -142,18 +147,20 @@ void convolve_depthwise(const Convolution& conv, i64 bands, const Expansion* exp
             }
             for (i64 y = 0; y < height; ++y) {
                 for (i64 x = 0; x < conv.x.output; x += length) {
+                    const Patch patch{.sums = scratch.sums,
+                                      .sums_stride = stride,
+                                      .row = (region.image * conv.y.output + top + y) * conv.x.output + x,
+                                      .rows = min(length, conv.x.output - x),
+                                      .column = column,
+                                      .columns = columns};
+                    destination.prefetch(patch);
                     compute_run(conv,
                                 {.input = scratch.rest() + (y * conv.y.stride * width + x * conv.x.stride) * stride,
                                  .row_step = conv.y.dilation * width * stride,
                                  .pixel_stride = stride,
                                  .weights = weights_of(conv, conv.weights, column),
                                  .sums = scratch.sums});
-                    destination.write({.sums = scratch.sums,
-                                       .sums_stride = stride,
-                                       .row = (region.image * conv.y.output + top + y) * conv.x.output + x,
-                                       .rows = min(length, conv.x.output - x),
-                                       .column = column,
-                                       .columns = columns});
+                    destination.write(patch);
                 }
             }
         }

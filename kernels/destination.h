@@ -47,11 +47,39 @@ struct Destination {
     float* data;
     i64 stride;
     Epilogue epilogue;
+    // What to fetch while the sums are computed: the result if it is too large to be in the cache, and a tensor of its
+    // shape that the epilogue reads.
+    bool is_cold = false;
+    const float* residual = nullptr;
     i64 first_row = 0;
     i64 first_column = 0;
     // For the inside of a padded image: `gap` floats are skipped after every `run` rows.
     i64 run = 0;
     i64 gap = 0;
+
+    INGOT_INLINE void prefetch(const Patch& patch) const {
+        constexpr i64 kLine = 16;
+        for (i64 row = 0; is_cold && row < patch.rows; ++row) {
+            const i64 start = (patch.row + row - first_row) * stride + patch.column - first_column;
+            for (i64 column = 0; column < patch.columns; column += kLine) {
+                __builtin_prefetch(data + start + column, 1);
+                if (residual != nullptr) {
+                    __builtin_prefetch(residual + start + column);
+                }
+            }
+        }
+    }
+
+    /// The part from `row` and `column` on.
+    INGOT_INLINE Destination from(i64 row, i64 column) const {
+        Destination part = *this;
+        const i64 skipped = (row - first_row) * stride + column - first_column;
+        part.data += skipped;
+        part.residual = residual != nullptr ? residual + skipped : nullptr;
+        part.first_row = row;
+        part.first_column = column;
+        return part;
+    }
 
     INGOT_INLINE void write(Patch patch) const {
         const i64 row = patch.row - first_row;

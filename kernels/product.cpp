@@ -7,6 +7,8 @@ namespace {
 
 // This much of a group's weights stays in the second-level cache while the tiles of a block go by.
 constexpr i64 kDeepestPass = 1024;
+constexpr i64 kShallowTile = 128;  // depth times panels
+constexpr i64 kTilesTogether = 4;
 
 /// Some runs of the rows, times the matching part of the panels.
 struct Pass {
@@ -25,36 +27,51 @@ struct Prefetch {
     i64 step;  // bytes for each step along the depth
 };
 
+/// Multiplies `count` tiles, one below the other.
 template <int Height, int Panels>
-void multiply_tile(const Pass& pass, const float* const* starts, float* sums, Prefetch prefetch) {
-    Tile<Height, Panels> tile;
-    const float* rows[Height];
-    for (int row = 0; row < Height; ++row) {
-        rows[row] = starts[row];
-    }
-    const i64 sums_stride = pass.sums_stride;
-    if (pass.resumes) {
-        tile.for_each(
-            [&](int row, int column, Floats& sum) { sum = load(AllLanes{}, sums + row * sums_stride + column); });
-    }
-    const float* weights = pass.weights;
-    const i64 panel_stride = pass.panel_stride;
-    i64 tap = 0;
+void multiply_tiles(const Pass& pass, const float* const* starts, float* sums, i64 count, Prefetch& prefetch) {
+    const char* ahead = prefetch.address;
     do {
-        i64 offset = pass.offsets[tap] + pass.first;
-        const i64 end = pass.offsets[tap] + pass.last;
+        Tile<Height, Panels> tile;
+        const float* rows[Height];
+        for (int row = 0; row < Height; ++row) {
+            rows[row] = starts[row];
+        }
+        if (pass.resumes) {
+            tile.for_each([&](int row, int column, Floats& sum) {
+                sum = load(AllLanes{}, sums + row * pass.sums_stride + column);
+            });
+        }
+        const float* weights = pass.weights;
+        const i64* tap = pass.offsets;
+        const i64* last_tap = tap + pass.taps;
+        if (pass.last == 1) {
 #pragma nounroll
-        do {
-            __builtin_prefetch(prefetch.address, 0, 2);
-            prefetch.address += prefetch.step;
-            tile.add(rows, offset, weights, panel_stride);
-            weights += kPanelWidth;
-        } while (++offset != end);
-    } while (++tap != pass.taps);
-    tile.for_each([&](int row, int column, Floats& sum) { store(AllLanes{}, sums + row * sums_stride + column, sum); });
+            do {
+                tile.add(rows, *tap, weights, pass.panel_stride);
+                weights += kPanelWidth;
+            } while (++tap != last_tap);
+        }
+        for (; tap != last_tap; ++tap) {
+            i64 offset = *tap + pass.first;
+            const i64 end = *tap + pass.last;
+#pragma nounroll
+            do {
+                __builtin_prefetch(ahead, 0, 2);
+                ahead += prefetch.step;
+                tile.add(rows, offset, weights, pass.panel_stride);
+                weights += kPanelWidth;
+            } while (++offset != end);
+        }
+        const i64 stride = pass.sums_stride;
+        tile.for_each([&](int row, int column, Floats& sum) { store(AllLanes{}, sums + row * stride + column, sum); });
+        starts += Height;
+        sums += Height * stride;
+    } while (--count > 0);
+    prefetch.address = ahead;
 }
 
-using TileFunction = void (*)(const Pass&, const float* const*, float*, Prefetch);
+using TileFunction = void (*)(const Pass&, const float* const*, float*, i64, Prefetch&);
 
 struct TileTable {
     TileFunction functions[kMostTilePanels][kMostTileRows] = {};
@@ -65,7 +82,7 @@ struct TileTable {
         constexpr int kPanels = Entry / kMostTileRows + 1;
         constexpr int kHeight = Entry % kMostTileRows + 1;
         if constexpr (kHeight <= tile_rows(kPanels)) {
-            functions[kPanels - 1][kHeight - 1] = multiply_tile<kHeight, kPanels>;
+            functions[kPanels - 1][kHeight - 1] = multiply_tiles<kHeight, kPanels>;
             heights[kPanels - 1] = kHeight;
         }
         if constexpr (Entry + 1 < kMostTilePanels * kMostTileRows) {
@@ -97,31 +114,42 @@ void run_pass(const Pass& pass, const Rows& rows, Patch patch, bool keep_sums, c
     const i64 short_height = quotient(rows.count, tiles);
     const i64 tall_tiles = rows.count - short_height * tiles;
 
+    // Shallow tiles are over so soon that several must share the cost of a call and of the epilogue's.
+    const i64 depth = pass.taps * (pass.last - pass.first);
+    const i64 together = depth * panels > kShallowTile ? 1 : kTilesTogether;
+
     // The tiles share out the upcoming weights, so that these arrive at an even rate.
     constexpr i64 kLine = 64;
-    const i64 tiles_per_panel = max(1, min(quotient(tiles, panels), 16));
-    const i64 step = quotient(kLine + tiles_per_panel - 1, tiles_per_panel);
-    const i64 slice = step * pass.taps * (pass.last - pass.first);
-    i64 panel = 0;
-    i64 slices_done = 0;
+    const bool contiguous = depth * kPanelWidth == pass.panel_stride;
+    const i64 tiles_per_panel = contiguous ? tiles : max(1, quotient(tiles, panels));
+    Prefetch prefetch{
+        .address = reinterpret_cast<const char*>(upcoming),
+        .step = min(kLine, quotient(kLine * (contiguous ? panels : 1) + tiles_per_panel - 1, tiles_per_panel))};
+
+    if (rows.next != nullptr && contiguous) {
+        prefetch = {.address = reinterpret_cast<const char*>(rows.next),
+                    .step = quotient(rows.count * i64{sizeof(float)} + tiles - 1, tiles)};
+    }
 
     const float* const* starts = rows.starts;
-    for (i64 tile = 0; tile < tiles; ++tile) {
-        patch.rows = short_height + (tile < tall_tiles ? 1 : 0);
-        const char* ahead = reinterpret_cast<const char*>(upcoming + panel * pass.panel_stride) + slices_done * slice;
-        const Prefetch prefetch =
-            panel < panels ? Prefetch{ahead, step} : Prefetch{reinterpret_cast<const char*>(&pass), 0};
-        if (++slices_done == tiles_per_panel) {
-            slices_done = 0;
-            ++panel;
+    for (i64 tile = 0, panel = 1; tile < tiles;) {
+        const i64 height = short_height + (tile < tall_tiles ? 1 : 0);
+        const i64 count = min(together, (tile < tall_tiles ? tall_tiles : tiles) - tile);
+        patch.rows = count * height;
+        if (destination != nullptr) {
+            destination->prefetch(patch);
         }
-        kTiles.functions[panels - 1][patch.rows - 1](pass, starts, const_cast<float*>(patch.sums), prefetch);
+        kTiles.functions[panels - 1][height - 1](pass, starts, const_cast<float*>(patch.sums), count, prefetch);
         if (destination != nullptr) {
             destination->write(patch);
         }
         starts += patch.rows;
         patch.row += patch.rows;
         patch.sums += keep_sums ? patch.rows * patch.sums_stride : 0;
+        tile += count;
+        if (tile >= panel * tiles_per_panel && panel < panels && !contiguous) {
+            prefetch.address = reinterpret_cast<const char*>(upcoming + panel++ * pass.panel_stride);
+        }
     }
 }
 

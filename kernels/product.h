@@ -13,6 +13,7 @@ struct Rows {
     const i64* offsets;
     i64 taps;
     i64 depth;
+    const float* next = nullptr;  // if set, as many compact rows from here are prefetched instead of weights
 };
 
 /// Multiplies by one group of packed columns, into `patch.sums`, which has room for all rows. With a destination, each

@@ -115,7 +115,9 @@ public:
             }
             for (i64 column = first_column; column < last_column; column += partition.group) {
                 const i64 columns = min(partition.group, last_column - column);
-                multiply_points(count, column, columns);
+                const i64 upcoming =
+                    destination_.is_cold && column + columns == conv_.filters ? min(count, tiles_ - first - count) : 0;
+                multiply_points(count, column, columns, first + count, upcoming);
                 for_each_tile(first, count,
                               [&](i64 index, const Place& place) { transform_output(index, place, column, columns); });
             }
@@ -135,16 +137,23 @@ private:
 
     float* zeros() const { return scratch_.rest(); }
 
+    Place place_of(i64 tile) const {
+        return {.image = tile / across_ / down_, .y = tile / across_ % down_ * Tile, .x = tile % across_ * Tile};
+    }
+
+    Place after(const Place& place) const {
+        if (place.x + Tile < conv_.x.output) {
+            return {.image = place.image, .y = place.y, .x = place.x + Tile};
+        }
+        const bool last_line = place.y + Tile >= conv_.y.output;
+        return {.image = place.image + (last_line ? 1 : 0), .y = last_line ? 0 : place.y + Tile, .x = 0};
+    }
+
     template <class Body>
     INGOT_INLINE void for_each_tile(i64 first, i64 count, Body body) const {
-        Place place{.image = first / across_ / down_, .y = first / across_ % down_ * Tile, .x = first % across_ * Tile};
-        for (i64 index = 0; index < count; ++index) {
+        Place place = place_of(first);
+        for (i64 index = 0; index < count; ++index, place = after(place)) {
             body(index, place);
-            place.x += Tile;
-            if (place.x >= conv_.x.output) {
-                const bool last_line = place.y + Tile >= conv_.y.output;
-                place = {.image = place.image + (last_line ? 1 : 0), .y = last_line ? 0 : place.y + Tile, .x = 0};
-            }
         }
     }
 
@@ -180,10 +189,31 @@ private:
         }
     }
 
-    void multiply_points(i64 count, i64 column, i64 columns) {
+    /// One row of the input pixels that a tile adds to its left neighbour's.
+    void prefetch_input(const Place& place, i64 row) const {
+        const i64 y = min(max(conv_.y.start(place.y) + row, 0), conv_.y.input - 1);
+        for (const ImagePart* part = conv_.parts; part != conv_.parts + conv_.part_count; ++part) {
+            const float* pixel = part->pixel(place.image, y, conv_.x.start(place.x) + 2);
+            for (i64 x = 0; x < Tile; ++x, pixel += part->pixel_stride) {
+                for (i64 channel = 0; channel < part->channels; channel += kPanelWidth) {
+                    __builtin_prefetch(pixel + channel, 0, 2);
+                }
+            }
+        }
+    }
+
+    /// Meanwhile fetches the input of `upcoming` tiles from `next` on.
+    void multiply_points(i64 count, i64 column, i64 columns, i64 next, i64 upcoming) {
+        Place place = place_of(next);
+        i64 fetched = 0;  // rows of tiles
+
         const float* weights = conv_.weights + column * conv_.channels * kPoints;
         const i64 point_weights = ceil_div(columns, kPanelWidth) * kPanelWidth * conv_.channels;
         for (i64 point = 0; point < kPoints; ++point) {
+            for (; fetched * kSide < (point + 1) * upcoming; ++fetched) {
+                prefetch_input(place, fetched % kSide);
+                place = fetched % kSide == kSide - 1 ? after(place) : place;
+            }
             const i64 offset = point * input_stride_;
             multiply_group(
                 {.starts = scratch_.starts, .count = count, .offsets = &offset, .taps = 1, .depth = conv_.channels},
@@ -199,6 +229,7 @@ private:
     }
 
     void transform_output(i64 index, const Place& place, i64 first_column, i64 columns) {
+        for_each_line(place, first_column, columns, [&](const Patch& patch) { destination_.prefetch(patch); });
         float* const sums = scratch_.sums;
         const i64 stride = product_stride_;
         for (i64 filter = 0; filter < columns; filter += kLanes) {
@@ -217,13 +248,18 @@ private:
                                        });
             }
         }
+        for_each_line(place, first_column, columns, [&](const Patch& patch) { destination_.write(patch); });
+    }
+
+    template <class Body>
+    INGOT_INLINE void for_each_line(const Place& place, i64 column, i64 columns, Body body) const {
         for (i64 row = 0; row < min(Tile, conv_.y.output - place.y); ++row) {
-            destination_.write({.sums = sums + row * Tile * kGroupWidth,
-                                .sums_stride = kGroupWidth,
-                                .row = (place.image * conv_.y.output + place.y + row) * conv_.x.output + place.x,
-                                .rows = min(Tile, conv_.x.output - place.x),
-                                .column = first_column,
-                                .columns = columns});
+            body({.sums = scratch_.sums + row * Tile * kGroupWidth,
+                  .sums_stride = kGroupWidth,
+                  .row = (place.image * conv_.y.output + place.y + row) * conv_.x.output + place.x,
+                  .rows = min(Tile, conv_.x.output - place.x),
+                  .column = column,
+                  .columns = columns});
         }
     }
 

@@ -16,7 +16,8 @@ using blocking::kPanelWidth;
 
 constexpr double kBlockFloats = 100'000;  // of input, which stay in the second-level cache while the columns go by
 constexpr double kFewWeights = 32'768;    // these stay there instead, and small blocks write whole rows of the result
-constexpr i64 kSmallBlockRows = 48;
+constexpr i64 kSmallBlockRows = 96;
+constexpr i64 kWarmFloats = 32'768;
 
 struct Partition {
     Size row_blocks;
@@ -29,9 +30,15 @@ struct Partition {
     }
 };
 
+/// An even number of blocks, unless one will do. Two cores then keep the same halves of an image from layer to layer.
+Size even_blocks(const Size& count, const Size& most) {
+    const Size blocks = ceil_div(count, most);
+    return min(select(less(1, blocks), round_up(blocks, 2), blocks), count);
+}
+
 /// The most rows in a block, and the columns in a unit of work.
 std::pair<i64, Size> block_shape(const Size& rows, double floats_per_row, const Size& depth, const Size& columns) {
-    if (columns.is_constant() && estimate(depth * columns) <= kFewWeights && estimate(rows) >= 8 * kSmallBlockRows) {
+    if (columns.is_constant() && estimate(depth * columns) <= kFewWeights && estimate(rows) >= 7 * kSmallBlockRows) {
         return {kSmallBlockRows, round_up(columns, kPanelWidth)};
     }
     const auto fitting = static_cast<i64>(kBlockFloats / std::max(floats_per_row, 1.0));
@@ -43,7 +50,24 @@ std::pair<i64, Size> block_shape(const Size& rows, double floats_per_row, const 
 
 Partition partition_rows(const Size& rows, const Size& depth, const Size& columns) {
     const auto [most_rows, span] = block_shape(rows, estimate(depth), depth, columns);
-    return {.row_blocks = ceil_div(rows, most_rows), .span = span, .columns = columns};
+    return {.row_blocks = even_blocks(rows, most_rows), .span = span, .columns = columns};
+}
+
+/// Defines `destination`.
+void write_destination(KernelWriter& out, const Node& node) {
+    const Expr& finish = *node.operation().epilogue();
+    const Shape& shape = node.result()->shape();
+    std::string residual = "nullptr";
+    for (const Expr& element : loads_in(finish)) {
+        if (element.dtype() == DType::kF32 && address_of(element).offset == linearize(indices_of(shape), shape)) {
+            residual = out.input(element->source);
+        }
+    }
+    out.epilogue("finish", finish, shape);
+    const std::string columns = out.size(shape.back());
+    const std::string is_cold = out.size(less(kWarmFloats, node.result()->count()));
+    out.line("const Destination destination{{{}, {}, epilogue_of(finish), {} != 0, {}}};", out.output(node.result()),
+             columns, is_cold, residual);
 }
 
 std::string axis_text(KernelWriter& out, const ConvAxis& axis) {
@@ -73,7 +97,7 @@ ConvPlan plan_staged(KernelWriter& out, const TiledConv& conv) {
     most_rows = most_rows == kSmallBlockRows && taps > 1 ? kMostBlockRows : most_rows;
     const Size pieces = ceil_div(conv.x.output, most_rows);
     const Size height = clamp(floor_div(most_rows, max(conv.x.output, 1)), 1, max(conv.y.output, 1));
-    const Size bands = ceil_div(conv.y.output, height);
+    const Size bands = even_blocks(conv.y.output, height);
     const Size copy = conv.y.reach(height) * conv.x.reach(clamp(conv.x.output, 1, most_rows)) * conv.channels;
     return {"convolution.cpp",
             fmt::format("convolve_staged(conv, {{{}}}, {}", out.sizes({bands, pieces}), planar),
@@ -100,13 +124,18 @@ ConvPlan plan_depthwise(KernelWriter& out, const TiledConv& conv) {
     const i64 copy_floats = expands ? 65'536 : 32'768;
     const Size height =
         clamp(floor_div(copy_floats, width * group * conv.y.stride), 2 * conv.y.taps, max(conv.y.output, 1));
-    const Size bands = ceil_div(conv.y.output, height);
+    const Size bands_alone = ceil_div(conv.y.output, height);
+    // Cores that split the channels would have to exchange the whole result, since the next layer splits the rows.
+    const bool split_rows =
+        estimate(conv.y.output * conv.x.output) > (expands ? 1.5 * static_cast<double>(conv.channels) : 64);
+    const Size bands = split_rows ? min(round_up(bands_alone, 2), conv.y.output) : bands_alone;
     if (expands) {
         out.epilogue("expanded", conv.expansion_finish, {conv.images, conv.y.input, conv.x.input, conv.filters});
         out.line("const Expansion expansion{{{}, epilogue_of(expanded)}};", out.input(conv.expansion_weights));
     }
     return {"depthwise.cpp",
-            fmt::format("convolve_depthwise(conv, {}, {}", out.size(bands), expands ? "&expansion" : "nullptr"),
+            fmt::format("convolve_depthwise(conv, {}, {}", out.sizes({bands, bands_alone}),
+                        expands ? "&expansion" : "nullptr"),
             {.row_blocks = conv.images * bands, .span = group, .columns = conv.filters},
             conv.y.reach(height) * width * group};
 }
@@ -144,7 +173,7 @@ Launches emit_tiled_product(const Node& node, Tuning /*tuning*/) {
     const Partition partition = partition_rows(product.rows, product.depth, columns);
     KernelWriter out("matmul.tiled", Tuning::kTuned, "product.h");
     out.link("product.cpp");
-    out.epilogue("finish", product.finish, node.result()->shape());
+    write_destination(out, node);
     out.open(fmt::format("for_each_batch(begin, end, {}, [&](i64 batch, i64 first, i64 last) {{",
                          out.size(partition.units())));
     out.name_index(0, "batch");
@@ -155,11 +184,7 @@ Launches emit_tiled_product(const Node& node, Tuning /*tuning*/) {
     const std::string sizes = out.sizes({product.row_stride, product.rows, product.depth, columns});
     out.line("const Product product{{{}, {}, {}, {}}};", left + left_offset, sizes, weights + weights_offset,
              partition.text(out));
-    out.line("const i64 row = batch * product.rows;");
-    out.line(
-        "multiply(product, {{{} + row * product.columns, product.columns, epilogue_of(finish), row}}, task, first, "
-        "last);",
-        out.output(node.result()));
+    out.line("multiply(product, destination.from(batch * product.rows, 0), task, first, last);");
     out.close("});");
     return {out.finish({.units = product.batches * partition.units(),
                         .operations = node.result()->count() * product.depth * 2,
@@ -169,7 +194,7 @@ Launches emit_tiled_product(const Node& node, Tuning /*tuning*/) {
 Launches emit_tiled_conv(const Node& node, Tuning /*tuning*/) {
     const TiledConv& conv = *node.as<TiledConv>();
     KernelWriter out(kernel_name(conv), Tuning::kTuned, "convolution.h");
-    out.epilogue("finish", conv.finish, node.result()->shape());
+    write_destination(out, node);
     const ConvPlan plan = plan_of(out, conv);
     for (const char* source : {"product.cpp", "convolution.cpp", plan.source}) {
         out.link(source);
@@ -187,8 +212,7 @@ Launches emit_tiled_conv(const Node& node, Tuning /*tuning*/) {
     const std::string partition = plan.partition.text(out);
     out.line("const Convolution conv{{parts, {}, {}, {}, {}, {}, {}, {}, {}, {}}};", conv.parts.size(), images, y, x,
              conv.channels, conv.filters, conv.groups, out.input(conv.weights), partition);
-    out.line("{}, {{{}, {}, epilogue_of(finish)}}, task, begin, end);", plan.call, out.output(node.result()),
-             conv.groups * conv.filters);
+    out.line("{}, destination, task, begin, end);", plan.call);
     return {out.finish({.units = plan.partition.units() * conv.groups * less(0, conv.pixels()),
                         .operations = multiply_adds(conv) * 2,
                         .scratch_bytes = (plan.scratch_floats + kBlockScratch) * 4})};
