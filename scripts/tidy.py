@@ -31,6 +31,7 @@ FREESTANDING = (
 )
 LINUX, ARM = "--target=x86_64-linux-gnu", "--target=aarch64-linux-gnu"
 WINDOWS = ("--target=x86_64-pc-windows-msvc", "-fno-ms-compatibility", "-fno-delayed-template-parsing")
+SYSTEMS = ((LINUX,), (ARM,), ("--target=arm64-apple-macos11",), WINDOWS)
 MINGW = "--target=x86_64-w64-mingw32"
 BASELINE = ("-DINGOT_ISA=baseline", "-DINGOT_LANES=4")
 AVX2 = (LINUX, "-DINGOT_ISA=avx2", "-DINGOT_LANES=8", "-march=x86-64-v3")
@@ -53,12 +54,14 @@ def files_in(folder: str, *patterns: str) -> list[Path]:
 
 
 def freestanding_units() -> Iterator[Unit]:
-    for path in files_in("kernels", "*.h"):
+    runtimes = [Unit(Path("runtime/runtime.cpp"), (*FREESTANDING, *BASELINE, *system)) for system in SYSTEMS]
+    yield from runtimes
+    in_runtime = {path for unit in runtimes for path in files_of(unit)}
+    others = [path for path in files_in("runtime", "*.h", "*.cpp") if path not in in_runtime]
+    for path in files_in("kernels", "*.h", "*.cpp") + others:
         has_variants = re.search(r"^#\s*if\b", text_of(path), re.MULTILINE)
         for variant in (AVX2, AVX512, (LINUX, *BASELINE), (ARM, *BASELINE)) if has_variants else (AVX2,):
             yield Unit(path, (*FREESTANDING, *variant))
-    for system in (LINUX,), (ARM,), ("--target=arm64-apple-macos11",), WINDOWS:
-        yield Unit(Path("runtime/runtime.cpp"), (*FREESTANDING, *BASELINE, *system))
 
 
 @functools.cache
@@ -98,12 +101,17 @@ def checker() -> str:
     return repr([versions, [text_of(path) for path in [Path(".clang-tidy"), *files_in("tests", ".clang-tidy")]]])
 
 
-def fingerprint(unit: Unit) -> str:
+def files_of(unit: Unit) -> list[Path]:
+    """The file, and those of the project that it may include."""
     files = [unit.path]
     for path in files:  # grows as includes are found
         headers = dict.fromkeys(find_header(name, path, unit) for name in INCLUDE.findall(text_of(path)))
         files += [header for header in headers if header and header not in files]
-    return hashlib.sha256(repr([checker(), unit, [text_of(path) for path in files]]).encode()).hexdigest()
+    return files
+
+
+def fingerprint(unit: Unit) -> str:
+    return hashlib.sha256(repr([checker(), unit, [text_of(path) for path in files_of(unit)]]).encode()).hexdigest()
 
 
 def passes(unit: Unit) -> bool:

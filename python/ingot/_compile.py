@@ -74,6 +74,7 @@ def compile(
     device: str | Sequence[str] | None = None,
     exact: bool = False,
     optimize: bool = True,
+    embed_limit: int | None = None,
     emit_source: StrPath | None = None,
     toolchain: StrPath | None = None,
 ) -> Path:
@@ -82,9 +83,9 @@ def compile(
     The keywords are the flags of `ingot compile`: `shape={"image": (1, 3, 224, 224)}`, `dim={"batch": 1}`.
     """
     library = as_path(output, "output")
-    texts = {"target": target, "name": name, "cpu": cpu, "device": device}
+    texts = {"target": target, "name": name, "cpu": cpu, "device": device, "embed-limit": embed_limit}
     paths = {"output": library, "emit-source": emit_source, "toolchain": toolchain}
-    flags = [f"--{flag}={_listed(value)}" for flag, value in texts.items() if value]
+    flags = [f"--{flag}={_listed(value)}" for flag, value in texts.items() if value not in (None, "")]
     flags += [f"--{flag}={as_path(value, flag)}" for flag, value in paths.items() if value]
     flags += _assignments("shape", shape) + _assignments("dim", dim)
     flags += [flag for flag, wanted in {"--exact": exact, "--no-optimize": not optimize}.items() if wanted]

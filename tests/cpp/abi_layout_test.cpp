@@ -64,8 +64,8 @@ TEST(AbiLayout, OptionsAndErrors) {
 
 TEST(AbiLayout, Codes) {
     EXPECT_EQ((Numbers{INGOT_OK, INGOT_INVALID_ARGUMENT, INGOT_INVALID_INPUT, INGOT_OUT_OF_RESOURCES, INGOT_UNSUPPORTED,
-                       INGOT_BUSY, INGOT_DEVICE_FAILED}),
-              (Numbers{0, 1, 2, 3, 4, 5, 6}));
+                       INGOT_BUSY, INGOT_DEVICE_FAILED, INGOT_NO_WEIGHTS}),
+              (Numbers{0, 1, 2, 3, 4, 5, 6, 7}));
     EXPECT_EQ((Numbers{INGOT_TENSOR, INGOT_SEQUENCE, INGOT_NONE}), (Numbers{0, 1, 2}));
     EXPECT_EQ((Numbers{INGOT_CPU, INGOT_CUDA, INGOT_OPENCL}), (Numbers{kDLCPU, kDLCUDA, kDLOpenCL}));
     EXPECT_EQ((Numbers{INGOT_INT, INGOT_UINT, INGOT_FLOAT, INGOT_BFLOAT}),
