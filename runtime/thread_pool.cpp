@@ -67,7 +67,7 @@ const Fault* ThreadPool::run(const Job& job, i32 threads) {
                       .scratch = job.scratch,
                       .fault = &fault,
                       .memo = &memo,
-                      .dot_product = job_.dot_product},
+                      .dot_product = job.dot_product},
                      0, job.units);
         return fault.message != nullptr ? &fault : nullptr;
     }
@@ -114,7 +114,8 @@ void ThreadPool::work(i32 index) {
                     .sizes = job_.sizes,
                     .scratch = job_.scratch + index * job_.scratch_stride,
                     .fault = &seats_[index].fault,
-                    .memo = &memo};
+                    .memo = &memo,
+                    .dot_product = job_.dot_product};
     for (i32 step = 0; step < sharing_; ++step) {
         Seat& share = seats_[(index + step) % sharing_];
         // Claims shrink as a share runs out, so that there are few of them and yet all threads end together.

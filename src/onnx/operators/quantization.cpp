@@ -9,13 +9,6 @@ namespace {
 
 bool is_byte_type(ElementType type) { return type == ElementType::kUint8 || type == ElementType::kInt8; }
 
-Expr converted(const Expr& number, ElementType type, bool /*saturate*/ = true) {
-    if (traits(type).is_narrow()) {
-        fail("it cannot round to {}", type);
-    }
-    return cast(traits(type).carrier, number);
-}
-
 Range limits_of(ElementType type) {
     const i64 count = i64{1} << traits(type).bits;
     const i64 low = is_signed_integer(traits(type).carrier) ? -count / 2 : 0;
@@ -126,7 +119,7 @@ Expr quantized_as(ElementType type, const Expr& steps, const Expr& zero_point, b
     const DType carrier = traits(type).carrier;
     if (is_float(carrier)) {
         // Subtracting the negation keeps a negative zero.
-        return converted(steps - (0 - cast(steps.dtype(), zero_point)), type, saturate);
+        return convert_to(type, steps - (0 - cast(steps.dtype(), zero_point)), {.saturate = saturate});
     }
     if (!is_integer(carrier) || traits(type).bits > 16) {
         fail("it cannot quantize to {}; choose a type of at most 16 bits", type);
@@ -139,7 +132,7 @@ Expr quotient_in(ElementType precision, const Expr& dividend, const Expr& diviso
     if (!is_float(traits(precision).carrier)) {
         return cast(DType::kF64, dividend) / cast(DType::kF64, divisor);
     }
-    return converted(converted(dividend, precision) / converted(divisor, precision), precision);
+    return convert_to(precision, convert_to(precision, dividend) / convert_to(precision, divisor));
 }
 
 void import_quantize(NodeImport& node) {
@@ -177,7 +170,7 @@ void import_dequantize(NodeImport& node) {
     }
     Value* result = builder.map(source->shape(), [&](const Shape& at) {
         const Expr steps = cast(DType::kF32, load(source, at)) - cast(DType::kF32, grid.element(grid.zero_point(), at));
-        return converted(steps * grid.element(grid.scale(), at), type);
+        return convert_to(type, steps * grid.element(grid.scale(), at));
     });
     node.set_output(0, {.value = result, .type = type});
 }
