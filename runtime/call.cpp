@@ -1,87 +1,8 @@
 // One call of `run`: checking the caller's tensors, running the schedule, and handing over the outputs.
-#include "runtime/instance.h"
+#include "runtime/values.h"
 
 namespace ingot::runtime {
 namespace {
-
-constexpr i64 kLargestExtent = i64{1} << 48;  // the compiler's sizes assume it
-
-/// Checks one of the caller's tensors, and names it in the error.
-class TensorCheck {
-public:
-    TensorCheck(const char* role, const ingot_port& port, Status& status) : role_(role), port_(port), status_(status) {}
-
-    /// A size of -1 in `wanted` admits any.
-    bool accepts(const ingot_tensor& tensor, const i64* wanted) {
-        const ingot_dtype dtype = tensor.dtype;
-        if (dtype.code != port_.dtype.code || dtype.bits != port_.dtype.bits || dtype.lanes != 1) {
-            return fail() << " must be " << port_.dtype << ", not " << dtype;
-        }
-        if (tensor.device.type != 0 && tensor.device.type != INGOT_CPU) {
-            return fail() << " is on a device of type " << i64{tensor.device.type} << ", but must be in host memory";
-        }
-        return has_shape(tensor, wanted) && has_usable_memory(tensor);
-    }
-
-    TextWriter fail() { return status_.fail(INGOT_INVALID_INPUT) << role_ << " '" << port_.name << "'"; }
-
-private:
-    bool has_shape(const ingot_tensor& tensor, const i64* wanted) {
-        const List<i64> expected(wanted, port_.ndim);
-        if (tensor.ndim != port_.ndim) {
-            return fail() << " must have " << expected.count << " axes, shape " << expected << ", not "
-                          << i64{tensor.ndim};
-        }
-        if (tensor.ndim > 0 && tensor.shape == nullptr) {
-            return fail() << " has a NULL shape";
-        }
-        i64 bound = 1;
-        for (i64 axis = 0; axis < tensor.ndim; ++axis) {
-            const i64 extent = tensor.shape[axis];
-            if (extent < 0 || __builtin_mul_overflow(bound, extent > 0 ? extent : 1, &bound) ||
-                bound > kLargestExtent) {
-                return fail() << " has the impossible size " << extent << " on axis " << axis;
-            }
-            if (wanted[axis] >= 0 && extent != wanted[axis]) {
-                return fail() << " must have shape " << expected << ", not " << List<i64>(tensor.shape, tensor.ndim)
-                              << ": axis " << axis << " differs";
-            }
-        }
-        return true;
-    }
-
-    bool has_usable_memory(const ingot_tensor& tensor) {
-        i64 count = 1;
-        bool compact = true;
-        for (i32 axis = tensor.ndim - 1; axis >= 0; --axis) {
-            compact =
-                compact && (tensor.strides == nullptr || tensor.shape[axis] == 1 || tensor.strides[axis] == count);
-            count *= tensor.shape[axis];
-        }
-        if (count == 0) {
-            return true;
-        }
-        if (tensor.data == nullptr) {
-            return fail() << " has NULL data";
-        }
-        if ((reinterpret_cast<u64>(tensor.data) + tensor.byte_offset) % ((tensor.dtype.bits + 7) / 8) != 0) {
-            return fail() << " is not aligned to its element type";
-        }
-        return compact || fail() << " has strides that are not compact; copy it into row-major order";
-    }
-
-    const char* role_;
-    const ingot_port& port_;
-    Status& status_;
-};
-
-i64 bytes_of(const ingot_tensor& tensor) {
-    i64 bits = tensor.dtype.bits;
-    for (i32 axis = 0; axis < tensor.ndim; ++axis) {
-        bits *= tensor.shape[axis];
-    }
-    return (bits + 7) / 8;
-}
 
 /// Holds an instance for the length of a call.
 class Call {
@@ -122,6 +43,15 @@ public:
                has_count("outputs", outputs, output_count, model_.output_count);
     }
 
+    bool gives_only_tensors() {
+        for (const ingot_port& port : List<ingot_port>(model_.outputs, static_cast<i64>(model_.output_count))) {
+            INGOT_TRY(is_plain_tensor(port) || status_.fail(INGOT_INVALID_ARGUMENT)
+                                                   << "output '" << port.name << "' is a sequence or an optional; call "
+                                                   << model_.name << "_run_values")
+        }
+        return true;
+    }
+
     bool read_settings(const ingot_setting* settings, size_t count) {
         INGOT_TRY(has_count("settings", settings, count, count))
         for (const ingot_setting& setting : List<ingot_setting>(settings, static_cast<i64>(count))) {
@@ -148,24 +78,10 @@ public:
     }
 
     bool execute(const ingot_value* inputs, ingot_value* outputs) {
-        for (size_t index = 0; index < model_.input_count; ++index) {
-            const ingot_port& port = model_.inputs[index];
-            TensorCheck check("input", port, status_);
-            INGOT_TRY(inputs[index].kind == INGOT_TENSOR || check.fail() << " must be a tensor")
-            INGOT_TRY(check.accepts(inputs[index].tensor, port.shape))
-        }
-        Run run(*instance_, inputs, profiler_, status_);
-        instance_->pool.set_running(true);
-        const bool done = instance_->program->schedule(run) && outputs_fit(outputs);
-        instance_->pool.set_running(false);
-        if (!done) {
-            instance_->heap.release_unkept();
-            return false;
-        }
-        for (size_t index = 0; index < model_.output_count; ++index) {
-            deliver(model_.outputs[index], instance_->outputs[index], outputs[index]);
-        }
-        return true;
+        const bool done = accept_inputs(*instance_, inputs, status_) && follow_schedule(inputs) &&
+                          deliver_outputs(*instance_, outputs, status_);
+        instance_->heap.release_unkept();
+        return done;
     }
 
     void perform(Procedure procedure, const void* context) {
@@ -177,39 +93,12 @@ public:
     }
 
 private:
-    bool is_callers(const ingot_value& value) const {
-        return value.tensor.data != nullptr && !instance_->heap.contains(value.tensor.data);
-    }
-
-    bool outputs_fit(const ingot_value* outputs) {
-        for (size_t index = 0; index < model_.output_count; ++index) {
-            TensorCheck check("output", model_.outputs[index], status_);
-            INGOT_TRY(!is_callers(outputs[index]) ||
-                      check.accepts(outputs[index].tensor, instance_->outputs[index].shape))
-        }
-        return true;
-    }
-
-    void deliver(const ingot_port& port, Output& output, ingot_value& value) {
-        Heap::release(output.lent_memory);
-        output.lent_memory = nullptr;
-        ingot_tensor& tensor = value.tensor;
-        if (is_callers(value)) {
-            __builtin_memcpy(static_cast<char*>(tensor.data) + tensor.byte_offset, output.memory, bytes_of(tensor));
-            Heap::release(output.memory);
-            return;
-        }
-        Heap::keep(output.memory);
-        output.lent_memory = output.memory;
-        __builtin_memcpy(output.lent_shape, output.shape, port.ndim * sizeof(i64));
-        value = {};
-        tensor = {.data = output.memory,
-                  .device = {.type = INGOT_CPU, .id = 0},
-                  .ndim = port.ndim,
-                  .dtype = port.dtype,
-                  .shape = output.lent_shape,
-                  .strides = nullptr,
-                  .byte_offset = 0};
+    bool follow_schedule(const ingot_value* inputs) {
+        Run run(*instance_, inputs, profiler_, status_);
+        instance_->pool.set_running(true);
+        const bool done = instance_->program->schedule(run);
+        instance_->pool.set_running(false);
+        return done;
     }
 
     const ingot_model& model_;
@@ -229,10 +118,6 @@ i32 perform(const Program& program, ingot_instance* instance, Procedure procedur
     return call.code();
 }
 
-bool check_tensor(const char* role, const ingot_port& port, const ingot_tensor& tensor, Status& status) {
-    return TensorCheck(role, port, status).accepts(tensor, port.shape);
-}
-
 i32 run_values(const Program& program, ingot_instance* instance, const ingot_value* inputs, size_t input_count,
                ingot_value* outputs, size_t output_count, const ingot_setting* settings, size_t setting_count,
                ingot_error* error) {
@@ -246,7 +131,7 @@ i32 run_values(const Program& program, ingot_instance* instance, const ingot_val
 i32 run(const Program& program, ingot_instance* instance, const ingot_tensor* inputs, size_t input_count,
         ingot_tensor* outputs, size_t output_count, ingot_error* error) {
     Call call(program, instance, error);
-    if (!call.has_counts(inputs, input_count, outputs, output_count)) {
+    if (!call.has_counts(inputs, input_count, outputs, output_count) || !call.gives_only_tensors()) {
         return call.code();
     }
     ingot_value* wrapped = instance->wrapped;

@@ -2,6 +2,7 @@
 
 #include "runtime/memory.h"
 #include "runtime/program.h"
+#include "runtime/sequence_table.h"
 #include "runtime/thread_pool.h"
 
 namespace ingot::runtime {
@@ -33,8 +34,8 @@ struct ingot_instance {
     ingot::i64* sizes = nullptr;
     void** values = nullptr;
     char* arena = nullptr;
-    ingot::runtime::Output* outputs = nullptr;
-    ingot_value* wrapped = nullptr;  // the arguments of `run` and `infer`, as `run_values` takes them
+    ingot::runtime::Output* outputs = nullptr;  // by slot
+    ingot_value* wrapped = nullptr;             // the arguments of `run` and `infer`, as `run_values` takes them
 
     char* scratch = nullptr;
     ingot::i64 scratch_stride = 0;

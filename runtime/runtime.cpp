@@ -8,6 +8,7 @@
 #include "runtime/run.cpp"
 #include "runtime/status.cpp"
 #include "runtime/thread_pool.cpp"
+#include "runtime/values.cpp"
 #include "runtime/weights.cpp"
 
 #ifdef _WIN32

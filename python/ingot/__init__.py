@@ -3,5 +3,6 @@
 from ingot._compile import compile, inspect
 from ingot._error import Error
 from ingot._model import Model, Port, load
+from ingot._verify import Verification, verify
 
-__all__ = ["Error", "Model", "Port", "compile", "inspect", "load"]
+__all__ = ["Error", "Model", "Port", "Verification", "compile", "inspect", "load", "verify"]

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
+from ingot import _torch
 from ingot._error import Error
 from ingot._paths import EXECUTABLE, StrPath, as_path, environment
 
@@ -42,7 +43,7 @@ def _operand(path: Path) -> str:
     return os.path.join(os.curdir, path) if str(path).startswith("-") else str(path)
 
 
-def _model_file(model: StrPath | ModelProto, spare: Path) -> Path:
+def _model_file(model: StrPath | ModelProto | _torch.Module, spare: Path) -> Path:
     if not hasattr(model, "SerializeToString"):
         return as_path(model, "model, if it is not an onnx.ModelProto,")
     try:
@@ -63,7 +64,7 @@ def _assignments(flag: str, values: Mapping[str, Any] | None) -> list[str]:
 
 
 def compile(
-    model: StrPath | ModelProto | Sequence[StrPath],
+    model: StrPath | ModelProto | Sequence[StrPath] | _torch.Module,
     output: StrPath,
     *,
     target: str | None = None,
@@ -77,10 +78,13 @@ def compile(
     embed_limit: int | None = None,
     emit_source: StrPath | None = None,
     toolchain: StrPath | None = None,
+    example_inputs: Any = None,
+    dynamic_shapes: Any = None,
 ) -> Path:
     """Compile an ONNX file, a list of them, or an `onnx.ModelProto`, and return the library's path.
 
     The keywords are the flags of `ingot compile`: `shape={"image": (1, 3, 224, 224)}`, `dim={"batch": 1}`.
+    A `torch.nn.Module` is exported first, with `example_inputs` and `dynamic_shapes`.
     """
     library = as_path(output, "output")
     texts = {"target": target, "name": name, "cpu": cpu, "device": device, "embed-limit": embed_limit}
@@ -90,7 +94,11 @@ def compile(
     flags += _assignments("shape", shape) + _assignments("dim", dim)
     flags += [flag for flag, wanted in {"--exact": exact, "--no-optimize": not optimize}.items() if wanted]
     with tempfile.TemporaryDirectory(prefix="ingot-") as folder:
-        if isinstance(model, Sequence) and not isinstance(model, str | bytes):
+        if _torch.is_module(model):
+            files = [_torch.export(model, example_inputs, dynamic_shapes, Path(folder, "model.onnx"))]
+        elif example_inputs is not None or dynamic_shapes is not None:
+            raise Error("example_inputs and dynamic_shapes are only for a torch module")
+        elif isinstance(model, Sequence) and not isinstance(model, str | bytes):
             files = [as_path(each, "model in a list") for each in model]
         else:
             files = [_model_file(model, Path(folder, "model.onnx"))]

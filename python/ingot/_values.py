@@ -1,4 +1,4 @@
-"""Between NumPy arrays and the C API's values."""
+"""Between NumPy arrays and the C API's values. A sequence is a list, and an absent optional is None."""
 
 import ctypes
 import math
@@ -13,22 +13,59 @@ from ingot._error import Error
 
 @dataclass(frozen=True)
 class Port:
-    """An input or output. Each axis of `shape` is a size, the name of a dynamic size, or None."""
+    """An input or output. Each axis of `shape` is a size, the name of a dynamic size, or None.
+
+    For a sequence, `dtype` and `shape` describe each item; `shape` is None if the items may have any rank.
+    """
 
     name: str
     dtype: np.dtype
-    shape: tuple[int | str | None, ...]
+    shape: tuple[int | str | None, ...] | None
+    is_sequence: bool = False
+    is_optional: bool = False
 
 
 def read_port(port: _abi.Port) -> Port:
-    names = [port.axis_names[axis].decode(errors="replace") or None for axis in range(port.ndim)]
-    shape = tuple(size if size >= 0 else name for size, name in zip(port.shape[: port.ndim], names, strict=True))
-    return Port(port.name.decode(errors="surrogateescape"), _abi.DTYPES[port.dtype.code, port.dtype.bits], shape)
+    shape = tuple(
+        port.shape[axis] if port.shape[axis] >= 0 else port.axis_names[axis].decode(errors="replace") or None
+        for axis in range(port.ndim)
+    )
+    return Port(
+        name=port.name.decode(errors="surrogateescape"),
+        dtype=_abi.DTYPES[port.dtype.code, port.dtype.bits],
+        shape=shape if port.ndim >= 0 else None,
+        is_sequence=port.kind == _abi.SEQUENCE,
+        is_optional=bool(port.optional),
+    )
 
 
 def write_value(value: _abi.Value, given: Any, port: Port, dtype: _abi.DType, keep_alive: list[Any]) -> None:
+    if given is None:
+        if not port.is_optional:
+            raise Error(f"input {port.name!r} is not optional, so it cannot be None")
+        value.kind = _abi.NONE
+    elif port.is_sequence:
+        if not isinstance(given, list | tuple):
+            raise Error(f"input {port.name!r} must be a list of arrays, not {type(given).__name__}")
+        items = (_abi.Value * len(given))()
+        for item, array in zip(items, given, strict=True):
+            item.tensor = _tensor_of(array, port, dtype, keep_alive)
+        keep_alive.append(items)
+        value.kind, value.items, value.item_count = _abi.SEQUENCE, ctypes.addressof(items), len(items)
+    else:
+        value.tensor = _tensor_of(given, port, dtype, keep_alive)
+
+
+def read_value(value: _abi.Value, port: Port) -> Any:
+    if value.kind == _abi.SEQUENCE:
+        items = ctypes.cast(value.items, ctypes.POINTER(_abi.Value))[: value.item_count]
+        return [_array_of(item.tensor, port) for item in items]
+    return None if value.kind == _abi.NONE else _array_of(value.tensor, port)
+
+
+def _tensor_of(given: Any, port: Port, dtype: _abi.DType, keep_alive: list[Any]) -> _abi.Tensor:
     array = np.asarray(given)
-    if array.dtype.newbyteorder("=") != port.dtype:
+    if array.dtype != port.dtype and array.dtype.newbyteorder("=") != port.dtype:
         raise Error(f"input {port.name!r} must be {port.dtype}, not {array.dtype}; convert it with astype")
     data = np.require(array, port.dtype, "CA")
     if dtype.bits < 8:
@@ -36,11 +73,10 @@ def write_value(value: _abi.Value, given: Any, port: Port, dtype: _abi.DType, ke
         data = np.packbits(bits, bitorder="little")
     keep_alive.append(data)
     shape = (ctypes.c_int64 * array.ndim)(*array.shape)
-    value.tensor = _abi.Tensor(data.ctypes.data, _abi.CPU, 0, array.ndim, dtype, shape)
+    return _abi.Tensor(data.ctypes.data, _abi.CPU, 0, array.ndim, dtype, shape)
 
 
-def read_value(value: _abi.Value, port: Port) -> Any:
-    tensor = value.tensor
+def _array_of(tensor: _abi.Tensor, port: Port) -> Any:
     shape, width = tensor.shape[: tensor.ndim], tensor.dtype.bits
     count = math.prod(shape)
     data = np.empty((count * width + 7) // 8, np.uint8) if width < 8 else np.empty(shape, port.dtype)

@@ -24,8 +24,9 @@ std::vector<Port> all_ports(const Model& model) {
 }
 
 bool has_fixed_sizes(const Model& model) {
-    return !model.outputs.empty() &&
-           std::ranges::all_of(all_ports(model), [](const Port& port) { return constants_of(port.shape).has_value(); });
+    return !model.outputs.empty() && std::ranges::all_of(all_ports(model), [](const Port& port) {
+        return port.is_tensor() && constants_of(port.shape);
+    });
 }
 
 std::string upper_case(std::string text) {
@@ -106,9 +107,10 @@ std::string shape_text(const Port& port) {
     std::vector<std::string> sizes;
     for (std::size_t axis = 0; axis < port.shape.size(); ++axis) {
         const std::string name = port.axis_names[axis].empty() ? "any" : port.axis_names[axis];
-        sizes.push_back(port.shape[axis].is_constant() ? to_string(port.shape[axis]) : name);
+        sizes.push_back(port.shape[axis].constant() >= 0 ? to_string(port.shape[axis]) : name);
     }
-    return fmt::format("{} [{}]", port.element_type, join(sizes));
+    return fmt::format("{}{}{} [{}]", port.is_optional() ? "optional " : "", port.is_sequence() ? "sequence of " : "",
+                       port.element_type, port.has_rank ? join(sizes) : "...");
 }
 
 void write_ports(CodeWriter& out, const std::string& array, const std::vector<Port>& ports) {
@@ -121,9 +123,10 @@ void write_ports(CodeWriter& out, const std::string& array, const std::vector<Po
         out.line("const char* const {}Axes[] = {{{}nullptr}};", stem,
                  join(port.axis_names, "", [](const std::string& name) { return string_literal(name) + ", "; }));
         const ElementTraits& element = traits(port.element_type);
-        rows.push_back(fmt::format("{{{0}, INGOT_TENSOR, 0, {{{1}, {2}, 1}}, {3}, {4}Shape, {4}Axes}},\n",
-                                   string_literal(port.name), element.dlpack_code, element.bits, port.shape.size(),
-                                   stem));
+        rows.push_back(fmt::format("{{{0}, {1}, {2:d}, {{{3}, {4}, 1}}, {5}, {6}Shape, {6}Axes}},\n",
+                                   string_literal(port.name), port.is_sequence() ? "INGOT_SEQUENCE" : "INGOT_TENSOR",
+                                   port.is_optional(), element.dlpack_code, element.bits,
+                                   port.has_rank ? length(port.shape) : -1, stem));
     }
     out.line("const ingot_port {}[] = {{\n{}{{}},\n}};", array, join(rows, ""));
 }

@@ -16,13 +16,18 @@ Json describe_ports(const std::vector<Port>& ports) {
     for (const Port& port : ports) {
         Json shape = Json::array();
         for (std::size_t axis = 0; axis < port.shape.size(); ++axis) {
-            if (port.shape[axis].is_constant()) {
+            if (port.shape[axis].constant() >= 0) {
                 shape.push_back(port.shape[axis].value());
             } else {
                 shape.push_back(port.axis_names[axis].empty() ? Json() : Json(port.axis_names[axis]));
             }
         }
-        list.push_back({{"name", port.name}, {"dtype", to_string(port.element_type)}, {"shape", shape}});
+        list.push_back(
+            {{"name", port.name}, {"dtype", to_string(port.element_type)}, {"shape", port.has_rank ? shape : Json()}});
+        if (!port.is_tensor()) {
+            list.back()["kind"] = port.is_sequence() ? "sequence" : "tensor";
+            list.back()["optional"] = port.is_optional();
+        }
     }
     return list;
 }

@@ -12,7 +12,7 @@ namespace ingot::onnx {
 namespace {
 
 constexpr int kDeepestNesting = 128;
-constexpr i64 kMostInlinedNodes = 500'000;
+constexpr i64 kMostInlinedNodes = 200'000;
 
 /// One graph or function body as it is being copied.
 struct Frame {

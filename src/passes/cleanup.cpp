@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "ir/builder.h"
+#include "ir/control_flow.h"
 #include "ir/evaluate.h"
 #include "passes/passes.h"
 
@@ -25,6 +26,21 @@ bool is_worth_folding(const Node& node) {
         budget += kLargestGrowth * length(constant_of(operand)->bytes());
     }
     return node.result()->count().value() <= budget / byte_width(node.result()->dtype());
+}
+
+/// Gives the bodies of an If or a Loop their own copies of arguments that have become constant.
+void fold_into_bodies(const Node& node) {
+    for (Graph* body : node.bodies()) {
+        const Values& arguments = node.as<Loop>() != nullptr ? node.as<Loop>()->arguments : node.as<If>()->arguments;
+        const std::span parameters = std::span(body->parameters()).last(arguments.size());
+        for (std::size_t position = 0; position < arguments.size(); ++position) {
+            const Tensor* tensor = constant_of(arguments[position]);
+            if (tensor != nullptr && !parameters[position]->users().empty()) {
+                body->replace_uses(parameters[position], Builder(*body, *body->nodes().front()).constant(*tensor));
+            }
+        }
+        fold_constants(*body);
+    }
 }
 
 /// Everything that tells a node from another.
@@ -98,6 +114,9 @@ private:
 
 void fold_constants(Graph& graph) {
     for (Node* node : graph.nodes()) {
+        if (!node->is_erased()) {
+            fold_into_bodies(*node);
+        }
         if (node->is_erased() || !is_worth_folding(*node)) {
             continue;
         }

@@ -1,0 +1,18 @@
+// Between the caller's values and the plain tensors of a schedule. See sequence_table.h.
+#pragma once
+
+#include "runtime/instance.h"
+
+namespace ingot::runtime {
+
+inline bool is_plain_tensor(const ingot_port& port) { return port.kind == INGOT_TENSOR && port.optional == 0; }
+
+i64 bytes_of(const ingot_tensor& tensor);
+
+/// Checks the inputs, and points `inputs` at their slots. What it adds on the heap is not kept.
+bool accept_inputs(ingot_instance& instance, const ingot_value*& inputs, Status& status);
+
+/// Hands over all that the schedule has made or, after an error, nothing. It keeps what the caller then points at.
+bool deliver_outputs(ingot_instance& instance, ingot_value* outputs, Status& status);
+
+}  // namespace ingot::runtime

@@ -1,0 +1,49 @@
+"""Prints docs/operators.md, from the importer's table and the operators that the installed onnx package defines."""
+
+import json
+import subprocess
+import sys
+import textwrap
+from collections import defaultdict
+
+import onnx
+
+INTRODUCTION = """\
+# Operators
+
+Ingot imports {imported} of the {defined} operators of ONNX's default domain, each from the opset in the table up to
+opset {newest}. `ingot operators` prints the same table. Functions that a model defines itself are inlined, whatever
+their domain. [Control flow](control-flow.md) covers If, Loop, Scan, sequences, optionals and the recurrent layers.
+
+The node tests of ONNX {version} run in `make test`.
+[tests/python/failing_node_tests.txt](../tests/python/failing_node_tests.txt) lists those that fail, with the reasons.
+
+This page is generated: `python scripts/operators_page.py > docs/operators.md`, with `build/site` on `PYTHONPATH`.
+
+## Not supported
+
+Compiling stops with one message that names every such operator in the model. Tensors of strings and of complex numbers
+are refused too.
+"""
+
+
+def page() -> str:
+    listed = subprocess.run([sys.executable, "-m", "ingot", "operators", "--json"], capture_output=True, check=True)
+    operators = json.loads(listed.stdout)["operators"]
+    defined = defaultdict(set)
+    for schema in onnx.defs.get_all_schemas():
+        defined[schema.domain].add(schema.name)
+    imported = defined[""] & {operator["name"] for operator in operators}
+    counts = {"imported": len(imported), "defined": len(defined[""])}
+    lines = [INTRODUCTION.format(**counts, newest=onnx.defs.onnx_opset_version(), version=onnx.__version__)]
+    defined[""] -= imported
+    for domain, names in sorted(defined.items()):
+        item = f"- {f'`{domain}`' if domain else 'The default domain'}: {', '.join(sorted(names))}."
+        lines += textwrap.wrap(item, 120, subsequent_indent="  ")
+    lines += ["", "## Supported", "", "| Operator | From opset | Limits |", "| --- | ---: | --- |"]
+    lines += [f"| {operator['name']} | {operator['since']} | {operator['limits']} |" for operator in operators]
+    return "\n".join(lines)
+
+
+if __name__ == "__main__":
+    print(page())

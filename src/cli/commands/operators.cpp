@@ -1,0 +1,39 @@
+#include <algorithm>
+
+#include "cli/command.h"
+#include "cli/json.h"
+#include "onnx/operator_table.h"
+
+namespace ingot::cli {
+namespace {
+
+void list_operators(bool json) {
+    onnx::Operators all;
+    for (const onnx::Family& family : onnx::operator_families()) {
+        std::ranges::copy(family.operators(), std::back_inserter(all));
+    }
+    std::ranges::sort(all, {}, [](const onnx::Operator& entry) { return std::string_view(entry.name); });
+    Json list = Json::array();
+    std::vector<Row> rows = {{"operator", "from opset", "limits"}};
+    for (const onnx::Operator& entry : all) {
+        list.push_back({{"name", entry.name}, {"since", entry.since}, {"limits", entry.limits}});
+        rows.push_back({entry.name, std::to_string(entry.since), entry.limits});
+    }
+    if (json) {
+        print_json({{"operators", list}});
+    } else {
+        print_table("lrl", rows);
+    }
+}
+
+}  // namespace
+
+Command operators_command() {
+    const auto json = std::make_shared<bool>(false);
+    return {.name = "operators",
+            .summary = "List the ONNX operators that can be compiled",
+            .options = {json_option(*json)},
+            .run = [json] { list_operators(*json); }};
+}
+
+}  // namespace ingot::cli
