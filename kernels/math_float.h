@@ -32,6 +32,15 @@ INGOT_INLINE V scale_by_power_of_two(V value, V power) {
     return value * bit_cast<V>((half + 127) << 23) * bit_cast<V>((whole - half + 127) << 23);
 }
 
+/// Adding this rounds a number from -126 to 127 to a whole one, and leaves it in the low bits as a biased exponent.
+constexpr float kExponentRounder = 0x1.8p23F + 127;
+
+/// Two to the whole number that was added to `kExponentRounder`.
+template <Single V>
+INGOT_INLINE V power_of_two_from(V shifted) {
+    return bit_cast<V>(bit_cast<BitsOf<V>>(shifted) << 23);
+}
+
 /// `exp` for an argument that is NaN or between -170 and 170.
 template <Single V>
 INGOT_INLINE V exp_in_range(V x) {
@@ -66,13 +75,17 @@ INGOT_INLINE V tanh(V x) {
 
 template <Single V>
 INGOT_INLINE V erf(V x) {
+    // erfc(x) is 2^(x * slope), where the fit from 0 to 4 is weighted by its effect on erf.
     const V magnitude = minimum(abs(x), filled<V>(4));
-    const V near = magnitude * polynomial(magnitude * magnitude, 1.12837917F, -0.376126199F, 0.11283393F,
-                                          -0.0268354346F, 0.0051159817F, -0.000676109569F);
-    // From 0.75 to 4 the fit is to log2(erfc(x)) / x.
-    const V exponent = magnitude * polynomial(magnitude, -1.62812961F, -0.917053678F, -0.151985552F, 0.033103808F,
-                                              -0.0046634744F, 0.000311796805F);
-    return copy_sign(select(magnitude < 0.75F, near, 1.0F - exp_in_range(exponent * 0.693147181F)), x);
+    const V slope = polynomial(magnitude, -1.62790704F, -0.918447624F, -0.148277076F, 0.0276320641F, 0.000231344648F,
+                               -0.0024049578F, 0.000912962332F, -0.000169712915F, 1.33531564e-05F);
+    const V shifted = magnitude * slope + kExponentRounder;
+    const V fraction = magnitude * slope - (shifted - kExponentRounder);
+    const V power = power_of_two_from(shifted);
+    // 2^fraction - 1 is fitted from -1/2 to 1/2. Keeping the 1 apart keeps the digits near zero, with no second case.
+    const V excess = fraction * polynomial(fraction, 0.693147188F, 0.240226498F, 0.0555035742F, 0.00961823749F,
+                                           0.00133907433F, 0.000154035257F);
+    return copy_sign((1.0F - power) - power * excess, x);
 }
 
 template <Single V>

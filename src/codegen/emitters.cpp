@@ -10,6 +10,7 @@ namespace ingot {
 
 Launches emit_node(const Node& node, Tuning tuning) {
     static const std::map<std::string_view, Launches (*)(const Node&, Tuning)> kEmitters = {
+        {"attention", emit_attention},
         {"concat", emit_concat},
         {"integer_conv", emit_integer_conv},
         {"value_range", emit_value_range},

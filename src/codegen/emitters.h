@@ -11,6 +11,7 @@ Launches emit_node(const Node& node, Tuning tuning);
 Launches emit_map(const Node& node, Tuning tuning);
 Launches emit_reduce(const Node& node, Tuning tuning);
 Launches emit_normalize_rows(const Node& node, Tuning tuning);
+Launches emit_attention(const Node& node, Tuning tuning);
 Launches emit_concat(const Node& node, Tuning tuning);
 Launches emit_scatter(const Node& node, Tuning tuning);
 Launches emit_tiled_conv(const Node& node, Tuning tuning);

@@ -23,6 +23,15 @@ void merge_duplicates(Graph& graph);
 /// Removes what no output and no check depends on, in all bodies.
 void remove_dead_code(Model& model);
 
+/// Replaces the reductions and maps that spell out a layer or RMS normalization by one operation.
+void recognize_normalization(Graph& graph);
+
+/// Makes one product of those that give queries, keys and values from the same input.
+void merge_projections(Graph& graph);
+
+/// Replaces two products with a softmax between them by blockwise attention.
+void recognize_attention(Graph& graph);
+
 /// Moves transposes later until they cancel, so that a network stays channels-last between its convolutions.
 void propagate_layout(Graph& graph);
 

@@ -51,6 +51,12 @@ void run_passes(Model& model, const PassOptions& options) {
         // Before folding turns dequantized weights into floats.
         run("keep integers", keep_integers);
         run("fold constants", fold_constants);
+        // While the graph still has the form that the exporter gave it.
+        run("recognize normalization", recognize_normalization);
+        run("merge projections", merge_projections);
+        run("recognize attention", recognize_attention);
+        run("share masks", merge_duplicates);
+        run("fold masks and merged weights", fold_constants);
         run("propagate layout", propagate_layout);
         run("choose row kernels", choose_row_kernels);
         // First among themselves, so that an activation that reads its input twice is one user of the convolution.

@@ -70,3 +70,26 @@ def test_scale_of_the_wrong_length_is_refused():
     source = model([node("LayerNormalization", "x scale", "y")], [value("x", [2, 8])], "y", {"scale": random(7)})
     with pytest.raises(ingot.Error, match="size 7 of its scale or bias cannot be broadcast to 8"):
         build(source)
+
+
+def spelled_out(name, centre, inverse, mean_axes="last"):
+    nodes = [node("ReduceMean", ["x", mean_axes], f"{name}_m"), node("Sub", f"x {name}_m", f"{name}_d")] * centre
+    terms = f"{name}_d" if centre else "x"
+    nodes += [node("Mul", [terms, terms], f"{name}_s"), node("ReduceMean", f"{name}_s last", f"{name}_v")]
+    nodes += [node("Add", f"eps {name}_v", f"{name}_e"), node("Sqrt", f"{name}_e", f"{name}_r")]
+    if inverse:
+        return [*nodes, node("Reciprocal", f"{name}_r", f"{name}_i"), node("Mul", [f"{name}_i", terms], name)]
+    return [*nodes, node("Div", [terms, f"{name}_r"], name)]
+
+
+def test_spelled_out_normalization_is_recognised():
+    nodes = spelled_out("a", centre=False, inverse=True) + spelled_out("b", centre=True, inverse=False)
+    # This one is centred along another axis, so only its second half is a normalization.
+    nodes += spelled_out("c", centre=True, inverse=True, mean_axes="first")
+    source = model(nodes, [value("x", ["n", "m"])], "a b c", {"last": [-1], "first": [0], "eps": np.float32(0.01)})
+    chosen = kernels(check(source, {"x": random(5, 5) + 1}, {"x": random(3, 70)}))
+    assert [kernel.removeprefix("normalize.") for kernel in chosen if kernel.startswith("normalize.")] == [
+        "root_mean_square",
+        "standard_score",
+        "root_mean_square",
+    ]

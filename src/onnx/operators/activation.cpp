@@ -1,6 +1,7 @@
 #include <numbers>
 
 #include "onnx/elementwise.h"
+#include "onnx/heads.h"
 #include "onnx/operator_table.h"
 
 namespace ingot::onnx {
@@ -50,18 +51,31 @@ void import_hard_sigmoid(NodeImport& node) {
     map_unary(node, [&](const Expr& x) { return hard_sigmoid(x, node.real("alpha", 0.2F), node.real("beta", 0.5)); });
 }
 
-void import_gelu(NodeImport& node) {
+using Activation = std::function<Expr(const Expr&)>;
+
+Activation gelu(NodeImport& node) {
     using std::numbers::inv_sqrtpi, std::numbers::sqrt2;
-    const bool exact = node.choice("approximate", {"none", "tanh"}) == "none";
-    map_unary(node, [&](const Expr& x) {
+    return [exact = node.choice("approximate", {"none", "tanh"}) == "none"](const Expr& x) {
         const Expr step = exact ? apply(Function::kErf, {x * (1 / sqrt2)})
                                 : apply(Function::kTanh, {(x + x * x * x * 0.044715) * (sqrt2 * inv_sqrtpi)});
         return x * 0.5 * (step + 1);
-    });
+    };
 }
 
-void import_swish(NodeImport& node) {
-    map_unary(node, [&](const Expr& x) { return x * apply(Function::kSigmoid, {x * node.real("alpha", 1)}); });
+Activation swish(NodeImport& node) {
+    return [alpha = node.real("alpha", 1)](const Expr& x) { return x * apply(Function::kSigmoid, {x * alpha}); };
+}
+
+template <Activation (*Read)(NodeImport&)>
+void import_activation(NodeImport& node) {
+    map_unary(node, Read(node));
+}
+
+template <Activation (*Read)(NodeImport&)>
+void import_gated(NodeImport& node) {
+    require_shape(node.builder(), node.input(1), node.input(0)->shape(), "input B");
+    const Activation activation = Read(node);
+    map_binary(node, [&](const Expr& gate, const Expr& linear) { return activation(gate) * linear; });
 }
 
 void import_elu(NodeImport& node) {
@@ -99,7 +113,8 @@ Operators activation_operators() {
         {"Celu", 12, import_celu},
         {"Clip", 6, import_clip},
         {"Elu", 6, import_elu},
-        {"Gelu", 20, import_gelu},
+        {"GeGLU", 29, import_gated<gelu>},
+        {"Gelu", 20, import_activation<gelu>},
         {"HardSigmoid", 6, import_hard_sigmoid},
         {"HardSwish", 14, import_unary<hard_swish>},
         {"LeakyRelu", 6, import_leaky_relu},
@@ -111,7 +126,8 @@ Operators activation_operators() {
         {"Sigmoid", 6, import_function<Function::kSigmoid>},
         {"Softplus", 1, import_unary<softplus>},
         {"Softsign", 1, import_unary<softsign>},
-        {"Swish", 24, import_swish},
+        {"SwiGLU", 28, import_gated<swish>},
+        {"Swish", 24, import_activation<swish>},
         {"ThresholdedRelu", 10, import_thresholded_relu},
     };
 }
