@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "codegen/emit_numeric.h"
 #include "codegen/emit_quantized.h"
 #include "codegen/emit_selection.h"
 #include "support/error.h"
@@ -14,6 +15,10 @@ Launches emit_node(const Node& node, Tuning tuning) {
         {"concat", emit_concat},
         {"integer_conv", emit_integer_conv},
         {"value_range", emit_value_range},
+        {"cumulative", emit_cumulative},
+        {"determinant", emit_determinant},
+        {"fourier", emit_fourier},
+        {"uniform", emit_uniform},
         {"map", emit_map},
         {"normalize_rows", emit_normalize_rows},
         {"reduce", emit_reduce},

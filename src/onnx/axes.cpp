@@ -16,14 +16,6 @@ std::optional<Shape> attribute_or_input(NodeImport& node, const std::string& nam
     return Shape(numbers.begin(), numbers.end());
 }
 
-Size single_size(const NodeImport& node, i64 position) {
-    const Shape sizes = node.sizes(position);
-    if (sizes.size() != 1) {
-        fail("input {} must have one element, not {}", position, sizes.size());
-    }
-    return sizes.front();
-}
-
 Value* integer_input(const NodeImport& node, i64 position, i64 lowest_rank, i64 highest_rank) {
     Value* value = node.input(position, lowest_rank, highest_rank);
     if (!is_integer(value->dtype())) {

@@ -1,5 +1,6 @@
-// Lists of axes, which may be known only at run time. The rank of a result is fixed even then, because the length of
-// the list is, so each of its sizes becomes a choice between sizes. For constant axes the choices fold away.
+// Reading operands, above all lists of axes, which may be known only at run time. The rank of a result is fixed even
+// then, because the length of the list is, so each of its sizes becomes a choice between sizes. For constant axes the
+// choices fold away.
 #pragma once
 
 #include "onnx/node_import.h"
@@ -8,9 +9,6 @@ namespace ingot::onnx {
 
 /// Integers that were the attribute `name` before opset `moved`, and have been the input at `position` since.
 std::optional<Shape> attribute_or_input(NodeImport& node, const std::string& name, i64 position, i64 moved);
-
-/// The only element of an integer input.
-Size single_size(const NodeImport& node, i64 position);
 
 /// `NodeImport::input` for an operand that must hold integers, or real numbers.
 Value* integer_input(const NodeImport& node, i64 position, i64 lowest_rank = 0, i64 highest_rank = 64);

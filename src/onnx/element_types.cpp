@@ -57,7 +57,17 @@ Expr convert_to(ElementType type, const Expr& number, Rounding rounding) {
     if (!about.is_narrow()) {
         return cast(about.carrier, number);
     }
-    return is_float(about.carrier) ? round_to_float(type, number, rounding) : from_bits(type, bits_of(type, number));
+    if (is_float(about.carrier)) {
+        return round_to_float(type, number, rounding);
+    }
+    const Expr whole = cast(DType::kI32, number);
+    const Expr wrapped = from_bits(type, bits_of(type, whole));
+    if (!is_float(number.dtype())) {
+        return wrapped;
+    }
+    // ONNX leaves a real number that does not fit undefined. Its reference evaluator gives zero.
+    const Expr kept = cast(DType::kI32, wrapped);
+    return cast(about.carrier, select(equal(kept, whole), kept, like(kept, 0)));
 }
 
 Binding convert_to(Builder& builder, ElementType type, Value* value, Rounding rounding) {

@@ -11,7 +11,7 @@ namespace ingot::onnx {
 /// Throws for a type that Ingot lacks, and names it.
 ElementType element_type(i64 onnx_code);
 
-/// What Cast makes of a number of any type, in the carrier of `type`. An integer type keeps the low bits.
+/// What Cast makes of a number of any type, in the carrier of `type`. An integer keeps its low bits.
 Expr convert_to(ElementType type, const Expr& number, Rounding rounding = {});
 Binding convert_to(Builder& builder, ElementType type, Value* value, Rounding rounding = {});
 

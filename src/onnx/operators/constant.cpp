@@ -45,9 +45,9 @@ void import_constant_of_shape(NodeImport& node) {
 
 Value* integer_range(NodeImport& node) {
     Builder& builder = node.builder();
-    const Size start = single_size(node, 0);
-    const Size limit = single_size(node, 1);
-    const Size step = single_size(node, 2);
+    const Size start = node.size(0);
+    const Size limit = node.size(1);
+    const Size step = node.size(2);
     builder.require(negation(equal(step, 0)), "its step is 0");
     const Size count = builder.require_extent(max(ceil_div(limit - start, step), 0), "its length");
     return builder.map({count}, [&](const Shape& at) { return cast(node.input(0)->dtype(), start + at[0] * step); });

@@ -22,7 +22,7 @@ void import_cumulative(NodeImport& node) {
     cumulative.total = Total;
     cumulative.reverse = node.flag("reverse");
     cumulative.exclusive = node.flag("exclusive");
-    accumulate(node, cumulative, single_size(node, 1));
+    accumulate(node, cumulative, node.size(1));
 }
 
 void import_log_cum_sum_exp(NodeImport& node) {

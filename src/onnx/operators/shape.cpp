@@ -27,6 +27,16 @@ Size means_copy(const Size& entry, const Size& count) {
     return is_factor ? 0 : equal(entry, 0);
 }
 
+/// Whether the product of `shape` is at most `count`. It divides, because sizes from data could make a product wrap.
+Size fits_within(const Shape& shape, Size count) {
+    Size empty = 0;
+    for (const Size& size : shape) {
+        empty = either(empty, equal(size, 0));
+        count = floor_div(count, size);
+    }
+    return either(empty, less(0, count));
+}
+
 void import_reshape(NodeImport& node) {
     Builder& builder = node.builder();
     Value* data = node.input(0);
@@ -57,6 +67,10 @@ void import_reshape(NodeImport& node) {
             builder.require_extent(select(equal(entries[axis], -1), inferred, shape[axis]), "a size of the new shape");
     }
     builder.require_equal(count, product(shape), "the element counts of the old and the new shape");
+    if (count != product(shape)) {
+        builder.require(fits_within(shape, count), "the new shape has more than the {} elements of the old one",
+                        {count});
+    }
     node.set_output(builder.reshape(data, shape));
 }
 

@@ -51,17 +51,15 @@ void import_dft(NodeImport& node) {
     const bool onesided = node.flag("onesided");
     const bool gives_reals = inverse && onesided;
     const Size parts = parts_of(builder, input);
-    const Size given_axis =
-        node.opset() < 20 ? node.integer("axis", 1) : (node.has_input(2) ? single_size(node, 2) : -2);
+    const Size given_axis = node.opset() < 20 ? node.integer("axis", 1) : (node.has_input(2) ? node.size(2) : -2);
     const Axes axis(builder, {given_axis}, rank);
     builder.require(negation(axis.marks().back()),
                     "the last axis holds the parts of numbers, so it cannot be transformed");
 
     Value* data = builder.reshape(input, joined({axis.fold_around(part_of(input->shape(), 0, rank - 1)), {parts}}));
     const Size stored = data->dim(1);
-    const Size length =
-        positive(builder, node.has_input(1) ? single_size(node, 1) : (gives_reals ? (stored - 1) * 2 : stored),
-                 "the length of the transform");
+    const Size length = positive(builder, node.has_input(1) ? node.size(1) : (gives_reals ? (stored - 1) * 2 : stored),
+                                 "the length of the transform");
     Value* spectra = transformed(builder, {data->dim(0), data->dim(2)}, length, inverse, [&](const Shape& at) {
         // The upper half of the spectrum of a real signal mirrors the lower half, conjugated.
         const Size mirrored = gives_reals ? at_most(bins_of_real_signal(length), at[2]) : 0;
@@ -86,10 +84,10 @@ void import_stft(NodeImport& node) {
     signal = signal->rank() == 2 ? builder.reshape(signal, joined({signal->shape(), {1}})) : signal;
     Value* window = node.has_input(2) ? real_input(node, 2, 1, 1) : nullptr;
     const Size parts = parts_of(builder, signal);
-    const Size step = positive(builder, single_size(node, 1), "the frame step");
+    const Size step = positive(builder, node.size(1), "the frame step");
     Size length = window != nullptr ? window->dim(0) : signal->dim(1);
     if (node.has_input(3)) {
-        const Size given = single_size(node, 3);
+        const Size given = node.size(3);
         builder.require(window != nullptr ? equal(given, length) : 1,
                         "the frame length is {}, but the window has {} elements", {given, length});
         length = window != nullptr ? length : given;
@@ -114,7 +112,7 @@ void set_converted_output(NodeImport& node, Value* value) {
 
 /// The sum of `weights[k] * cos(k * angle)`.
 void cosine_window(NodeImport& node, const std::vector<double>& weights) {
-    const Size size = node.builder().require_extent(single_size(node, 0), "the size of the window");
+    const Size size = node.builder().require_extent(node.size(0), "the size of the window");
     const Size period = node.flag("periodic", true) ? size : size - 1;
     set_converted_output(node, node.builder().map({size}, [&](const Shape& at) {
         Expr sum = literal(kF64, weights.front());
@@ -140,8 +138,8 @@ void import_hamming_window(NodeImport& node) {
 void import_mel_weight_matrix(NodeImport& node) {
     constexpr double kCornerHertz = 700;  // the mel scale is a multiple of log(1 + f / 700)
     Builder& builder = node.builder();
-    const Size bands = builder.require_extent(single_size(node, 0), "the number of bands");
-    const Size length = positive(builder, single_size(node, 1), "the length of the transform");
+    const Size bands = builder.require_extent(node.size(0), "the number of bands");
+    const Size length = positive(builder, node.size(1), "the length of the transform");
     const auto pitch = [&](i64 position) { return log1p(cast(kF64, node.scalar(position)) / kCornerHertz); };
 
     // Band k is a triangle over the bins at the edges k, k + 1 and k + 2.
