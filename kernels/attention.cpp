@@ -86,6 +86,21 @@ void unpack_results(const float* sums, const float* totals, i64 columns, i64 cou
     }
 }
 
+INGOT_INLINE float sum_of_lanes(Floats vector) {
+    return fold_lanes(vector, [](auto a, auto b) { return a + b; });
+}
+
+/// Whether zero times each element of `count` rows is zero.
+bool are_finite(StridedMatrix matrix, i64 first, i64 count, i64 width) {
+    Floats zeros = {};
+    for (i64 row = first; row < first + count; ++row) {
+        for_each_vector(0, width, [&](auto lanes, i64 column) INGOT_INLINE_LAMBDA {
+            zeros += matrix.part_of_row(lanes, row, column) * 0.0F;
+        });
+    }
+    return sum_of_lanes(zeros) == 0;
+}
+
 /// A few panels of queries on their way through all the keys. Every matrix in the scratch has a column for each query.
 template <int Panels>
 class QueryTile {
@@ -109,8 +124,10 @@ public:
             const i64 keys = min(kAttentionKeyBlock, head_.key_count - key);
             score(key, keys);
             scoring.adjust(scoring.adjust_closure, {scores_, kColumns, first, count, key, keys});
-            weigh(keys);
-            add_values(key, keys);
+            // A block that is masked as a whole, like half of those in causal attention, adds nothing.
+            if (weigh(keys) || !are_finite(head_.values, key, keys, head_.width)) {
+                add_values(key, keys);
+            }
         }
         float totals[kColumns];
         __builtin_memcpy(totals, totals_, sizeof(totals));
@@ -165,8 +182,8 @@ private:
         }
     }
 
-    /// Turns the block's scores into weights, relative to the largest score so far.
-    INGOT_INLINE void weigh(i64 keys) {
+    /// Turns the block's scores into weights, relative to the largest score so far. False if all are zero.
+    INGOT_INLINE bool weigh(i64 keys) {
         Floats origin[kVectors];
         for_each_vector_of_queries([&](int vector) { origin[vector] = largest_[vector]; });
         for (i64 key = 0; key < keys; ++key) {
@@ -190,8 +207,12 @@ private:
                 totals[vector] += weight;
             });
         }
-        for_each_vector_of_queries(
-            [&](int vector) { totals_[vector] = totals_[vector] * decay_[vector] + totals[vector]; });
+        Floats all = {};
+        for_each_vector_of_queries([&](int vector) {
+            totals_[vector] = totals_[vector] * decay_[vector] + totals[vector];
+            all += totals[vector];
+        });
+        return sum_of_lanes(all) != 0;
     }
 
     INGOT_INLINE void add_values(i64 first_key, i64 keys) {
@@ -239,7 +260,7 @@ void attend_alone(const AttentionHead head, const Scoring& scoring, i64 query, f
         for_each_vector(0, head.depth, [&](auto lanes, i64 step) INGOT_INLINE_LAMBDA {
             sum = load(lanes, scaled + step) * head.keys.part_of_row(lanes, key, step) + sum;
         });
-        scores[key] = fold_lanes(sum, [](auto a, auto b) { return a + b; });
+        scores[key] = sum_of_lanes(sum);
     }
     scoring.adjust(scoring.adjust_closure, {scores, 1, query, 1, 0, head.key_count});
     softmax_row(scores, scores, head.key_count, 0, [](auto, i64, i64, Floats weight) { return weight; });

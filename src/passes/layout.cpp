@@ -47,14 +47,34 @@ std::optional<Transposition> order_to_follow(const Expr& body, i64 rank) {
     return chosen;
 }
 
+/// What `value` has the memory of, if its transposes cancel across reshapes, as when image patches become tokens.
+Value* restored_order(Value* value) {
+    const View view = view_of(value);
+    const bool same = view.base != value && view.offset == 0 && view.base->count() == value->count() &&
+                      view.strides == compact_view(value).strides;
+    return same ? view.base : nullptr;
+}
+
+/// Whether `value` goes to a normalization of its last axis and also further. Were the transposition put off there, the
+/// residual stream of a transformer would carry it through every layer.
+bool is_read_in_rows(const Value* value) {
+    return value->users().size() > 1 && std::ranges::any_of(value->users(), [&](const Node* user) {
+               const auto* normalization = user->as<Normalize>();
+               return normalization != nullptr && normalization->axes == std::vector{value->rank() - 1};
+           });
+}
+
 Value* reorder_loop(Builder& builder, const Node& node, const Expr& body) {
     const Shape& shape = node.result()->shape();
     if (as_transposition(node.result())) {
+        if (Value* original = restored_order(node.result())) {
+            return original;
+        }
         const Expr direct = without_transposes(body);
         return direct == body ? nullptr : builder.map(shape, direct);
     }
     const std::optional<Transposition> moved = order_to_follow(body, length(shape));
-    if (!moved) {
+    if (!moved || is_read_in_rows(node.result())) {
         return nullptr;
     }
     const Type type{.dtype = node.result()->dtype(), .shape = permuted(shape, inverse_order(moved->order))};

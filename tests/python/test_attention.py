@@ -64,6 +64,25 @@ def test_masked_and_undefined_rows(zero_nan):
             assert_same(ingot.load(library).run(feeds), ReferenceEvaluator(source).run(None, feeds))
 
 
+def test_blocks_that_are_masked_for_every_query():
+    source = model([*products(), node("Add", "qk mask", "s"), *core()], [*operands(), value("mask", ["n"])], "y")
+    feeds = {**feeds_for(48, 400), "mask": np.where(np.arange(400) // 96 % 2, 0, -np.inf).astype(np.float32)}
+    feeds["v"][0, 0, 200, 1], feeds["k"][1, 1, 390, 0] = np.inf, np.nan
+    with np.errstate(invalid="ignore"):
+        assert_same(load(source).run(feeds), ReferenceEvaluator(source).run(None, feeds))
+
+
+def test_patches_become_tokens_without_a_transposition():
+    nodes = [node("Conv", "image w", "c", strides=[4, 4]), node("Reshape", "c flat", "f")]
+    nodes += [node("Transpose", "f", "t", perm=[0, 2, 1]), node("Concat", "first t", "x", axis=1)]
+    nodes += [node("LayerNormalization", "x scale", "h"), node("MatMul", "h u", "m"), node("Add", "x m", "y")]
+    constants = {"w": random(32, 3, 4, 4), "flat": [1, 32, 64], "first": random(1, 1, 32)}
+    constants |= {"scale": random(32), "u": random(32, 32)}
+    feeds = {"image": random(1, 3, 32, 32)}
+    chosen = families(check(model(nodes, feeds, "y", constants), feeds))
+    assert chosen[chosen.index("conv") :] == ["conv", "copy", "copy", "normalize", "matmul"]
+
+
 def test_encoder_layer_as_the_torchscript_exporter_writes_it():
     nodes = [node("ReduceMean", "x", "mean", axes=[-1]), node("Sub", "x mean", "d"), node("Pow", "d two", "dd")]
     nodes += [node("ReduceMean", "dd", "var", axes=[-1]), node("Add", "var eps", "ve"), node("Sqrt", "ve", "sd")]
