@@ -61,8 +61,8 @@ INGOT_INLINE auto equal(V a, V b) {
 }
 template <class V>
 INGOT_INLINE auto is_nan(V a) {
-    return a != a;
-}  // NOLINT(misc-redundant-expression)
+    return a != a;  // NOLINT(misc-redundant-expression)
+}
 
 template <class Condition, class V>
 INGOT_INLINE V select(Condition condition, V if_true, V if_false) {

@@ -61,7 +61,7 @@ Expr convert_to(ElementType type, const Expr& number, Rounding rounding) {
         return round_to_float(type, number, rounding);
     }
     const Expr whole = cast(DType::kI32, number);
-    const Expr wrapped = from_bits(type, bits_of(type, whole));
+    Expr wrapped = from_bits(type, bits_of(type, whole));
     if (!is_float(number.dtype())) {
         return wrapped;
     }

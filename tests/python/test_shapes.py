@@ -84,7 +84,7 @@ def test_fed_shapes_and_axes():
     operands = [
         ((2, 3, 4), integers(shape=[-1, 0], spots=[4, 0], axes=[2, 0], repeats=[1, 2, 3], parts=[1, 3], axis=1)),
         ((1, 5, 2), integers(shape=[10, 1], spots=[-4, 2], axes=[-1, 1], repeats=[2, 0, 1], parts=[0, 2], axis=-1)),
-        ((0, 3, 4), integers(shape=[0, -1], spots=[1, 3], axes=[0, 1], repeats=[2, 2, 2], parts=[4, 0], axis=0)),
+        ((0, 3, 4), integers(shape=[0, 5], spots=[1, 3], axes=[0, 1], repeats=[2, 2, 2], parts=[4, 0], axis=0)),
     ]
     check(everything(nodes, inputs), *({"x": random(*shape)} | others for shape, others in operands))
 
