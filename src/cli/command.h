@@ -21,6 +21,7 @@ struct Option {
     std::variant<bool*, i64*, double*, std::string*, Path*, std::vector<std::string>*, std::vector<Path>*> destination;
     std::string help;
     Need need = Need::kOptional;
+    bool takes_several = false;  // a named option with a vector: every value up to the next option is its own
 };
 
 using Options = std::vector<Option>;

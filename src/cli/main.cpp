@@ -45,9 +45,9 @@ void add_option(CLI::App& app, const Option& option) {
     if (std::holds_alternative<std::vector<std::string>*>(option.destination) ||
         std::holds_alternative<std::vector<Path>*>(option.destination)) {
         added->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
-        // A named option takes one value each time, so that it never swallows a file that follows it.
-        if (added->get_positional()) {
-            added->expected(1, -1);
+        // A named option normally takes one value each time, so that it never swallows a file that follows it.
+        if (added->get_positional() || option.takes_several) {
+            added->expected(1, -1)->allow_extra_args();
         }
     }
 }
