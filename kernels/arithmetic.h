@@ -47,21 +47,31 @@ INGOT_INLINE V divide(V a, V b) {
     }
 }
 
+/// On Windows, comparing 32-bit lanes gives lanes of `long`, which templates do not take for those of `Vec<bool>`.
+template <class Mask>
+INGOT_INLINE auto as_bools(Mask mask) {
+    if constexpr (sizeof(Mask) == sizeof(Vec<bool>)) {
+        return bit_cast<Vec<bool>>(mask);
+    } else {
+        return mask;
+    }
+}
+
 template <class V>
 INGOT_INLINE auto less(V a, V b) {
-    return a < b;
+    return as_bools(a < b);
 }
 template <class V>
 INGOT_INLINE auto less_equal(V a, V b) {
-    return a <= b;
+    return as_bools(a <= b);
 }
 template <class V>
 INGOT_INLINE auto equal(V a, V b) {
-    return a == b;
+    return as_bools(a == b);
 }
 template <class V>
 INGOT_INLINE auto is_nan(V a) {
-    return a != a;  // NOLINT(misc-redundant-expression)
+    return as_bools(a != a);  // NOLINT(misc-redundant-expression)
 }
 
 template <class Condition, class V>

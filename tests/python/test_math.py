@@ -4,8 +4,9 @@ import math
 
 import ingot
 import numpy as np
+import onnx
 import pytest
-from graphs import build, kernels, load, model, node
+from graphs import build, kernels, load, model, node, value
 
 # The operator, its definition, and the error that it may have in units of the last place.
 FUNCTIONS = {
@@ -93,3 +94,12 @@ def test_integer_arithmetic_is_exact_and_never_traps():
     assert power.tolist() == [3**39, -1, 0, 0, 49, 0, 1]
     assert floored.tolist() == [3, -1, 0, 0, 1, -1, 0]
     assert cut.tolist() == [3, -1, 0, 0, -1, 1, 0]
+
+
+@pytest.mark.parametrize(("target", "suffix"), [("windows-x64", "dll"), ("linux-arm64", "so")])
+def test_the_functions_link_without_a_runtime_library(target, suffix, tmp_path):
+    """They use 128-bit integers, the processor's clock and masks of lanes, all of which differ between targets."""
+    nodes = [node("Sin", "wide", "sine"), node("Pow", "x x", "power"), node("RandomNormalLike", "x", "noise")]
+    nodes.append(node("Cast", "x", "half", to=onnx.TensorProto.FLOAT16))
+    source = model(nodes, [value("wide", [3], np.float64), value("x", [5000])], "sine power noise half")
+    assert ingot.compile(source, tmp_path / f"model.{suffix}", target=target).stat().st_size > 0
