@@ -14,11 +14,12 @@ struct SampledBins {
     i64 ratio;
 
     template <class T, class Image, class Grid, class Visit>
-    INGOT_INLINE void operator()(const Task& task, const Region<T>& region, const Image& image, const Grid& grid,
+    INGOT_INLINE void operator()(const Task& task, const Roi<T>& region, const Image& image, const Grid& grid,
                                  i64 first, i64 last, Visit visit) const {
         for_each_bin(task, region, image, grid, {.ratio = ratio, .aligned = true}, first, last,
                      [&](i64 bin, const Taps<T>& rows, const Taps<T>& columns) {
-                         visit(bin, [&](auto use) INGOT_INLINE_LAMBDA { for_each_tap(rows, columns, image.width, use); });
+                         visit(bin,
+                               [&](auto use) INGOT_INLINE_LAMBDA { for_each_tap(rows, columns, image.width, use); });
                      });
     }
 };
@@ -26,7 +27,7 @@ struct SampledBins {
 /// The same for bins of whole pixels. As in torchvision, none reaches the image's last row or column.
 struct RoundedBins {
     template <class T, class Image, class Grid, class Visit>
-    INGOT_INLINE void operator()(const Task& /*task*/, const Region<T>& region, const Image& image, const Grid& grid,
+    INGOT_INLINE void operator()(const Task& /*task*/, const Roi<T>& region, const Image& image, const Grid& grid,
                                  i64 first, i64 last, Visit visit) const {
         const RoundedAxis<T> down(region.top, region.bottom, false, grid.height, image.height - 1);
         const RoundedAxis<T> across(region.left, region.right, false, grid.width, image.width - 1);
@@ -64,10 +65,10 @@ INGOT_INLINE void for_each_channel_group(i64 channels, Body body) {
 }
 
 template <class T, class Bins>
-void pool_by_position(const Task& task, Images<const T> images, Regions<T> regions, Bins bins, Images<T> pooled,
-                      i64 begin, i64 end) {
+void pool_by_position(const Task& task, Images<const T> images, Rois<T> regions, Bins bins, Images<T> pooled, i64 begin,
+                      i64 end) {
     const i64 stride = pooled.pixels() * images.pixels();
-    Region<T> region;
+    Roi<T> region;
     for (i64 index = begin; index < end && regions.read(task, index, images.count, region); ++index) {
         bins(task, region, images, pooled, 0, pooled.height, [&](i64 bin, auto pixels) {
             for_each_channel_group(pooled.channels, [&]<int Count>(i64 channel) INGOT_INLINE_LAMBDA {
@@ -87,7 +88,7 @@ void pool_by_position(const Task& task, Images<const T> images, Regions<T> regio
 }
 
 template <class T, class Bins>
-void spread_by_position(const Task& task, Images<const T> pooled, Regions<T> regions, Bins bins, Images<T> images,
+void spread_by_position(const Task& task, Images<const T> pooled, Rois<T> regions, Bins bins, Images<T> images,
                         i64 begin, i64 end) {
     const i64 stride = pooled.pixels() * images.pixels();
     for (i64 row = begin; row < end; ++row) {
@@ -95,7 +96,7 @@ void spread_by_position(const Task& task, Images<const T> pooled, Regions<T> reg
             __builtin_memset(images.at(0, 0, row * pooled.width) + group * stride, 0,
                              pooled.width * images.pixels() * sizeof(T));
         }
-        Region<T> region;
+        Roi<T> region;
         for (i64 index = 0; index < pooled.count && regions.read(task, index, images.count, region); ++index) {
             bins(task, region, images, pooled, row, row + 1, [&](i64 bin, auto pixels) {
                 for_each_channel_group(pooled.channels, [&]<int Count>(i64 channel) INGOT_INLINE_LAMBDA {

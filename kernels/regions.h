@@ -38,7 +38,7 @@ INGOT_INLINE void store_strided(Lanes lanes, T* address, i64 stride, Vec<T> vect
 
 /// In the pixels of the image.
 template <class T>
-struct Region {
+struct Roi {
     i64 image;
     T left;
     T top;
@@ -48,12 +48,12 @@ struct Region {
 
 /// Rows of five: the image's index, then the corners x1, y1, x2, y2 in units of `1 / scale` pixels.
 template <class T>
-struct Regions {
+struct Rois {
     const T* rows;
     T scale;
 
     /// Raises a fault and returns false if the row has no meaning.
-    bool read(const Task& task, i64 index, i64 image_count, Region<T>& region) const {
+    bool read(const Task& task, i64 index, i64 image_count, Roi<T>& region) const {
         constexpr T kFarthest = 0x1p40;  // sums and multiples of coordinates still fit in i64
         const T* row = rows + 5 * index;
         if (!(row[0] > -1 && row[0] < static_cast<T>(image_count))) {

@@ -101,7 +101,7 @@ private:
 /// Calls `visit(bin, rows, columns)` with the taps of each bin in the rows `[first, last)` of a region's grid. The
 /// scratch memory has 16 bytes for each of `height + grid width * (width + 1)`.
 template <class T, class Image, class Grid, class Visit>
-INGOT_INLINE void for_each_bin(const Task& task, const Region<T>& region, const Image& image, const Grid& grid,
+INGOT_INLINE void for_each_bin(const Task& task, const Roi<T>& region, const Image& image, const Grid& grid,
                                Sampling sampling, i64 first, i64 last, Visit visit) {
     const SampledAxis<T> down(region.top, region.bottom, grid.height, image.height, sampling);
     const SampledAxis<T> across(region.left, region.right, grid.width, image.width, sampling);
@@ -148,11 +148,11 @@ INGOT_INLINE void average_channels(Lanes lanes, const Images<const T>& input, co
 
 /// A unit is one region.
 template <class T>
-void roi_align(const Task& task, Images<const T> input, Regions<T> regions, Sampling sampling, Images<T> output,
-               i64 begin, i64 end) {
+void roi_align(const Task& task, Images<const T> input, Rois<T> regions, Sampling sampling, Images<T> output, i64 begin,
+               i64 end) {
     constexpr int kTogether = 4;
     const i64 together = input.planar ? 0 : input.channels / (kTogether * kLanes) * (kTogether * kLanes);
-    Region<T> region;
+    Roi<T> region;
     for (i64 index = begin; index < end && regions.read(task, index, input.count, region); ++index) {
         const auto average = [&](i64 bin, const Taps<T>& rows, const Taps<T>& columns) {
             for (i64 channel = 0; channel < together; channel += kTogether * kLanes) {
@@ -171,9 +171,9 @@ void roi_align(const Task& task, Images<const T> input, Regions<T> regions, Samp
 /// ONNX's "max" mode, with channels last: the largest of the weighted corners of a bin's samples, where a sample off
 /// the image counts as zero. A unit is one region.
 template <class T>
-void roi_align_max(const Task& task, Images<const T> input, Regions<T> regions, Sampling sampling, Images<T> output,
+void roi_align_max(const Task& task, Images<const T> input, Rois<T> regions, Sampling sampling, Images<T> output,
                    i64 begin, i64 end) {
-    Region<T> region;
+    Roi<T> region;
     for (i64 index = begin; index < end && regions.read(task, index, input.count, region); ++index) {
         const SampledAxis<T> down(region.top, region.bottom, output.height, input.height, sampling);
         const SampledAxis<T> across(region.left, region.right, output.width, input.width, sampling);

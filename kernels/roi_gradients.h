@@ -21,15 +21,15 @@ void copy_transposed(const T* from, i64 from_stride, T* to, i64 to_stride, i64 r
 
 /// A unit is `Block` channels of one image. They are summed with the channels last, in `sums`.
 template <i64 Block, class T>
-void roi_align_backward(const Task& task, Images<const T> pooled, Regions<T> regions, Sampling sampling,
-                        Images<T> images, T* sums, i64 begin, i64 end) {
+void roi_align_backward(const Task& task, Images<const T> pooled, Rois<T> regions, Sampling sampling, Images<T> images,
+                        T* sums, i64 begin, i64 end) {
     const i64 blocks = ceil_div(images.channels, Block);
     for (i64 unit = begin; unit < end; ++unit) {
         const i64 image = unit / blocks;
         const i64 first = unit % blocks * Block;
         const i64 channels = min(Block, images.channels - first);
         __builtin_memset(sums, 0, images.pixels() * Block * sizeof(T));
-        Region<T> region;
+        Roi<T> region;
         for (i64 index = 0; index < pooled.count && regions.read(task, index, images.count, region); ++index) {
             const auto spread = [&](i64 bin, const Taps<T>& rows, const Taps<T>& columns) {
                 for_each_vector(0, channels, [&](auto lanes, i64 channel) {
@@ -56,8 +56,8 @@ void roi_align_backward(const Task& task, Images<const T> pooled, Regions<T> reg
 
 /// A unit is one channel. `winners` is what `roi_pool` gave.
 template <class T>
-void roi_pool_backward(const Task& task, Images<const T> pooled, Regions<T> regions, const i32* winners,
-                       Images<T> images, i64 begin, i64 end) {
+void roi_pool_backward(const Task& task, Images<const T> pooled, Rois<T> regions, const i32* winners, Images<T> images,
+                       i64 begin, i64 end) {
     constexpr i64 kTogether = 2;  // their planes stay in the cache
     constexpr i64 kAhead = 4;     // regions, which lie too far apart for the processor to foresee
     const i64 pixels = images.pixels();
@@ -67,7 +67,7 @@ void roi_pool_backward(const Task& task, Images<const T> pooled, Regions<T> regi
         for (i64 image = 0; image < images.count; ++image) {
             __builtin_memset(images.at(image, 0, first), 0, channels * pixels * sizeof(T));
         }
-        Region<T> region;
+        Roi<T> region;
         for (i64 index = 0; index < pooled.count && regions.read(task, index, images.count, region); ++index) {
             const i64 later = pooled.at(min(index + kAhead, pooled.count - 1), 0, first) - pooled.data;
             for (i64 offset = 0; offset < channels * bins; offset += 64 / sizeof(T)) {

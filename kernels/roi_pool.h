@@ -45,11 +45,11 @@ private:
 /// A unit is one region. An empty bin is zero. `winners`, unless null, is laid out like the output and gets the number
 /// of each largest pixel, or -1.
 template <class T>
-void roi_pool(const Task& task, Images<const T> input, Regions<T> regions, Images<T> output, i32* winners, i64 begin,
+void roi_pool(const Task& task, Images<const T> input, Rois<T> regions, Images<T> output, i32* winners, i64 begin,
               i64 end) {
     constexpr auto kLowest = static_cast<T>(-__FLT_MAX__);
     const i64 pixel_stride = input.pixel_stride();
-    Region<T> region;
+    Roi<T> region;
     for (i64 index = begin; index < end && regions.read(task, index, input.count, region); ++index) {
         const RoundedAxis<T> down(region.top, region.bottom, true, output.height, input.height);
         const RoundedAxis<T> across(region.left, region.right, true, output.width, input.width);

@@ -8,25 +8,38 @@ namespace ingot::runtime {
 struct alignas(kAlignment) Heap::Block {
     Block* previous;
     Block* next;
+    Region* region;
     i64 bytes;
     bool kept;
 
     char* end() { return reinterpret_cast<char*>(this + 1) + bytes; }
+
+    void unlink() const {
+        previous->next = next;
+        if (next != nullptr) {
+            next->previous = previous;
+        }
+    }
 };
 
 /// Starts with an empty block, so that every other has a predecessor.
 struct Heap::Region {
+    Heap* heap;
     Region* next;
     i64 bytes;
+    bool has_lent;
     Block first;
 
-    void* fit(i64 wanted) {
+    i64 gap_after(Block& block) {
         char* limit = reinterpret_cast<char*>(this) + bytes - kAlignment;
+        return (block.next != nullptr ? reinterpret_cast<char*>(block.next) : limit) - block.end();
+    }
+
+    void* fit(i64 wanted) {
         for (Block* before = &first; before != nullptr; before = before->next) {
-            const char* gap_end = before->next != nullptr ? reinterpret_cast<char*>(before->next) : limit;
-            if (gap_end - before->end() >= wanted + kAlignment) {
+            if (gap_after(*before) >= wanted + kAlignment) {
                 auto* block = new (InPlace{before->end()})
-                    Block{.previous = before, .next = before->next, .bytes = wanted, .kept = false};
+                    Block{.previous = before, .next = before->next, .region = this, .bytes = wanted, .kept = false};
                 if (block->next != nullptr) {
                     block->next->previous = block;
                 }
@@ -70,12 +83,24 @@ Heap::Region* Heap::add_region(i64 bytes) {
     if (memory == nullptr) {
         return nullptr;
     }
-    Region** last = &regions_;
-    while (*last != nullptr) {
-        last = &(*last)->next;
-    }
     total_bytes_ += bytes;
-    return *last = new (InPlace{memory}) Region{.next = nullptr, .bytes = bytes, .first = {}};
+    regions_ =
+        new (InPlace{memory}) Region{.heap = this, .next = regions_, .bytes = bytes, .has_lent = false, .first = {}};
+    drop_drained_regions();
+    return regions_;
+}
+
+void Heap::drop_drained_regions() {
+    for (Region** link = &regions_->next; *link != nullptr;) {
+        Region* region = *link;
+        if (region->first.next != nullptr || region->has_lent) {
+            link = &region->next;
+            continue;
+        }
+        *link = region->next;
+        total_bytes_ -= region->bytes;
+        allocator_.release(allocator_.context, region, region->bytes);
+    }
 }
 
 Heap::Block* Heap::block_of(void* memory) { return static_cast<Block*>(memory) - 1; }
@@ -83,24 +108,37 @@ Heap::Block* Heap::block_of(void* memory) { return static_cast<Block*>(memory) -
 void Heap::release(void* memory) {
     if (memory != nullptr) {
         const Block* block = block_of(memory);
-        block->previous->next = block->next;
-        if (block->next != nullptr) {
-            block->next->previous = block->previous;
+        block->unlink();
+        if (block->region->first.next == nullptr) {
+            block->region->heap->drop_drained_regions();
         }
     }
 }
 
 i64 Heap::capacity_of(void* memory) { return block_of(memory)->bytes; }
 
-void Heap::keep(void* memory) { block_of(memory)->kept = true; }
+bool Heap::extend(void* memory, i64 bytes) {
+    Block* block = block_of(memory);
+    const bool fits = aligned(bytes) - block->bytes <= block->region->gap_after(*block);
+    block->bytes = fits ? aligned(bytes) : block->bytes;
+    return fits;
+}
+
+void Heap::keep(void* memory) {
+    block_of(memory)->kept = true;
+    block_of(memory)->region->has_lent = true;
+}
 
 void Heap::release_unkept() {
     for (Region* region = regions_; region != nullptr; region = region->next) {
         for (Block* block = region->first.next; block != nullptr; block = block->next) {
             if (!block->kept) {
-                release(block + 1);
+                block->unlink();
             }
         }
+    }
+    if (regions_ != nullptr) {
+        drop_drained_regions();
     }
 }
 

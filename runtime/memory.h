@@ -22,8 +22,9 @@ ingot_allocator default_allocator();
 
 /// Memory for tensors whose size is known only at run time, and for outputs.
 ///
-/// It takes the lowest gap that fits, so equal runs touch the same pages and call no allocator. Regions grow
-/// geometrically and stay until the end, which is also how an old output is still recognised as the instance's own.
+/// It takes the lowest gap that fits, so equal runs touch the same pages and call no allocator. A new region is larger
+/// than all the others together and is tried first, so they drain and are given back, and the pages in use are those of
+/// one region. One that has held an output stays, which is how an old output is still recognised as the instance's own.
 class Heap {
 public:
     explicit Heap(const ingot_allocator& allocator) : allocator_(allocator) {}
@@ -35,6 +36,8 @@ public:
     void* acquire(i64 bytes);
     static void release(void* memory);
     static i64 capacity_of(void* memory);
+    /// Makes a block larger where it lies, if the gap after it allows.
+    static bool extend(void* memory, i64 bytes);
 
     /// Exempts a block from `release_unkept`.
     static void keep(void* memory);
@@ -49,9 +52,10 @@ private:
 
     static Block* block_of(void* memory);
     Region* add_region(i64 bytes);
+    void drop_drained_regions();
 
     ingot_allocator allocator_;
-    Region* regions_ = nullptr;
+    Region* regions_ = nullptr;  // the newest first
     i64 total_bytes_ = 0;
 };
 

@@ -68,7 +68,8 @@ bool Run::acquire(void*& memory, i64 element_bytes, List<i64> shape) {
 bool Run::grow(void*& memory, i64 used_bytes, i64 element_bytes, List<i64> shape) {
     i64 bytes = 0;
     INGOT_TRY(count_bytes(element_bytes, shape, bytes))
-    if (bytes > Heap::capacity_of(memory)) {
+    if (bytes > Heap::capacity_of(memory) && !Heap::extend(memory, bytes + used_bytes) &&
+        !Heap::extend(memory, bytes)) {
         void* old = memory;
         INGOT_TRY(acquire_bytes(memory, bytes + used_bytes))
         __builtin_memcpy(memory, old, used_bytes);

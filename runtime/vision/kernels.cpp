@@ -13,9 +13,8 @@ using vision::Step;
 template <class T>
 T rounded_down(double threshold) {
     const auto nearest = static_cast<T>(threshold);
-    return nearest <= threshold || is_nan(nearest)
-               ? nearest
-               : bit_cast<T>(bit_cast<BitsOf<T>>(nearest) + (nearest > 0 ? -1 : 1));
+    return nearest <= threshold || is_nan(nearest) ? nearest
+                                                   : bit_cast<T>(bit_cast<BitsOf<T>>(nearest) + (nearest > 0 ? -1 : 1));
 }
 
 /// The scratch memory holds three `Ranked` for each box, and the memory of `KeptBoxes`.
@@ -65,7 +64,7 @@ void to_channels_last(Images<const T> from, T* to, i64 begin, i64 end) {
 
 template <class T>
 void compute(const Task& task, const Step& step, i64 begin, i64 end) {
-    const Regions<T> regions{static_cast<const T*>(step.regions), static_cast<T>(step.scale)};
+    const Rois<T> regions{static_cast<const T*>(step.regions), static_cast<T>(step.scale)};
     const Sampling sampling{.ratio = step.sampling_ratio, .aligned = step.aligned};
     const SampledBins sampled{step.sampling_ratio};
     const Images<T> pooled = view<T>(step.pooled);

@@ -28,6 +28,20 @@ Path python_toolchain() {
     return path_from_utf8(folder != nullptr ? folder : "");
 }
 
+std::map<std::string, Path> parse_operators(const std::vector<std::string>& texts) {
+    std::map<std::string, Path> files;
+    for (const std::string& text : texts) {
+        const std::size_t equals = text.find('=');
+        if (equals == 0 || equals >= text.size() - 1) {
+            fail<UsageError>("cannot understand {}; write it like --op domain::Name=file.cpp", in_quotes(text));
+        }
+        if (!files.emplace(text.substr(0, equals), path_from_utf8(text.substr(equals + 1))).second) {
+            fail<UsageError>("--op gives {} twice", in_quotes(text.substr(0, equals)));
+        }
+    }
+    return files;
+}
+
 [[noreturn]] void refuse_flags(const Path& library) {
     fail<UsageError>("{} is compiled already, so options of `ingot compile` cannot change it; give the model",
                      in_quotes(to_utf8(library)));
@@ -39,6 +53,7 @@ Options CompileFlags::options() {
     return {
         {"--shape", "INPUT=SIZES", &shapes, "Fix the shape of an input: image=1x3x224x224"},
         {"--dim", "NAME=SIZE", &dims, "Fix a named size: batch=1"},
+        {"--op", "DOMAIN::NAME=FILE", &operators, "Compile this C++ file as a custom operator"},
         {"--cpu", "LIST", &cpu, "portable, native, or some of baseline,avx2,avx512"},
         {"--exact", "", &exact, "No Winograd: smaller, slower, and rounds like a direct convolution"},
         {"--no-optimize", "", &no_optimize, "Use only the general kernels, to check the tuned ones"},
@@ -67,6 +82,7 @@ onnx::ImportOptions CompileFlags::sizes() const {
 CompileResult CompileFlags::compile(const std::vector<Path>& models, CompileOptions request) const {
     request.models = models;
     request.import = sizes();
+    request.import.custom_operators = parse_operators(operators);
     request.cpu = cpu.empty() ? request.cpu : cpu;
     request.exact = exact;
     request.optimize = !no_optimize;
@@ -79,8 +95,8 @@ CompileResult CompileFlags::compile(const std::vector<Path>& models, CompileOpti
 
 LibraryOrModel::LibraryOrModel(const Path& file, CompileFlags flags) : library_(file) {
     if (is_library_file(file)) {
-        if (!flags.cpu.empty() || flags.exact || flags.no_optimize || !flags.source_folder.empty() ||
-            !flags.toolchain.empty()) {
+        if (!flags.cpu.empty() || !flags.operators.empty() || flags.exact || flags.no_optimize ||
+            !flags.source_folder.empty() || !flags.toolchain.empty()) {
             refuse_flags(file);
         }
         return;

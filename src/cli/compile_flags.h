@@ -11,6 +11,7 @@ namespace ingot::cli {
 struct CompileFlags {
     std::vector<std::string> shapes;
     std::vector<std::string> dims;
+    std::vector<std::string> operators;
     std::string cpu;
     bool exact = false;
     bool no_optimize = false;

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "codegen/emit_custom.h"
 #include "codegen/emit_numeric.h"
 #include "codegen/emit_quantized.h"
 #include "codegen/emit_selection.h"
@@ -13,6 +14,7 @@ Launches emit_node(const Node& node, Tuning tuning) {
     static const std::map<std::string_view, Launches (*)(const Node&, Tuning)> kEmitters = {
         {"attention", emit_attention},
         {"concat", emit_concat},
+        {"custom", emit_custom},
         {"integer_conv", emit_integer_conv},
         {"value_range", emit_value_range},
         {"cumulative", emit_cumulative},

@@ -24,6 +24,7 @@ struct Launch {
     Tuning tuning = Tuning::kGeneral;
     std::set<std::string> headers;
     std::set<std::string> sources;  // files under kernels/ that are compiled once for each instruction set
+    std::string definitions;        // whatever else the body needs, outside any namespace; a unit has equal ones once
     std::string body;  // of `void kernel(const Task& task, i64 begin, i64 end)`; equal bodies are compiled once
     Values buffers;
     Shape sizes;

@@ -15,12 +15,15 @@ constexpr i64 kGeneralKernelsPerUnit = 96;
 std::string kernel_definitions(const Schedule& schedule, std::span<const i64> numbers, const std::string& space) {
     CodeWriter out;
     std::set<std::string> headers;
+    std::set<std::string> definitions;
     for (const i64 number : numbers) {
+        definitions.insert(schedule.kernels[number].definitions);
         headers.insert(schedule.kernels[number].headers.begin(), schedule.kernels[number].headers.end());
     }
     for (const std::string& header : headers) {
         out.line("#include \"kernels/{}\"", header);
     }
+    const std::string preamble = std::exchange(out, {}).text() + join(definitions, "");  // not indented anew
     out.line("\nnamespace {} {{", space);
     for (const i64 number : numbers) {
         out.line("\n// {}", schedule.kernels[number].kernel_name);
@@ -28,7 +31,7 @@ std::string kernel_definitions(const Schedule& schedule, std::span<const i64> nu
                  schedule.kernels[number].body);
     }
     out.line("\n}}  // namespace {}\n", space);
-    return out.text();
+    return preamble + out.text();
 }
 
 /// Writes one model's code: a main unit with its schedule and its C functions, and as many others as its kernels need.

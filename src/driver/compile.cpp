@@ -51,6 +51,18 @@ NamedModel prepare(ModelFile file, const CompileOptions& options) {
     return named;
 }
 
+/// With the user's own code in the library, an error of the compiler or the linker is most likely in that.
+std::vector<Path> build_with_custom_code(const LibrarySource& source, const Toolchain& toolchain,
+                                         const BuildOptions& options) {
+    try {
+        return build_library(source, toolchain, options);
+    } catch (const InternalError& error) {
+        const std::string_view message = error.what();
+        fail("the code of a custom operator does not build; see docs/custom-operators.md for what it may use:\n{}",
+             message.substr(message.find('\n') + 1));
+    }
+}
+
 }  // namespace
 
 CompileResult compile_model(const CompileOptions& options) {
@@ -75,7 +87,8 @@ CompileResult compile_model(const CompileOptions& options) {
                              .output = options.output,
                              .source_folder = options.source_folder,
                              .progress = [&](i64 done, i64 total) { report(options, "compile", done, total); }};
-    return {.files = build_library(source, toolchain, build), .description = source.description};
+    const auto make = options.import.custom_operators.empty() ? build_library : build_with_custom_code;
+    return {.files = make(source, toolchain, build), .description = source.description};
 }
 
 }  // namespace ingot

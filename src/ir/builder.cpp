@@ -4,6 +4,7 @@
 #include <set>
 
 #include "ir/evaluate.h"
+#include "ir/views.h"
 
 namespace ingot {
 namespace {
@@ -44,6 +45,52 @@ Value* copied_source(const Shape& shape, const Expr& body) {
     }
     const Address address = address_of(body);
     return address.data_terms.empty() && address.offset == linearize(indices_of(shape), shape) ? body->source : nullptr;
+}
+
+/// The same element, loaded from the part of a concatenation that has it. Empty if the parts' sizes are not fixed.
+Expr element_of_part(const Concat& concat, Shape at) {
+    for (Value* part : concat.parts) {
+        const std::optional<i64> extent = part->dim(concat.axis).constant();
+        if (!extent || at[concat.axis].value() < *extent) {
+            return extent ? load(part, at) : Expr();
+        }
+        at[concat.axis] += -*extent;
+    }
+    return {};
+}
+
+/// Follows loads at fixed places back through maps, reshapes and concatenations, for at most `steps`. That finds the
+/// sizes that are known in a shape whose others come from data.
+Expr traced(const Expr& expr, i64& steps) {
+    return transform(expr, [&](const Expr& part) {
+        const std::optional<Shape> at = part.kind() == Expr::Kind::kLoad ? static_indices(part) : std::nullopt;
+        const auto is_inside = [](const Size& index, const Size& extent) {
+            return index.is_constant() && extent.is_constant() && index.value() >= 0 && index.value() < extent.value();
+        };
+        if (!at || !std::ranges::equal(*at, part->source->shape(), is_inside) || --steps < 0) {
+            return part;
+        }
+        Expr earlier;
+        if (const auto* map = part->source->made_by<Map>()) {
+            earlier = substitute_indices(map->body, *at);
+        } else if (const auto* concat = part->source->made_by<Concat>()) {
+            earlier = element_of_part(*concat, *at);
+        } else if (part->source->made_by<Reshape>() != nullptr) {
+            earlier = through_reshapes(part);
+        }
+        return earlier ? traced(earlier, steps) : part;
+    });
+}
+
+/// `symbols`, which are bound to the elements of `value`, with the sizes that are known in their places.
+Shape with_known_sizes(Shape symbols, Value* value) {
+    constexpr i64 kMostSteps = 24;
+    for (i64 position = 0; position < std::min(length(symbols), kLargestSizeTensor); ++position) {
+        i64 steps = kMostSteps;
+        symbols[position] =
+            traced(load(value, delinearize(position, value->shape())), steps).as_size().value_or(symbols[position]);
+    }
+    return symbols;
 }
 
 std::string origins_of(const Size& size) {
@@ -132,7 +179,7 @@ Shape Builder::read_sizes(Value* value) {
     }
     for (const Node* user : value->users()) {
         if (user->as<Bind>() != nullptr && before_ == nullptr) {
-            return user->binds;
+            return with_known_sizes(user->binds, value);
         }
     }
     const Range range = value->dtype() == DType::kBool ? Range{.low = 0, .high = 1} : Range{};
@@ -140,7 +187,7 @@ Shape Builder::read_sizes(Value* value) {
     for (i64 position = 0; position < *count; ++position) {
         node.binds.push_back(new_symbol("an operand of node " + in_quotes(name_), range));
     }
-    return node.binds;
+    return with_known_sizes(node.binds, value);
 }
 
 void Builder::require(const Size& condition, const std::string& message, const Shape& shown) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "onnx/branching.h"
+#include "onnx/custom_operator.h"
 #include "onnx/element_types.h"
 #include "onnx/flatten.h"
 #include "onnx/form.h"
@@ -13,26 +14,30 @@
 namespace ingot::onnx {
 namespace {
 
-void find_unsupported(const GraphProto& graph, std::map<std::string, std::string>& first_nodes) {
+void find_unsupported(const GraphProto& graph, const CustomOperators& custom,
+                      std::map<std::string, std::string>& first_nodes) {
     for (const NodeProto& node : graph.nodes) {
-        if (!node.domain.empty() || find_operator(node.op_type) == nullptr) {
-            first_nodes.emplace(node.domain.empty() ? node.op_type : node.domain + "::" + node.op_type, label_of(node));
+        if ((!node.domain.empty() || find_operator(node.op_type) == nullptr) && custom.find(node) == nullptr) {
+            first_nodes.emplace(qualified_name(node), label_of(node));
         }
         for (const Attribute& attribute : node.attributes) {
             if (attribute.graph) {
-                find_unsupported(*attribute.graph, first_nodes);
+                find_unsupported(*attribute.graph, custom, first_nodes);
             }
         }
     }
 }
 
-void refuse_unsupported(const GraphProto& graph) {
+void refuse_unsupported(const GraphProto& graph, const CustomOperators& custom) {
     std::map<std::string, std::string> first_nodes;
-    find_unsupported(graph, first_nodes);
+    find_unsupported(graph, custom, first_nodes);
     if (!first_nodes.empty()) {
-        fail("unsupported operators: {}; export the model without them", join(first_nodes, ", ", [](const auto& entry) {
-                 return fmt::format("{} (node {})", in_quotes(entry.first), in_quotes(entry.second));
-             }));
+        fail(
+            "unsupported operators: {}; export the model without them, or give their code with --op NAME=file.cpp (see "
+            "docs/custom-operators.md)",
+            join(first_nodes, ", ", [](const auto& entry) {
+                return fmt::format("{} (node {})", in_quotes(entry.first), in_quotes(entry.second));
+            }));
     }
 }
 
@@ -95,7 +100,8 @@ Port output_port(const ValueInfo& output, const Form& form) {
 /// Makes the model's signature, around what `import_graph` does.
 class Importer {
 public:
-    Importer(const GraphProto& graph, const ImportOptions& options) : graph_(graph), options_(options) {}
+    Importer(const GraphProto& graph, const ImportOptions& options, const CustomOperators& custom)
+        : graph_(graph), options_(options), index_(graph, custom) {}
 
     Model run() {
         import_inputs();
@@ -261,7 +267,7 @@ private:
     const ImportOptions& options_;
     Model model_;
     Builder builder_{*model_.graph};
-    GraphIndex index_{graph_};
+    GraphIndex index_;
     Scope scope_{index_, builder_};
     std::map<std::string, Size> named_sizes_;
 };
@@ -270,9 +276,10 @@ private:
 
 Model import_model(const ModelProto& proto, const ImportOptions& options) {
     const GraphProto graph = flatten_model(proto);
-    refuse_unsupported(graph);
+    const CustomOperators custom(options.custom_operators);
+    refuse_unsupported(graph, custom);
     try {
-        Model model = Importer(graph, options).run();
+        Model model = Importer(graph, options, custom).run();
         model.metadata = proto.metadata;
         return model;
     } catch (const ImportLimit& limit) {

@@ -1,12 +1,13 @@
 #include "onnx/scope.h"
 
+#include "onnx/custom_operator.h"
 #include "onnx/element_types.h"
 #include "onnx/node_order.h"
 #include "onnx/operator_table.h"
 
 namespace ingot::onnx {
 
-GraphIndex::GraphIndex(const GraphProto& graph) {
+GraphIndex::GraphIndex(const GraphProto& graph, const CustomOperators& custom) : custom_(custom) {
     add(graph);
     for (const ValueInfo& output : graph.outputs) {
         last_readers_[output.name] = length(numbers_);
@@ -103,7 +104,8 @@ Size Scope::decided(const Size& condition) const {
 NodeImport Scope::start_node(const NodeProto& node) {
     index_.count_import();
     builder_.set_name(label_of(node));
-    if (const int since = find_operator(node.op_type)->since; node.opset < since) {
+    const int since = index_.custom().find(node) != nullptr ? 0 : find_operator(node.op_type)->since;
+    if (node.opset < since) {
         fail("its form in opset {} is not supported; convert the model to opset {} or later", node.opset, since);
     }
     std::vector<Binding> inputs;
@@ -117,7 +119,11 @@ NodeImport Scope::start_node(const NodeProto& node) {
 void Scope::import_node(const NodeProto& node) {
     on_behalf_of(node, [&] {
         NodeImport import = start_node(node);
-        find_operator(node.op_type)->import(import);
+        if (const CustomOperator* custom = index_.custom().find(node)) {
+            import_custom(import, node, *custom);
+        } else {
+            find_operator(node.op_type)->import(import);
+        }
         const std::vector<Binding> outputs = import.finish();
         for (std::size_t position = 0; position < outputs.size(); ++position) {
             define(node.outputs[position], outputs[position]);

@@ -12,10 +12,14 @@ public:
     using std::runtime_error::runtime_error;
 };
 
+class CustomOperators;
+
 /// What all scopes know about a graph from `flatten_model`, with its subgraphs.
 class GraphIndex {
 public:
-    explicit GraphIndex(const GraphProto& graph);
+    GraphIndex(const GraphProto& graph, const CustomOperators& custom);
+
+    const CustomOperators& custom() const { return custom_; }
 
     /// Null if no initializer has that name.
     const TensorProto* initializer(const std::string& name) const;
@@ -26,6 +30,7 @@ public:
 private:
     void add(const GraphProto& graph);
 
+    const CustomOperators& custom_;
     std::unordered_map<std::string_view, const TensorProto*> initializers_;
     std::unordered_map<const NodeProto*, i64> numbers_;  // a node comes after those of its subgraphs
     std::unordered_map<std::string_view, i64> last_readers_;

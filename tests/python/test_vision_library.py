@@ -59,6 +59,8 @@ def test_pooling_and_its_gradient(name, settings, count, dtype):
     boxes = [random_boxes(count, 50, dtype), random_boxes(count // 2, 50, dtype)]
     if name == "ps_roi_pool":  # torchvision's gradient does not match its own result on the last row and column
         boxes = [each.clamp(max=36) for each in boxes]
+    if settings == {"aligned": True}:  # torchvision fails on an inverted box unless it has a sampling ratio
+        boxes = [torch.cat([each[:, :2], each[:, 2:].maximum(each[:, :2])], 1) for each in boxes]
     ours, theirs = (getattr(ops, name)(images, boxes, (3, 2), 0.5, **settings) for ops in (vision, torchvision.ops))
     tolerance = {"rtol": 0, "atol": 1e-4 if dtype == torch.float32 else 1e-12}
     torch.testing.assert_close(ours, theirs, **tolerance)

@@ -216,10 +216,13 @@ bool replaces_slices(const Value* data, Value* indices, const Value* updates, i6
 /// layout.
 Value* with_slices_replaced(Builder& builder, Value* data, Value* indices, Value* updates, i64 axis) {
     const Shape extent{data->dim(axis)};
-    const Selection places{.extents = {indices->dim(axis)}, .locate = [&](const Shape& at, const UseIndices& use) {
-                               Shape first(data->rank(), 0);
-                               first[axis] = at[0];
-                               return with_checked_indices({load(indices, first)}, 0, 1, extent, use);
+    Value* vector = builder.map({indices->dim(axis)}, [&](const Shape& at) {
+        Shape first(data->rank(), 0);
+        first[axis] = at[0];
+        return load(indices, first);
+    });
+    const Selection places{.extents = vector->shape(), .locate = [&](const Shape& at, const UseIndices& use) {
+                               return with_checked_indices({load(vector, at)}, 0, 1, extent, use);
                            }};
     Value* origins = scattered(builder, builder.map(extent, Size(-1)), places, indices_of(places.extents)[0]);
     return builder.map(data->shape(), [&](const Shape& at) {
