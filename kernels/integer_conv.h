@@ -1,7 +1,8 @@
 // Convolutions and matrix products of bytes, with 32-bit sums. A matrix is an image one pixel wide.
 //
 // A unit of work is a band of output rows and a block of filters. Windows are read in place. Only where the input needs
-// padding, is signed, or does not end on a whole quad is the band's input first copied, once, into scratch.
+// padding, is signed, has its channels first or does not end on a whole quad is the band's input first copied, once,
+// into scratch.
 #pragma once
 
 #include "kernels/integer_tile.h"
@@ -39,16 +40,21 @@ struct IntegerBand {
     i64 rows;
 };
 
-[[gnu::noinline]] inline void copy_padded_row(u8* __restrict row, const u8* __restrict source, i64 before, i64 inside,
-                                              i64 bytes, u8 flip, u8 padding) {
-    for (i64 at = 0; at < before; ++at) {
-        row[at] = padding;
+[[gnu::noinline]] inline void fill_bytes(u8* bytes, i64 count, u8 value) {
+    for (i64 at = 0; at < count; ++at) {
+        bytes[at] = value;
     }
-    for (i64 at = 0; at < inside; ++at) {
-        row[before + at] = source[at] ^ flip;
-    }
-    for (i64 at = before + inside; at < bytes; ++at) {
-        row[at] = padding;
+}
+
+/// Interleaves `count` bytes of each plane, and applies `flip`.
+template <int Planes>
+[[gnu::noinline]] void copy_planes(u8* __restrict row, const u8* __restrict source, i64 plane_bytes, i64 count,
+                                   u8 flip) {
+    for (i64 at = 0; at < count; ++at) {
+#pragma GCC unroll 4
+        for (int plane = 0; plane < Planes; ++plane) {
+            row[at * Planes + plane] = source[plane * plane_bytes + at] ^ flip;
+        }
     }
 }
 
@@ -61,29 +67,38 @@ INGOT_INLINE u8 as_unsigned(T byte) {
     return static_cast<u8>(byte) ^ kSignFlip<T>;
 }
 
-template <class T>
+/// Copies row `y` of an image with its padding, as `width` pixels. `Planes` is 1 for channels last.
+template <int Planes, class T>
+INGOT_INLINE void copy_padded_row(u8* row, const IntegerImage& shape, const u8* image, i64 y, i64 width, T zero_point) {
+    const i64 before = min(shape.x.pad, width);
+    const i64 inside = y >= 0 && y < shape.y.input ? min(shape.x.input, width - before) : 0;
+    const i64 pixel_bytes = shape.channels / Planes;
+    const i64 pitch = shape.x.input * pixel_bytes;
+    fill_bytes(row, before * shape.channels, as_unsigned(zero_point));
+    copy_planes<Planes>(row + before * shape.channels, image + y * pitch, shape.y.input * pitch, inside * pixel_bytes,
+                        kSignFlip<T>);
+    fill_bytes(row + (before + inside) * shape.channels, (width - before - inside) * shape.channels,
+               as_unsigned(zero_point));
+}
+
+template <int Planes, class T>
 INGOT_INLINE IntegerBand open_band(const Task& task, const IntegerImage& shape, const T* input, T zero_point,
                                    i64 number) {
     const i64 bands = ceil_div(shape.y.output, shape.band_rows);
     const i64 image = natural_div(number, bands);
     const i64 first_row = (number - image * bands) * shape.band_rows;
     const i64 top = first_row * shape.y.stride - shape.y.pad;
-    const i64 input_pitch = shape.x.input * shape.channels;
-    const u8* bytes = reinterpret_cast<const u8*>(input) + image * shape.y.input * input_pitch;
-    IntegerBand band{.input = bytes + top * input_pitch,
-                     .pitch = input_pitch,
-                     .first_pixel = (image * shape.y.output + first_row) * shape.x.output,
-                     .rows = min(shape.band_rows, shape.y.output - first_row)};
-    if (shape.copied) {
-        u8* const copy = static_cast<u8*>(task.scratch);
-        band.input = copy;
-        band.pitch = shape.x.span(shape.x.output) * shape.channels;
-        const i64 before = min(shape.x.pad * shape.channels, band.pitch);
-        const i64 missing_rows = scratch_holds(task, number) ? 0 : shape.y.span(band.rows);
-        for (i64 y = top; y < top + missing_rows; ++y) {
-            const i64 inside = y >= 0 && y < shape.y.input ? min(input_pitch, band.pitch - before) : 0;
-            copy_padded_row(copy + (y - top) * band.pitch, bytes + y * input_pitch, before, inside, band.pitch,
-                            kSignFlip<T>, as_unsigned(zero_point));
+    const i64 width = shape.copied ? shape.x.span(shape.x.output) : shape.x.input;
+    const i64 pitch = width * shape.channels;
+    const u8* bytes = reinterpret_cast<const u8*>(input) + image * shape.y.input * shape.x.input * shape.channels;
+    u8* const copy = static_cast<u8*>(task.scratch);
+    const IntegerBand band{.input = shape.copied ? copy : bytes + top * pitch,
+                           .pitch = pitch,
+                           .first_pixel = (image * shape.y.output + first_row) * shape.x.output,
+                           .rows = min(shape.band_rows, shape.y.output - first_row)};
+    if (shape.copied && !scratch_holds(task, number)) {
+        for (i64 row = 0; row < shape.y.span(band.rows); ++row) {
+            copy_padded_row<Planes>(copy + row * pitch, shape, bytes, top + row, width, zero_point);
         }
     }
     return band;
@@ -142,8 +157,9 @@ INGOT_INLINE i64 prefetch_step(int filters, bool dot, i64 pixels) {
     return min(ceil_div(integer_tile_vectors(filters) * i64{sizeof(Ints)}, tiles), kLineBytes);
 }
 
+/// `Planes` is the number of channels if they come first, which needs a copied band, and otherwise 1.
 /// `Filters` is the size of a block. `PairsFit` promises that `ByteProduct::kPairs` cannot saturate on these weights.
-template <int Filters, bool PairsFit, class T, class Result, class Epilogue>
+template <int Planes, int Filters, bool PairsFit, class T, class Result, class Epilogue>
 INGOT_INLINE void integer_conv(const Task& task, i64 begin, i64 end, const IntegerImage shape,
                                const PackedFilters packed, const T* input, T zero_point, Result* output,
                                Epilogue epilogue) {
@@ -155,7 +171,7 @@ INGOT_INLINE void integer_conv(const Task& task, i64 begin, i64 end, const Integ
     alignas(64) i32 sums[kChunkPixels * Filters];
     for (i64 unit = begin; unit < end; ++unit) {
         const i64 number = truncated_mod<u64>(unit, blocks);
-        const IntegerBand band = open_band(task, shape, input, zero_point, natural_div(unit, blocks));
+        const IntegerBand band = open_band<Planes>(task, shape, input, zero_point, natural_div(unit, blocks));
         const i64 group = number / group_blocks;
         const i64 skipped = number % group_blocks * Filters;
         const i64 first_filter = group * group_filters + skipped;
@@ -195,13 +211,13 @@ INGOT_INLINE void integer_conv(const Task& task, i64 begin, i64 end, const Integ
 
 /// One filter for each channel. A unit is a band, which is always copied. `weights` is `[tap][channel]` and, like
 /// `totals`, has its channels padded to whole panels.
-template <class T, class Result, class Epilogue>
+template <int Planes, class T, class Result, class Epilogue>
 INGOT_INLINE void integer_depthwise(const Task& task, i64 begin, i64 end, const IntegerImage shape, const i32* weights,
                                     const i32* totals, const T* input, T zero_point, Result* output,
                                     Epilogue epilogue) {
     const i64 padded_channels = ceil_div(shape.channels, kPanelFilters) * kPanelFilters;
     for (i64 unit = begin; unit < end; ++unit) {
-        const IntegerBand band = open_band(task, shape, input, zero_point, unit);
+        const IntegerBand band = open_band<Planes>(task, shape, input, zero_point, unit);
         for_each_vector(0, shape.channels, [&](auto lanes, i64 channel) INGOT_INLINE_LAMBDA {
             const Ints start = load(AllLanes{}, totals + channel) * -i32{as_unsigned(zero_point)};
             WindowCursor cursor(shape, band, channel);

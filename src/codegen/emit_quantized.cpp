@@ -35,17 +35,18 @@ struct Image {
     Size count = 1;
     Axis y;
     Axis x;
+    Size channels;
 
-    Image(const IntegerConv& conv, const Shape& result) {
+    Image(const IntegerConv& conv, const Shape& result) : channels(conv.input->dim(conv.planar ? 1 : -1)) {
         for (i64 axis = 0; axis < length(conv.taps); ++axis) {
-            (axis == 0 ? y : x) = {.input = conv.input->dim(axis + 1),
+            (axis == 0 ? y : x) = {.input = conv.input->dim(axis + (conv.planar ? 2 : 1)),
                                    .output = result[axis + 1],
                                    .taps = conv.taps[axis],
                                    .stride = conv.window.strides[axis],
                                    .dilation = conv.window.dilations[axis],
                                    .pad = conv.window.pads[axis]};
         }
-        if (y.is_pointwise() && x.is_pointwise()) {
+        if (!conv.planar && y.is_pointwise() && x.is_pointwise()) {
             y.input = y.output = product(std::span(result).first(result.size() - 1));
             x = {};
         } else {
@@ -57,14 +58,15 @@ struct Image {
 /// Threads share the units in order. So bands are long where the weights are the larger part, and each thread reads
 /// only its own filters; and otherwise short, so that each keeps its own pixels from layer to layer.
 Size choose_band_rows(const IntegerConv& conv, const Image& image, const Value& result) {
-    const double activation_bytes = estimate(conv.input->count() + result.count());
-    const bool by_filters = !conv.depthwise && estimate(conv.weights->count()) > activation_bytes;
-    const auto pixel_bytes = static_cast<i64>(estimate(conv.input->dim(-1))) * image.y.stride * image.x.stride;
-    const i64 pixels = by_filters ? std::max(kBandInputBytes / pixel_bytes, kChunkPixels) : kShortBandPixels;
-    const Size longest = max(floor_div(pixels, max(image.x.output, 1)), by_filters ? 1 : 2);
-    // Bands of equal length, in an even number unless there is only one.
-    const Size bands = ceil_div(image.y.output, longest);
-    const Size rows = ceil_div(image.y.output, max(by_filters ? bands : round_up(bands, 2), 1));
+    const Size activation_bytes = conv.input->count() + (result.count() * byte_width(result.dtype()));
+    const Size by_filters = conv.depthwise ? 0 : less(activation_bytes, conv.weights->count());
+    const auto pixel_bytes = static_cast<i64>(estimate(image.channels)) * image.y.stride * image.x.stride;
+    const auto bands_of = [&](i64 pixels, i64 fewest_rows) {
+        return ceil_div(image.y.output, max(floor_div(pixels, max(image.x.output, 1)), fewest_rows));
+    };
+    const Size bands = select(by_filters, bands_of(std::max(kBandInputBytes / pixel_bytes, kChunkPixels), 1),
+                              round_up(bands_of(kShortBandPixels, 2), 2));
+    const Size rows = ceil_div(image.y.output, max(bands, 1));
     return max(image.x.output == 1 ? round_up(rows, kChunkPixels / 2) : rows, 1);
 }
 
@@ -75,12 +77,12 @@ Launches emit_integer_conv(const Node& node, Tuning tuning) {
     Value* result = node.result();
     const Image image(conv, result->shape());
     const Size filters = result->dim(-1);
-    const Size channels = conv.input->dim(-1);
+    const Size channels = image.channels;
     const Size group_channels = floor_div(channels, conv.groups);
     const Size band_rows = choose_band_rows(conv, image, *result);
     const bool whole_quads = conv.run_bytes * conv.runs_in_row == group_channels * image.x.taps;
-    const bool copied = conv.depthwise || conv.input->dtype() == DType::kI8 || !whole_quads || !image.y.is_unpadded() ||
-                        !image.x.is_unpadded();
+    const bool copied = conv.planar || conv.depthwise || conv.input->dtype() == DType::kI8 || !whole_quads ||
+                        !image.y.is_unpadded() || !image.x.is_unpadded();
 
     const char* kind = conv.depthwise ? "conv.int8_depthwise" : "conv.int8";
     KernelWriter out(conv.taps.empty() ? "matmul.int8" : kind, tuning, "integer_conv.h");
@@ -94,13 +96,14 @@ Launches emit_integer_conv(const Node& node, Tuning tuning) {
     const std::string input = out.input(conv.input);
     const std::string zero_point = out.input(conv.zero_point);
     const std::string operands = fmt::format("{}, *{}, {}, epilogue", input, zero_point, out.output(result));
+    const i64 planes = conv.planar ? channels.value() : 1;
     Size blocks = 1;
     if (conv.depthwise) {
-        out.line("integer_depthwise(task, begin, end, shape, {}, {});", weights, operands);
+        out.line("integer_depthwise<{}>(task, begin, end, shape, {}, {});", planes, weights, operands);
     } else {
         blocks = floor_div(conv.totals->count(), conv.block_filters);
-        out.line("integer_conv<{}, {}>(task, begin, end, shape, {{{}, {}, {}, {}}}, {});", conv.block_filters,
-                 conv.pairs_fit, weights, conv.groups, conv.runs_in_row, conv.run_bytes, operands);
+        out.line("integer_conv<{}, {}, {}>(task, begin, end, shape, {{{}, {}, {}, {}}}, {});", planes,
+                 conv.block_filters, conv.pairs_fit, weights, conv.groups, conv.runs_in_row, conv.run_bytes, operands);
     }
     const Size band_bytes = image.y.span(band_rows) * image.x.span(max(image.x.output, 1)) * channels;
     return {out.finish({.units = image.count * min(image.x.output, 1) * ceil_div(image.y.output, band_rows) * blocks,

@@ -9,6 +9,10 @@ namespace ingot {
 /// `limits` fit in 16 bits. NaN becomes the lowest value.
 Expr quantized(const Expr& steps, const Expr& zero_point, DType dtype, Range limits);
 
+/// The same number in fewer steps, if `expr` converts to float the distance of `quantized` bytes from their own zero
+/// point. Otherwise `expr`.
+Expr without_round_trip(const Expr& expr);
+
 /// Of uint8 or int8.
 Range byte_limits(DType dtype);
 inline bool is_byte(DType dtype) { return dtype == DType::kU8 || dtype == DType::kI8; }
@@ -68,6 +72,7 @@ struct IntegerConv final : Operation {
     Window window;
     i64 groups = 1;
 
+    bool planar = false;  // the input has its channels first
     bool depthwise = false;
     i64 block_filters = 0;
     i64 runs_in_row = 1;
@@ -87,6 +92,7 @@ struct IntegerConv final : Operation {
         visit("taps", taps);
         window.visit(visit);
         visit("groups", groups);
+        visit("planar", planar);
         visit("depthwise", depthwise);
         visit("block_filters", block_filters);
         visit("runs_in_row", runs_in_row);

@@ -145,7 +145,7 @@ void turn_into_maps(Graph& graph) {
     }
 }
 
-/// Divides the constants of an expression that scales, shifts and clamps the accumulator. Empty for any other.
+/// Divides the constants of an expression that scales, adds and clamps. Empty for any other.
 Expr divided(Builder& builder, const Expr& expr, const Expr& divisor) {
     if (expr.kind() == Kind::kConstant) {
         return expr / divisor;
@@ -180,6 +180,28 @@ bool holds_unrounded_sums(const Expr& expr) {
     return sums && !rounded;
 }
 
+/// The epilogue with the output's scale divided into its constants.
+Expr without_division(Builder& builder, const Expr& epilogue) {
+    return transform(epilogue, [&](const Expr& part) {
+        const bool requantizes = part.is(Function::kDivide) && part.dtype() == DType::kF32 &&
+                                 part.argument(1).as_number().value_or(0) > 1e-20 &&
+                                 holds_unrounded_sums(part.argument(0));
+        const Expr quotient = requantizes ? divided(builder, part.argument(0), part.argument(1)) : Expr();
+        return quotient ? quotient : part;
+    });
+}
+
+/// The few planes of a picture are too narrow to transpose in vectors, but the kernel can interleave them as it pads.
+void read_planes_directly(IntegerConv& conv) {
+    constexpr i64 kMostPlanes = 4;
+    const std::optional<Transposition> moved = as_transposition(conv.input);
+    if (moved && moved->order == std::vector<i64>{0, 2, 3, 1} && conv.taps.size() == 2 &&
+        conv.input->dim(-1).constant().value_or(kMostPlanes + 1) <= kMostPlanes) {
+        conv.input = moved->source;
+        conv.planar = true;
+    }
+}
+
 }  // namespace
 
 void keep_integers(Graph& graph) {
@@ -198,19 +220,15 @@ void keep_integers(Graph& graph) {
 void fold_requantization(Graph& graph) {
     for (Node* node : graph.nodes()) {
         const auto* conv = node->is_erased() ? nullptr : node->as<IntegerConv>();
-        if (conv == nullptr || !conv->replaces_floats) {
+        if (conv == nullptr) {
             continue;
         }
         Builder builder(graph, *node);
-        auto folded = std::make_unique<IntegerConv>(*conv);
-        folded->finish = transform(conv->finish, [&](const Expr& part) {
-            const bool requantizes = part.is(Function::kDivide) && part.dtype() == DType::kF32 &&
-                                     part.argument(1).as_number().value_or(0) > 1e-20 &&
-                                     holds_unrounded_sums(part.argument(0));
-            const Expr quotient = requantizes ? divided(builder, part.argument(0), part.argument(1)) : Expr();
-            return quotient ? quotient : part;
-        });
-        Graph::set_operation(*node, std::move(folded));
+        auto refined = std::make_unique<IntegerConv>(*conv);
+        refined->finish = transform(conv->replaces_floats ? without_division(builder, conv->finish) : conv->finish,
+                                    without_round_trip);
+        read_planes_directly(*refined);
+        Graph::set_operation(*node, std::move(refined));
     }
 }
 

@@ -12,7 +12,8 @@ void keep_integers(Graph& graph);
 /// Replaces a convolution or matrix product of dequantized bytes and dequantized constant weights by `IntegerConv`.
 void choose_integer_kernels(Graph& graph);
 
-/// Takes the division out of the epilogue of an `IntegerConv`, by dividing its scales and biases beforehand.
+/// Finishes each `IntegerConv` once its layout and epilogue are settled: divides its scales and biases by the output's
+/// scale, rounds in floats what is quantized only to be dequantized again, and reads a picture's planes in place.
 void fold_requantization(Graph& graph);
 
 }  // namespace ingot

@@ -79,6 +79,28 @@ def test_any_scale_is_within_one_step_and_the_same_on_every_processor():
     assert_same(ingot.load(library, instruction_set="baseline").run(feeds), got, tolerance=0)
 
 
+def test_weights_that_the_graph_quantizes_and_layers_that_stay_in_floats():
+    net = Network(np.int8)
+    x = net.rounded("x", 1 / 32, 121)
+
+    def trained(*shape):
+        return net.rounded(net.add("Identity", random(*shape) / 4), 1 / 128, 128)
+
+    clipped = net.add("Clip", net.add("Conv", x, trained(33, 8, 1, 1)), np.float32(0), np.float32(1.5))
+    rows = net.add("Transpose", x, perm=[0, 2, 3, 1])
+    volume = net.add("Unsqueeze", x, np.array([2]))
+    results = [
+        clipped,
+        net.add("MatMul", rows, trained(8, 5)),
+        net.add("ConvTranspose", x, trained(8, 4, 2, 2), strides=[2, 2]),
+        net.add("Conv", volume, trained(4, 8, 1, 3, 3)),
+        net.add("MatMul", x, x),
+    ]
+    source = net.model([value("x", ["n", 8, "s", "s"])], *(net.rounded(name, 1 / 8, 99) for name in results))
+    library = check(source, {"x": random(1, 8, 3, 3)}, {"x": random(2, 8, 15, 15)}, tolerance=0, exact=True)
+    assert {"conv.int8", "matmul.int8"} <= set(kernels(library))
+
+
 def test_quantizing_rounds_ties_to_even_before_the_zero_point_and_saturates():
     x = np.tile(np.float32([0.5, 1.5, 2.5, -0.5, -1.5, 0.49999997, 1e10, -1e10, np.inf, -np.inf, 300, -300]), 400)
     zeros = {"u8": np.uint8(7), "i8": np.int8(-3), "u16": np.uint16(65001), "i16": np.int16(-32001)}
