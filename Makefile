@@ -30,6 +30,7 @@ setup:
 	scripts/setup.sh build $(VENV)
 
 demo: build
+	mkdir -p $(BUILD)/demo
 	$(INGOT) compile examples/digits/digits.onnx -o $(BUILD)/demo/digits.dll
 	$(INGOT) compile examples/digits/digits.onnx -o $(BUILD)/demo/digits.so
 	$(INGOT) run $(BUILD)/demo/digits.so --input examples/digits/seven.png --top 3

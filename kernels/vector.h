@@ -17,7 +17,7 @@ template <>
 struct VectorOf<bool> : VectorOf<i32> {};
 
 template <class T>
-using Vec = typename VectorOf<T>::Type;
+using Vec = VectorOf<T>::Type;
 using Floats = Vec<float>;
 
 template <class V>
@@ -41,7 +41,7 @@ struct Rebind<T, V> : VectorOf<T> {};
 
 /// `T`, as a vector if `V` is one.
 template <class T, class V>
-using Like = typename Rebind<T, V>::Type;
+using Like = Rebind<T, V>::Type;
 
 template <class T>
 INGOT_INLINE Vec<T> splat(T value) {

@@ -129,6 +129,7 @@ def passes(unit: Unit) -> bool:
 
 def main(build: Path, chosen: list[str]) -> int:
     model_headers = build / "tidy"
+    model_headers.mkdir(exist_ok=True)
     ingot = [str(build / "site/ingot/bin/ingot"), "compile", "--cpu=baseline", "--no-optimize"]
     subprocess.check_output([*ingot, "examples/digits/digits.onnx", "-o", str(model_headers / "digits.so")])
     units = [*hosted_units(model_headers), *freestanding_units()]

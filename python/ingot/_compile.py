@@ -53,7 +53,7 @@ def _model_file(model: StrPath | ModelProto | _torch.Module, spare: Path) -> Pat
     return spare
 
 
-def _listed(value: str | Iterable[object]) -> str:
+def _listed(value: object) -> str:
     return ",".join(map(str, value)) if isinstance(value, Iterable) and not isinstance(value, str) else str(value)
 
 

@@ -67,7 +67,7 @@ def _tensor_of(given: Any, port: Port, dtype: _abi.DType, keep_alive: list[Any])
     array = np.asarray(given)
     if array.dtype != port.dtype and array.dtype.newbyteorder("=") != port.dtype:
         raise Error(f"input {port.name!r} must be {port.dtype}, not {array.dtype}; convert it with astype")
-    data = np.require(array, port.dtype, "CA")
+    data = np.require(array, port.dtype, ["C", "A"])
     if dtype.bits < 8:
         bits = np.unpackbits(data.reshape(-1, 1).view(np.uint8), axis=1, count=dtype.bits, bitorder="little")
         data = np.packbits(bits, bitorder="little")

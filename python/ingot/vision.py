@@ -46,7 +46,7 @@ def _array(value: Any, name: str, dtype: Any = None) -> Array:
         array = np.asarray(value.detach().numpy() if _is_torch(value) else value)
         if dtype is None and array.dtype not in (np.float32, np.float64):
             raise TypeError(f"it is {array.dtype}, not float32 or float64")
-        return np.require(array, dtype, "CA")
+        return np.require(array, dtype, ["C", "A"])
     except (TypeError, ValueError, RuntimeError) as error:
         raise Error(f"cannot use {name}: {error}") from None
 

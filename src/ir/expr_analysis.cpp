@@ -71,7 +71,7 @@ Expr transform(const Expr& root, const std::function<Expr(const Expr&)>& replace
         for (const Expr& argument : part->arguments) {
             arguments.push_back(done.at(argument));
         }
-        done.emplace(part, replace(arguments == part->arguments ? part : with_arguments(part, std::move(arguments))));
+        done.emplace(part, replace(arguments == part->arguments ? part : with_arguments(part, arguments)));
     });
     return done.at(root);
 }

@@ -101,11 +101,11 @@ void Graph::replace_uses(Value* old_value, Value* new_value) {
             return part->source == old_value ? load(new_value, part->arguments) : part;
         });
     };
-    const std::vector<Node*> users = old_value->users_;
-    for (auto user = users.rbegin(); user != users.rend(); ++user) {
-        unlink(**user);
-        (*user)->operation_->visit(callbacks);
-        link(**user);
+    const std::vector<Node*> users(old_value->users_.rbegin(), old_value->users_.rend());
+    for (Node* user : users) {
+        unlink(*user);
+        user->operation_->visit(callbacks);
+        link(*user);
     }
     if (old_value->is_graph_result()) {
         Values results = results_;

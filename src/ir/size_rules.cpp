@@ -119,7 +119,7 @@ Size quotient_atom(const Size& a, const Size& b) {
 }
 
 Size divide_by_constant(const Size& a, i64 divisor) {
-    const Size quotient = polynomial_quotient(a, divisor) + host::floor_div(a.constant_term(), divisor);
+    Size quotient = polynomial_quotient(a, divisor) + host::floor_div(a.constant_term(), divisor);
     const Size rest = a - quotient * divisor;
     if (is_remainder_of(rest, divisor)) {
         return quotient;
@@ -246,7 +246,7 @@ Size floor_div(const Size& a, const Size& b) {
     if (b.is_constant()) {
         return b.value() < 0 ? floor_div(-a, -b) : divide_by_constant(a, b.value());
     }
-    const Size quotient = polynomial_quotient(a, b);
+    Size quotient = polynomial_quotient(a, b);
     const Size rest = a - quotient * b;
     if (rest == 0 || is_remainder_of(rest, b)) {
         return quotient;

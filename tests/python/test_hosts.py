@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 import pytest
 from commands import DIGITS, ROOT, digits_library, seven
-from graphs import assert_same, reference
+from graphs import assert_same, new_folder, reference
 from windows import MINGW, mingw, msvc_link, msvc_object, run, system_library, wine
 
 PROGRAMS = ROOT / "tests" / "programs"
@@ -109,8 +109,8 @@ def test_shared_object_needs_only_libc_and_exports_only_the_api():
 @pytest.mark.parametrize("name", ["digits.so", "digits.dll"])
 def test_same_input_gives_same_bytes(tmp_path, monkeypatch, name):
     first = digits_library(name).parent
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    second = ingot.compile(shutil.copy(DIGITS, tmp_path / "moved.onnx"), tmp_path / "out" / name).parent
+    monkeypatch.setenv("INGOT_CACHE_DIR", str(tmp_path / "cache"))
+    second = ingot.compile(shutil.copy(DIGITS, tmp_path / "moved.onnx"), new_folder() / name).parent
     assert {file.name: file.read_bytes() for file in second.iterdir()} == {
         file.name: file.read_bytes() for file in first.iterdir()
     }
