@@ -114,7 +114,8 @@ void lay_out(ingot_instance& instance, i32 threads, Carver& carver) {
     instance.seats = carver.take<ThreadPool::Seat>(threads);
     instance.sizes = carver.take<i64>(program.size_count);
     instance.values = carver.take<void*>(program.value_count);
-    instance.wrapped = carver.take<ingot_value>(static_cast<i64>(model.input_count + model.output_count));
+    instance.wrapped =
+        carver.take<ingot_value>(static_cast<i64>(model.input_count) + static_cast<i64>(model.output_count));
     instance.outputs = carver.take<Output>(static_cast<i64>(kPartCount * model.output_count));
     for (size_t index = 0; index < kPartCount * model.output_count; ++index) {
         const ingot_port& port = model.outputs[index % model.output_count];

@@ -80,10 +80,14 @@ def system_flags(path: Path) -> tuple[str, ...]:
 def hosted_units(model_headers: Path) -> Iterator[Unit]:
     for path in files_in("src", "*.cpp") + files_in("tests/cpp", "*.cpp"):
         yield Unit(path, (*HOSTED, *system_flags(path)))
-    # Programs that use a compiled model. Where that is the digits model, its header can be made here.
     for path in files_in("examples", "*.c", "*.cpp") + files_in("tests/programs", "*.c", "*.cpp"):
+        if "\nINGOT_SIGNATURE" in text_of(path):
+            yield Unit(path, (*FREESTANDING, *AVX2, "-include", str(model_headers / "custom_operator.h")))
+            continue
         flags = ("-std=c11", "-D_GNU_SOURCE") if path.suffix == ".c" else ("-std=c++17",)
-        unit = Unit(path, (*flags, "-Iinclude", "-I.", f"-I{model_headers}", *system_flags(path)))
+        unit = Unit(
+            path, (*flags, "-Iinclude", "-I.", "-isystem/usr/include/stb", f"-I{model_headers}", *system_flags(path))
+        )
         if all(find_header(name, unit.path, unit) for name in re.findall(r'#include "(.+)"', text_of(path))):
             yield unit
         else:
@@ -127,11 +131,20 @@ def passes(unit: Unit) -> bool:
     return done.returncode == 0
 
 
-def main(build: Path, chosen: list[str]) -> int:
-    model_headers = build / "tidy"
-    model_headers.mkdir(exist_ok=True)
+def write_generated_headers(build: Path) -> Path:
+    """What the examples and the tests' programs expect Ingot to have written."""
+    folder = build / "tidy"
+    folder.mkdir(exist_ok=True)
     ingot = [str(build / "site/ingot/bin/ingot"), "compile", "--cpu=baseline", "--no-optimize"]
-    subprocess.check_output([*ingot, "examples/digits/digits.onnx", "-o", str(model_headers / "digits.so")])
+    for name in "digits", "detector":
+        subprocess.check_output([*ingot, "examples/digits/digits.onnx", "-o", str(folder / f"{name}.so")])
+    usings = "".join(f"using namespace ingot{inner};\n" for inner in ("", "::INGOT_ISA", "::INGOT_ISA::custom"))
+    (folder / "custom_operator.h").write_text(f'#include "kernels/custom.h"\n{usings}')
+    return folder
+
+
+def main(build: Path, chosen: list[str]) -> int:
+    model_headers = write_generated_headers(build)
     units = [*hosted_units(model_headers), *freestanding_units()]
     units = [unit for unit in units if not chosen or any(map(unit.path.is_relative_to, chosen))]
     PASSED.mkdir(parents=True, exist_ok=True)

@@ -77,7 +77,7 @@ Instance load(const Path& library, const SessionFlags& flags) {
 Options SessionFlags::options() {
     return Options{
                {"file", "LIBRARY|MODEL", &file, "A library, or an ONNX model to compile first", Need::kRequired},
-               {"-i,--input", "[NAME=]FILE", &inputs, "An input: .npy, .npz, .pb, PNG or JPEG"},
+               {"-i,--input", "[NAME=]FILE", &inputs, "Inputs: .npy, .npz, .pb, PNG or JPEG", Need::kOptional, true},
                {"--threads", "N", &threads, "Default: all usable cores"},
                {"--device", "DEVICE", &device, "One that `ingot devices` lists; default: cpu"},
                {"--model", "NAME", &model, "Which one, in a library of several"},

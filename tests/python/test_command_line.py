@@ -179,7 +179,7 @@ def test_run_reads_arrays_as_they_come(pair):
         ["packed.npz"],
         ["b.pb", "a.PB"],
     ):
-        assert_same(outputs_of(pair, *(f"--input={file}" for file in files)), [A, B], tolerance=0)
+        assert_same(outputs_of(pair, "--input", *files), [A, B], tolerance=0)
     assert f"b_out: int64 [5]\n  {', '.join(map(str, B))}\n" in command("run", "-i", "named.npz", pair).stdout
 
 
