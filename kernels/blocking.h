@@ -9,8 +9,11 @@ constexpr i64 kPanelWidth = 16;
 /// Columns are computed in groups of at most four panels.
 constexpr i64 kGroupWidth = 4 * kPanelWidth;
 constexpr i64 kMostBlockRows = 256;
-/// Floats at the start of each kernel's scratch: the row pointers and the sums of one block.
-constexpr i64 kBlockScratch = kMostBlockRows * (2 + kGroupWidth);
+/// How packed weights are stored. Narrow ones are widened this many steps of the depth at a time.
+enum class WeightFormat : u8 { kFloat32, kFloat16, kBfloat16, kInt8 };
+constexpr i64 kWidenedDepth = 256;
+/// Floats at the start of each kernel's scratch: the row pointers, the sums of one block, and widened weights.
+constexpr i64 kBlockScratch = kMostBlockRows * (2 + kGroupWidth) + kWidenedDepth * kGroupWidth;
 /// A depthwise kernel computes this many neighbouring pixels at once, or one fewer, and so reads beyond a row's end.
 constexpr i64 kDepthwiseRun = 8;
 

@@ -47,8 +47,8 @@ Rows window_runs(const Convolution& conv, i64 planes, i64 plane_stride, i64 row_
 
 /// Calls `body(group, block, multiply)`, where `multiply(rows, first_row)` computes the block's share of the units.
 template <class Body>
-void for_each_group_block(const Convolution& conv, const Destination& destination, float* sums, i64 begin, i64 end,
-                          Body body) {
+void for_each_group_block(const Convolution& conv, const Destination& destination, BlockScratch& scratch, i64 begin,
+                          i64 end, Body body) {
     const Partition& partition = conv.partition;
     const i64 group_weights = ceil_div(conv.filters, blocking::kPanelWidth) * blocking::kPanelWidth * conv.channels *
                               conv.y.taps * conv.x.taps;
@@ -56,7 +56,7 @@ void for_each_group_block(const Convolution& conv, const Destination& destinatio
         const i64 group = position % conv.groups;
         const Destination own = destination.from(0, group * conv.filters);
         body(group, position / conv.groups, [&](const Rows& rows, i64 first_row) {
-            multiply_block(rows, first_row, conv.weights + group * group_weights, first, last, partition.group, sums,
+            multiply_block(rows, first_row, conv.weights + group * group_weights, first, last, partition.group, scratch,
                            own);
         });
     });
@@ -101,7 +101,7 @@ void convolve_in_place(const Convolution& conv, const Destination& destination, 
     const i64 pixels = conv.images * conv.y.output * conv.x.output;
     Rows rows = window_runs(conv, 1, 0, part.row_stride, part.pixel_stride, reinterpret_cast<i64*>(scratch.rest()));
     rows.starts = scratch.starts;
-    for_each_group_block(conv, destination, scratch.sums, begin, end, [&](i64 group, i64 block, auto multiply_rows) {
+    for_each_group_block(conv, destination, scratch, begin, end, [&](i64 group, i64 block, auto multiply_rows) {
         const i64 first = conv.partition.first_row(block, pixels);
         rows.count = conv.partition.first_row(block + 1, pixels) - first;
         for (i64 index = 0, line = first / conv.x.output, x = first % conv.x.output; index < rows.count;
@@ -129,7 +129,7 @@ void convolve_staged(const Convolution& conv, Strips strips, bool planar, const 
     const i64 pixel_stride = conv.channels / planes;
     auto* offsets = reinterpret_cast<i64*>(scratch.rest());
     float* copy = scratch.rest() + ceil_div(planes * conv.y.taps * conv.x.taps, 8) * 16;
-    for_each_group_block(conv, destination, scratch.sums, begin, end, [&](i64 group, i64 block, auto multiply_rows) {
+    for_each_group_block(conv, destination, scratch, begin, end, [&](i64 group, i64 block, auto multiply_rows) {
         const i64 piece = block % strips.pieces;
         const i64 band = block / strips.pieces % strips.bands;
         const i64 top = conv.y.output * band / strips.bands;

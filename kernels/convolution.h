@@ -41,7 +41,7 @@ struct Convolution {
     i64 channels;  // these two count within one group
     i64 filters;
     i64 groups;
-    const float* weights;
+    Weights weights;  // narrow only for the direct methods
     Partition partition;
 };
 

@@ -108,8 +108,8 @@ void expand(const Convolution& conv, const Expansion& expansion, const Region& r
         for (i64 index = 0; index < rows.count; ++index) {
             scratch.starts[index] = part.data + (copy.first_row + first + index) * part.pixel_stride;
         }
-        multiply_block(rows, copy.first_row + first, expansion.weights + column * conv.channels, 0, columns, columns,
-                       scratch.sums, copy);
+        multiply_block(rows, copy.first_row + first, {.data = expansion.weights, .offset = column * conv.channels}, 0,
+                       columns, columns, scratch, copy);
     }
 }
 
@@ -158,7 +158,7 @@ void convolve_depthwise(const Convolution& conv, i64 bands, i64 bands_alone, con
                                 {.input = scratch.rest() + (y * conv.y.stride * width + x * conv.x.stride) * stride,
                                  .row_step = conv.y.dilation * width * stride,
                                  .pixel_stride = stride,
-                                 .weights = weights_of(conv, conv.weights, column),
+                                 .weights = weights_of(conv, conv.weights.floats(), column),
                                  .sums = scratch.sums});
                     destination.write(patch);
                 }

@@ -59,7 +59,15 @@ INGOT_INLINE V exp(V x) {
 
 template <Single V>
 INGOT_INLINE V sigmoid(V x) {
-    return 1.0F / (1.0F + exp(-x));
+    // It ends long epilogues, so its chain of dependent steps is kept short. At the lower limit the power is infinite.
+    const V limited = minimum(maximum(x, filled<V>(-88.7F)), filled<V>(80));
+    const V shifted = limited * -1.44269504F + kExponentRounder;
+    const V whole = shifted - kExponentRounder;
+    const V rest = whole * 2.12194440e-4F - (whole * 0.693359375F + limited);
+    const V square = rest * rest;
+    const V high =
+        polynomial(rest, 0.041898391F, 0.00829022744F) * square + polynomial(rest, 0.499991461F, 0.166676401F);
+    return 1.0F / ((high * square + (rest * 0.999999705F + 1.0F)) * power_of_two_from(shifted) + 1.0F);
 }
 
 template <Single V>

@@ -153,65 +153,135 @@ void run_pass(const Pass& pass, const Rows& rows, Patch patch, bool keep_sums, c
     }
 }
 
-void multiply_panels(const Rows& rows, const float* weights, const Patch& patch, const Destination* destination) {
-    const i64 panels = ceil_div(patch.columns, kPanelWidth);
-    const i64 panel_stride = rows.taps * rows.depth * kPanelWidth;
-    const float* next_panels = weights + panels * panel_stride;
-    Pass pass{.offsets = rows.offsets,
-              .taps = rows.taps,
-              .first = 0,
-              .last = rows.depth,
-              .weights = weights,
-              .panel_stride = panel_stride,
-              .sums_stride = patch.sums_stride,
-              .resumes = false};
-    if (rows.taps * rows.depth * panels <= kDeepestPass * kMostTilePanels || rows.count <= kTiles.heights[panels - 1]) {
-        run_pass(pass, rows, patch, destination == nullptr, destination, next_panels);
-        return;
-    }
-    const i64 tap_step = max(1, kDeepestPass / rows.depth);
-    const i64 depth_step = ceil_div(rows.depth, ceil_div(rows.depth, kDeepestPass));
+/// Cuts the depth into passes of at most `deepest` steps, and calls `body(pass, steps_done, steps)` for each.
+template <class Body>
+INGOT_INLINE void for_each_pass(const Rows& rows, i64 deepest, Pass pass, Body body) {
+    const i64 tap_step = max(1, deepest / rows.depth);
+    const i64 depth_step = ceil_div(rows.depth, ceil_div(rows.depth, deepest));
     for (i64 tap = 0; tap < rows.taps; tap += tap_step) {
         pass.offsets = rows.offsets + tap;
         pass.taps = min(tap_step, rows.taps - tap);
         for (pass.first = 0; pass.first < rows.depth; pass.first = pass.last) {
             pass.last = min(pass.first + depth_step, rows.depth);
-            const float* following = pass.weights + pass.taps * (pass.last - pass.first) * kPanelWidth;
-            const bool complete = following == weights + panel_stride;
-            run_pass(pass, rows, patch, true, complete ? destination : nullptr, complete ? next_panels : following);
-            pass.weights = following;
+            body(pass, tap * rows.depth + pass.first, pass.taps * (pass.last - pass.first));
             pass.resumes = true;
         }
     }
 }
 
-}  // namespace
+Pass whole_pass(const Rows& rows, const float* weights, const Patch& patch) {
+    return {.offsets = rows.offsets,
+            .taps = rows.taps,
+            .first = 0,
+            .last = rows.depth,
+            .weights = weights,
+            .panel_stride = rows.taps * rows.depth * kPanelWidth,
+            .sums_stride = patch.sums_stride,
+            .resumes = false};
+}
 
-void multiply_group(const Rows& rows, const float* weights, const Patch& patch, const Destination* destination) {
+void multiply_panels(const Rows& rows, const float* weights, const Patch& patch, const Destination* destination) {
+    const i64 panels = ceil_div(patch.columns, kPanelWidth);
+    const i64 depth = rows.taps * rows.depth;
+    const float* next_panels = weights + panels * depth * kPanelWidth;
+    if (depth * panels <= kDeepestPass * kMostTilePanels || rows.count <= kTiles.heights[panels - 1]) {
+        run_pass(whole_pass(rows, weights, patch), rows, patch, destination == nullptr, destination, next_panels);
+        return;
+    }
+    for_each_pass(rows, kDeepestPass, whole_pass(rows, weights, patch), [&](Pass pass, i64 done, i64 steps) {
+        const bool complete = done + steps == depth;
+        pass.weights += done * kPanelWidth;
+        run_pass(pass, rows, patch, true, complete ? destination : nullptr,
+                 complete ? next_panels : pass.weights + steps * kPanelWidth);
+    });
+}
+
+template <class Narrow, class Widen>
+INGOT_INLINE void widen_lines(const Weights& weights, i64 steps, float* to, Widen widen) {
+    constexpr i64 kAhead = 2048;  // elements
+    const Narrow* from = static_cast<const Narrow*>(weights.data) + weights.offset;
+    for (i64 at = 0; at < steps * kPanelWidth; at += kPanelWidth) {
+        __builtin_prefetch(from + at + kAhead, 0, 2);
+        for (int lane = 0; lane < kPanelWidth; lane += kLanes) {
+            store(AllLanes{}, to + at + lane, widen(convert<i32>(load(AllLanes{}, from + at + lane)), lane));
+        }
+    }
+}
+
+/// `steps` lines of one panel of that depth.
+void widen(const Weights& weights, i64 depth, i64 steps, float* to) {
+    if (weights.format == blocking::WeightFormat::kInt8) {
+        const float* scales = weights.scales + weights.offset / (depth * kPanelWidth) * kPanelWidth;
+        widen_lines<i8>(weights, steps, to, [&](Vec<i32> bits, int lane) {
+            return convert<float>(bits) * load(AllLanes{}, scales + lane);
+        });
+    } else if (weights.format == blocking::WeightFormat::kBfloat16) {
+        widen_lines<u16>(weights, steps, to, [](Vec<i32> bits, int) { return bit_cast<Floats>(bits << 16); });
+    } else {
+        widen_lines<u16>(weights, steps, to, [](Vec<i32> bits, int) {
+            // The packer stores no infinity or NaN. A subnormal half is a multiple of 2^-24.
+            const Vec<i32> magnitude = bits & 0x7FFF;
+            const Floats normal = bit_cast<Floats>((magnitude << 13) + (112 << 23));
+            return copy_sign(select(magnitude < 0x400, convert<float>(magnitude) * 0x1p-24F, normal),
+                             bit_cast<Floats>(bits << 16));
+        });
+    }
+}
+
+void multiply_narrow_panels(const Rows& rows, const Weights& weights, float* widened, const Patch& patch,
+                            const Destination& destination) {
+    const i64 depth = rows.taps * rows.depth;
+    // With few rows each weight is used about once, so it should not leave the first-level cache.
+    const i64 deepest = rows.count <= kMostTileRows ? blocking::kWidenedDepth / 4 : blocking::kWidenedDepth;
+    for_each_pass(rows, deepest, whole_pass(rows, widened, patch), [&](Pass pass, i64 done, i64 steps) {
+        pass.panel_stride = steps * kPanelWidth;
+        for (i64 panel = 0; panel * kPanelWidth < patch.columns; ++panel) {
+            widen(weights + (panel * depth + done) * kPanelWidth, depth, steps, widened + panel * pass.panel_stride);
+        }
+        run_pass(pass, rows, patch, true, done + steps == depth ? &destination : nullptr, widened);
+    });
+}
+
+/// Calls `body(part, skipped_weights)` for as many panels of the patch at a time as a tile holds.
+template <class Body>
+INGOT_INLINE void for_each_tile_width(const Rows& rows, const Patch& patch, Body body) {
     const i64 width = panels_at_once(rows.count) * kPanelWidth;
     for (i64 column = 0; column < patch.columns; column += width) {
         Patch part = patch;
         part.sums += column;
         part.column += column;
         part.columns = min(width, patch.columns - column);
-        multiply_panels(rows, weights + column * rows.taps * rows.depth, part, destination);
+        body(part, column * rows.taps * rows.depth);
     }
 }
 
-void multiply_block(const Rows& rows, i64 first_row, const float* weights, i64 first, i64 last, i64 group, float* sums,
-                    const Destination& destination) {
+}  // namespace
+
+void multiply_group(const Rows& rows, const float* weights, const Patch& patch, const Destination* destination) {
+    for_each_tile_width(rows, patch, [&](const Patch& part, i64 skipped) {
+        multiply_panels(rows, weights + skipped, part, destination);
+    });
+}
+
+void multiply_block(const Rows& rows, i64 first_row, const Weights& weights, i64 first, i64 last, i64 group,
+                    BlockScratch& scratch, const Destination& destination) {
     for (i64 column = first; column < last && rows.count > 0; column += group) {
-        const Patch patch{.sums = sums,
+        const Patch patch{.sums = scratch.sums,
                           .sums_stride = blocking::kGroupWidth,
                           .row = first_row,
                           .rows = rows.count,
                           .column = destination.first_column + column,
                           .columns = min(group, last - column)};
-        if (rows.depth > 0) {
-            multiply_group(rows, weights + column * rows.taps * rows.depth, patch, &destination);
-        } else {
-            __builtin_memset(sums, 0, rows.count * blocking::kGroupWidth * sizeof(float));
+        const Weights own = weights + column * rows.taps * rows.depth;
+        if (rows.depth == 0) {
+            __builtin_memset(scratch.sums, 0, sizeof(scratch.sums));
             destination.write(patch);
+        } else if (weights.format == blocking::WeightFormat::kFloat32) {
+            multiply_group(rows, own.floats(), patch, &destination);
+        } else {
+            for_each_tile_width(rows, patch, [&](const Patch& part, i64 skipped) {
+                multiply_narrow_panels(rows, own + skipped, scratch.widened, part, destination);
+            });
         }
     }
 }
@@ -230,7 +300,7 @@ void multiply(const Product& product, const Destination& destination, const Task
         for (i64 index = 0; index < rows.count; ++index) {
             scratch.starts[index] = product.left + (row + index) * product.row_stride;
         }
-        multiply_block(rows, destination.first_row + row, product.weights, first, last, partition.group, scratch.sums,
+        multiply_block(rows, destination.first_row + row, product.weights, first, last, partition.group, scratch,
                        destination);
     });
 }

@@ -6,6 +6,19 @@
 
 namespace ingot::INGOT_ISA {
 
+/// Panels, from the element `offset` on.
+struct Weights {
+    const void* data;
+    i64 offset;
+    blocking::WeightFormat format = blocking::WeightFormat::kFloat32;
+    const float* scales = nullptr;  // of int8: one for each column of each panel
+
+    const float* floats() const { return static_cast<const float*>(data) + offset; }
+    Weights operator+(i64 count) const {
+        return {.data = data, .offset = offset + count, .format = format, .scales = scales};
+    }
+};
+
 /// A block of the left matrix. Each row is `taps` runs of `depth` floats, which start at `offsets` from its pointer.
 struct Rows {
     const float* const* starts;
@@ -41,6 +54,7 @@ struct Partition {
 /// The start of every such kernel's scratch.
 struct BlockScratch {
     float sums[blocking::kMostBlockRows * blocking::kGroupWidth];
+    float widened[blocking::kWidenedDepth * blocking::kGroupWidth];
     const float* starts[blocking::kMostBlockRows];
 
     float* rest() { return reinterpret_cast<float*>(this + 1); }
@@ -48,8 +62,8 @@ struct BlockScratch {
 static_assert(sizeof(BlockScratch) == blocking::kBlockScratch * sizeof(float));
 
 /// Multiplies a block by the columns `[first, last)` of `weights`. Column 0 is the destination's first.
-void multiply_block(const Rows& rows, i64 first_row, const float* weights, i64 first, i64 last, i64 group, float* sums,
-                    const Destination& destination);
+void multiply_block(const Rows& rows, i64 first_row, const Weights& weights, i64 first, i64 last, i64 group,
+                    BlockScratch& scratch, const Destination& destination);
 
 struct Product {
     const float* left;
@@ -57,7 +71,7 @@ struct Product {
     i64 rows;
     i64 depth;
     i64 columns;
-    const float* weights;
+    Weights weights;
     Partition partition;
 };
 

@@ -207,7 +207,7 @@ private:
         Place place = place_of(next);
         i64 fetched = 0;  // rows of tiles
 
-        const float* weights = conv_.weights + column * conv_.channels * kPoints;
+        const float* weights = conv_.weights.floats() + column * conv_.channels * kPoints;
         const i64 point_weights = ceil_div(columns, kPanelWidth) * kPanelWidth * conv_.channels;
         for (i64 point = 0; point < kPoints; ++point) {
             for (; fetched * kSide < (point + 1) * upcoming; ++fetched) {

@@ -9,6 +9,7 @@
 // NOLINTBEGIN(readability-identifier-naming)
 INGOT_LIBC void* mmap(void* address, unsigned long length, int protection, int flags, int file, long offset);
 INGOT_LIBC int munmap(const void* address, unsigned long length);
+INGOT_LIBC int madvise(void* address, unsigned long length, int advice);
 INGOT_LIBC int open(const char* path, int flags, ...);
 INGOT_LIBC long read(int file, void* buffer, unsigned long count);
 INGOT_LIBC long lseek(int file, long offset, int origin);

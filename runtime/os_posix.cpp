@@ -19,7 +19,16 @@ void* null_if_failed(void* mapped) { return reinterpret_cast<i64>(mapped) == -1 
 }  // namespace
 
 void* map_pages(u64 bytes) {
-    return null_if_failed(mmap(nullptr, bytes, kReadable | kWritable, kPrivateAnonymous, -1, 0));
+    void* pages = null_if_failed(mmap(nullptr, bytes, kReadable | kWritable, kPrivateAnonymous, -1, 0));
+#ifdef __linux__
+    // Huge pages spare large tensors their misses in the address cache. It is only advice, and may be refused.
+    constexpr int kUseHugePages = 14;
+    constexpr u64 kWorthHugePages = 4 << 20;
+    if (pages != nullptr && bytes >= kWorthHugePages) {
+        madvise(pages, bytes, kUseHugePages);
+    }
+#endif
+    return pages;
 }
 
 void unmap_pages(void* pages, u64 bytes) { munmap(pages, bytes); }

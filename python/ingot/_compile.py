@@ -75,6 +75,12 @@ def compile(
     device: str | Sequence[str] | None = None,
     exact: bool = False,
     optimize: bool = True,
+    weights: str | None = None,
+    tune: bool = False,
+    tune_seconds: float | None = None,
+    tune_threads: int | None = None,
+    tune_input: StrPath | None = None,
+    tuning: StrPath | None = None,
     embed_limit: int | None = None,
     emit_source: StrPath | None = None,
     toolchain: StrPath | None = None,
@@ -87,12 +93,16 @@ def compile(
     A `torch.nn.Module` is exported first, with `example_inputs` and `dynamic_shapes`.
     """
     library = as_path(output, "output")
-    texts = {"target": target, "name": name, "cpu": cpu, "device": device, "embed-limit": embed_limit}
+    texts: dict[str, Any] = {"target": target, "name": name, "cpu": cpu, "device": device, "embed-limit": embed_limit}
+    texts |= {"weights": weights, "tune-seconds": tune_seconds, "tune-threads": tune_threads}
     paths = {"output": library, "emit-source": emit_source, "toolchain": toolchain}
+    paths |= {"tuning": tuning, "tune-input": tune_input}
     flags = [f"--{flag}={_listed(value)}" for flag, value in texts.items() if value not in (None, "")]
     flags += [f"--{flag}={as_path(value, flag)}" for flag, value in paths.items() if value]
     flags += _assignments("shape", shape) + _assignments("dim", dim)
-    flags += [flag for flag, wanted in {"--exact": exact, "--no-optimize": not optimize}.items() if wanted]
+    flags += [
+        flag for flag, wanted in {"--exact": exact, "--tune": tune, "--no-optimize": not optimize}.items() if wanted
+    ]
     with tempfile.TemporaryDirectory(prefix="ingot-") as folder:
         if _torch.is_module(model):
             files = [_torch.export(model, example_inputs, dynamic_shapes, Path(folder, "model.onnx"))]

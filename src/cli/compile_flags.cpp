@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "cli/terminal.h"
+#include "driver/tuning_record.h"
 #include "runner/library_file.h"
 #include "runner/size_list.h"
 #include "support/code_writer.h"
@@ -42,6 +43,17 @@ std::map<std::string, Path> parse_operators(const std::vector<std::string>& text
     return files;
 }
 
+blocking::WeightFormat parse_weight_format(const std::string& text) {
+    using enum blocking::WeightFormat;
+    for (const auto& [name, format] :
+         {std::pair("", kFloat32), {"f32", kFloat32}, {"f16", kFloat16}, {"bf16", kBfloat16}, {"int8", kInt8}}) {
+        if (text == name) {
+            return format;
+        }
+    }
+    fail<UsageError>("unknown --weights {}; give f16, bf16 or int8", in_quotes(text));
+}
+
 [[noreturn]] void refuse_flags(const Path& library) {
     fail<UsageError>("{} is compiled already, so options of `ingot compile` cannot change it; give the model",
                      in_quotes(to_utf8(library)));
@@ -56,6 +68,9 @@ Options CompileFlags::options() {
         {"--op", "DOMAIN::NAME=FILE", &operators, "Compile this C++ file as a custom operator"},
         {"--cpu", "LIST", &cpu, "portable, native, or some of baseline,avx2,avx512"},
         {"--exact", "", &exact, "No Winograd: smaller, slower, and rounds like a direct convolution"},
+        {"--weights", "f16|bf16|int8", &weights,
+         "Store weights in fewer bits: less accurate, and faster where memory is the limit"},
+        {"--tuning", "FILE", &tuning, "Replay a record that --tune wrote"},
         {"--no-optimize", "", &no_optimize, "Use only the general kernels, to check the tuned ones"},
         {"--emit-source", "DIR", &source_folder, "Keep the generated C++, and the graph after each pass"},
         {"--toolchain", "DIR", &toolchain, "Use this LLVM instead of the ziglang package"},
@@ -86,6 +101,14 @@ CompileResult CompileFlags::compile(const std::vector<Path>& models, CompileOpti
     request.cpu = cpu.empty() ? request.cpu : cpu;
     request.exact = exact;
     request.optimize = !no_optimize;
+    request.tiling.weights = parse_weight_format(weights);
+    if (choose) {
+        request.tiling.choose = choose;
+    } else if (!tuning.empty()) {
+        request.tiling.choose = [record = read_tuning_record(tuning)](const std::string&, const std::string& shape) {
+            return record.contains(shape) ? record.at(shape) : LayerChoice();
+        };
+    }
     request.source_folder = source_folder;
     request.toolchain = toolchain.empty() ? python_toolchain() : toolchain;
     ProgressLine progress;
@@ -96,7 +119,8 @@ CompileResult CompileFlags::compile(const std::vector<Path>& models, CompileOpti
 LibraryOrModel::LibraryOrModel(const Path& file, CompileFlags flags) : library_(file) {
     if (is_library_file(file)) {
         if (!flags.cpu.empty() || !flags.operators.empty() || flags.exact || flags.no_optimize ||
-            !flags.source_folder.empty() || !flags.toolchain.empty()) {
+            !flags.source_folder.empty() || !flags.toolchain.empty() || !flags.weights.empty() ||
+            !flags.tuning.empty()) {
             refuse_flags(file);
         }
         return;

@@ -17,6 +17,9 @@ struct CompileFlags {
     bool no_optimize = false;
     Path source_folder;
     Path toolchain;
+    std::string weights;
+    Path tuning;
+    decltype(TilingOptions::choose) choose;  // the tuner's, in place of a record
 
     Options options();
 

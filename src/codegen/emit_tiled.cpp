@@ -37,19 +37,21 @@ Size even_blocks(const Size& count, const Size& most) {
 }
 
 /// The most rows in a block, and the columns in a unit of work.
-std::pair<i64, Size> block_shape(const Size& rows, double floats_per_row, const Size& depth, const Size& columns) {
+std::pair<i64, Size> block_shape(const Size& rows, double floats_per_row, const Size& depth, const Size& columns,
+                                 i64 percent) {
+    const auto scaled = [&](i64 most) { return std::min(most * percent / 100, kMostBlockRows); };
     if (columns.is_constant() && estimate(depth * columns) <= kFewWeights && estimate(rows) >= 7 * kSmallBlockRows) {
-        return {kSmallBlockRows, round_up(columns, kPanelWidth)};
+        return {scaled(kSmallBlockRows), round_up(columns, kPanelWidth)};
     }
     const auto fitting = static_cast<i64>(kBlockFloats / std::max(floats_per_row, 1.0));
     // With few columns it is the rows that must give every thread some work.
     const auto shared_out = static_cast<i64>(std::min(estimate(rows * ceil_div(columns, kGroupWidth)) / 8, 1e6));
-    return {std::clamp<i64>(std::min(std::max<i64>(fitting, 100), shared_out), 25, kMostBlockRows),
+    return {scaled(std::clamp<i64>(std::min(std::max<i64>(fitting, 100), shared_out), 25, kMostBlockRows)),
             column_group(columns)};
 }
 
-Partition partition_rows(const Size& rows, const Size& depth, const Size& columns) {
-    const auto [most_rows, span] = block_shape(rows, estimate(depth), depth, columns);
+Partition partition_rows(const Size& rows, const Size& depth, const Size& columns, i64 percent) {
+    const auto [most_rows, span] = block_shape(rows, estimate(depth), depth, columns, percent);
     return {.row_blocks = even_blocks(rows, most_rows), .span = span, .columns = columns};
 }
 
@@ -70,6 +72,20 @@ void write_destination(KernelWriter& out, const Node& node) {
              columns, is_cold, residual);
 }
 
+const char* suffix_of(const PackedWeights& weights) {
+    constexpr std::array kSuffixes = {"", ".f16", ".bf16", ".int8"};
+    return kSuffixes.at(static_cast<std::size_t>(weights.format));
+}
+
+std::string weights_text(KernelWriter& out, const PackedWeights& weights, const Size& offset) {
+    std::string text = out.input(weights.data) + ", ";
+    text += out.size(offset);
+    if (weights.format != blocking::WeightFormat::kFloat32) {
+        text += fmt::format(", blocking::WeightFormat({})", static_cast<int>(weights.format));
+    }
+    return "{" + text + (weights.scales != nullptr ? ", " + out.input(weights.scales) : "") + "}";
+}
+
 std::string axis_text(KernelWriter& out, const ConvAxis& axis) {
     return "{" + out.sizes({axis.input, axis.output, axis.taps, axis.stride, axis.dilation, axis.pad}) + "}";
 }
@@ -85,14 +101,15 @@ struct ConvPlan {
 ConvPlan plan_in_place(const TiledConv& conv) {
     const i64 taps = conv.y.taps * conv.x.taps;
     return {"convolution.cpp", "convolve_in_place(conv",
-            partition_rows(conv.pixels(), taps * conv.channels, conv.filters), 2 * taps};
+            partition_rows(conv.pixels(), taps * conv.channels, conv.filters, conv.block_percent), 2 * taps};
 }
 
 ConvPlan plan_staged(KernelWriter& out, const TiledConv& conv) {
     const bool planar = conv.method == ConvMethod::kPlanar;
     const i64 taps = conv.y.taps * conv.x.taps;
     const auto floats_per_row = static_cast<double>(conv.channels * conv.y.stride * conv.x.stride);
-    auto [most_rows, span] = block_shape(conv.pixels(), floats_per_row, taps * conv.channels, conv.filters);
+    auto [most_rows, span] =
+        block_shape(conv.pixels(), floats_per_row, taps * conv.channels, conv.filters, conv.block_percent);
     // Taller blocks copy less input twice.
     most_rows = most_rows == kSmallBlockRows && taps > 1 ? kMostBlockRows : most_rows;
     const Size pieces = ceil_div(conv.x.output, most_rows);
@@ -107,7 +124,7 @@ ConvPlan plan_staged(KernelWriter& out, const TiledConv& conv) {
 
 ConvPlan plan_winograd(const TiledConv& conv) {
     const Size tiles = conv.images * ceil_div(conv.y.output, conv.tile) * ceil_div(conv.x.output, conv.tile);
-    const i64 most_tiles = winograd_block_tiles(conv, conv.tile);
+    const i64 most_tiles = winograd_block_tiles(conv);
     const Size channels = round_up(conv.channels, kPanelWidth);
     const i64 points = (conv.tile + 2) * (conv.tile + 2);
     return {"winograd.cpp",
@@ -121,7 +138,7 @@ ConvPlan plan_depthwise(KernelWriter& out, const TiledConv& conv) {
     const i64 group = column_group(conv.filters);
     const Size width = max(conv.x.reach(conv.x.output + blocking::kDepthwiseRun), conv.x.pad + conv.x.input);
     // The rows that two bands share are expanded twice, so an expansion wants tall bands.
-    const i64 copy_floats = expands ? 65'536 : 32'768;
+    const i64 copy_floats = (expands ? 65'536 : 32'768) * conv.block_percent / 100;
     const Size height =
         clamp(floor_div(copy_floats, width * group * conv.y.stride), 2 * conv.y.taps, max(conv.y.output, 1));
     const Size bands_alone = ceil_div(conv.y.output, height);
@@ -170,20 +187,19 @@ Size multiply_adds(const TiledConv& conv) {
 Launches emit_tiled_product(const Node& node, Tuning /*tuning*/) {
     const TiledProduct& product = *node.as<TiledProduct>();
     const Size& columns = node.result()->dim(-1);
-    const Partition partition = partition_rows(product.rows, product.depth, columns);
-    KernelWriter out("matmul.tiled", Tuning::kTuned, "product.h");
+    const Partition partition = partition_rows(product.rows, product.depth, columns, product.block_percent);
+    KernelWriter out(std::string("matmul.tiled") + suffix_of(product.weights), Tuning::kTuned, "product.h");
     out.link("product.cpp");
     write_destination(out, node);
     out.open(fmt::format("for_each_batch(begin, end, {}, [&](i64 batch, i64 first, i64 last) {{",
                          out.size(partition.units())));
     out.name_index(0, "batch");
     const std::string left = out.input(product.left) + " + ";
-    const std::string weights = out.input(product.weights) + " + ";
+
     const std::string left_offset = out.size(product.left_offset);
-    const std::string weights_offset = out.size(product.weights_offset);
+    const std::string weights = weights_text(out, product.weights, product.weights_offset);
     const std::string sizes = out.sizes({product.row_stride, product.rows, product.depth, columns});
-    out.line("const Product product{{{}, {}, {}, {}}};", left + left_offset, sizes, weights + weights_offset,
-             partition.text(out));
+    out.line("const Product product{{{}, {}, {}, {}}};", left + left_offset, sizes, weights, partition.text(out));
     out.line("multiply(product, destination.from(batch * product.rows, 0), task, first, last);");
     out.close("});");
     return {out.finish({.units = product.batches * partition.units(),
@@ -193,7 +209,7 @@ Launches emit_tiled_product(const Node& node, Tuning /*tuning*/) {
 
 Launches emit_tiled_conv(const Node& node, Tuning /*tuning*/) {
     const TiledConv& conv = *node.as<TiledConv>();
-    KernelWriter out(kernel_name(conv), Tuning::kTuned, "convolution.h");
+    KernelWriter out(kernel_name(conv) + suffix_of(conv.weights), Tuning::kTuned, "convolution.h");
     write_destination(out, node);
     const ConvPlan plan = plan_of(out, conv);
     for (const char* source : {"product.cpp", "convolution.cpp", plan.source}) {
@@ -210,8 +226,9 @@ Launches emit_tiled_conv(const Node& node, Tuning /*tuning*/) {
     const std::string y = axis_text(out, conv.y);
     const std::string x = axis_text(out, conv.x);
     const std::string partition = plan.partition.text(out);
+    const std::string weights = weights_text(out, conv.weights, 0);
     out.line("const Convolution conv{{parts, {}, {}, {}, {}, {}, {}, {}, {}, {}}};", conv.parts.size(), images, y, x,
-             conv.channels, conv.filters, conv.groups, out.input(conv.weights), partition);
+             conv.channels, conv.filters, conv.groups, weights, partition);
     out.line("{}, destination, task, begin, end);", plan.call);
     return {out.finish({.units = plan.partition.units() * conv.groups * less(0, conv.pixels()),
                         .operations = multiply_adds(conv) * 2,

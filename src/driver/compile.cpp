@@ -28,7 +28,9 @@ void optimize(Model& model, const CompileOptions& options, const Path& graph_fol
                        fmt::format("// {} took {:.3f} s\n{}", pass, seconds, *current.graph));
         }
     };
-    run_passes(model, {.optimize = options.optimize, .exact = options.exact, .after_pass = after_pass});
+    run_passes(
+        model,
+        {.optimize = options.optimize, .exact = options.exact, .tiling = options.tiling, .after_pass = after_pass});
 }
 
 /// Takes the file's content, so that the passes can free each weight once they have packed it.

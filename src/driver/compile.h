@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "onnx/importer.h"
+#include "passes/tuning.h"
 #include "support/files.h"
 
 namespace ingot {
@@ -21,6 +22,7 @@ struct CompileOptions {
     i64 embed_limit = kLargestEmbeddedWeights;  // weights of more bytes go to a file beside the library
     bool exact = false;
     bool optimize = true;
+    TilingOptions tiling;
     Path source_folder;  // keeps the generated C++, and the graph after each pass
     Path toolchain;
     std::function<void(const std::string& stage, i64 done, i64 total)> progress;

@@ -1,7 +1,5 @@
 #include "ir/tiled_operations.h"
 
-#include <algorithm>
-
 #include "kernels/blocking.h"
 
 namespace ingot {
@@ -13,12 +11,6 @@ i64 column_group(const Size& columns) {
     return round_up(ceil_div(columns, ceil_div(columns, blocking::kGroupWidth)), blocking::kPanelWidth).value();
 }
 
-i64 winograd_block_tiles(const TiledConv& conv, i64 tile) {
-    constexpr i64 kCachedFloats = 100'000;
-    const i64 points = (tile + 2) * (tile + 2);
-    const bool weights_stay_cached = points * conv.channels * conv.filters <= kCachedFloats;
-    const i64 fitting = kCachedFloats / (points * (conv.channels + column_group(conv.filters)));
-    return weights_stay_cached ? std::clamp<i64>(fitting / 6 * 6, 12, 48) : conv.channels < 256 ? 24 : 54;
-}
+i64 winograd_block_tiles(const TiledConv& conv) { return (conv.channels < 256 ? 30 : 54) * conv.block_percent / 100; }
 
 }  // namespace ingot

@@ -3,8 +3,21 @@
 
 #include "ir/linear_operations.h"
 #include "ir/views.h"
+#include "kernels/blocking.h"
 
 namespace ingot {
+
+struct PackedWeights {
+    Value* data = nullptr;
+    blocking::WeightFormat format = blocking::WeightFormat::kFloat32;
+    Value* scales = nullptr;
+
+    void visit(FieldVisitor& visit) {
+        visit("weights", data);
+        visit("format", format);
+        visit("scales", scales);
+    }
+};
 
 /// `batches` products of `rows` by `depth` times `depth` by the result's last size. In the offsets, index 0 is the
 /// batch.
@@ -15,8 +28,9 @@ struct TiledProduct final : Operation {
     Value* left = nullptr;
     Size left_offset;
     Size row_stride;
-    Value* weights = nullptr;
+    PackedWeights weights;
     Size weights_offset;
+    i64 block_percent = 100;  // see `LayerChoice`
     Expr finish;
 
     const char* name() const override { return "tiled_product"; }
@@ -28,7 +42,8 @@ struct TiledProduct final : Operation {
         visit("left", left);
         visit("left_offset", left_offset);
         visit("row_stride", row_stride);
-        visit("weights", weights);
+        weights.visit(visit);
+        visit("block_percent", block_percent);
         visit("weights_offset", weights_offset);
         visit("epilogue", finish);
     }
@@ -74,7 +89,8 @@ struct TiledConv final : Operation {
     i64 channels = 0;  // these two count within one group; a depthwise convolution counts as one group
     i64 filters = 0;
     i64 groups = 1;
-    Value* weights = nullptr;
+    PackedWeights weights;
+    i64 block_percent = 100;
     Expr finish;
     // The pointwise convolution before a depthwise one, if it is fused. Its epilogue is over the depthwise input.
     Value* expansion_weights = nullptr;
@@ -97,7 +113,8 @@ struct TiledConv final : Operation {
         visit("channels", channels);
         visit("filters", filters);
         visit("groups", groups);
-        visit("weights", weights);
+        weights.visit(visit);
+        visit("block_percent", block_percent);
         visit("epilogue", finish);
         visit("expansion_weights", expansion_weights);
         visit("expansion_epilogue", expansion_finish);
@@ -108,6 +125,6 @@ struct TiledConv final : Operation {
 i64 column_group(const Size& columns);
 
 /// How many tiles go through Winograd's method together. More need more cache; fewer read the weights more often.
-i64 winograd_block_tiles(const TiledConv& conv, i64 tile);
+i64 winograd_block_tiles(const TiledConv& conv);
 
 }  // namespace ingot

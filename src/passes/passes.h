@@ -2,12 +2,14 @@
 #pragma once
 
 #include "ir/model.h"
+#include "passes/tuning.h"
 
 namespace ingot {
 
 struct PassOptions {
     bool optimize = true;  // false leaves only general kernels, unfused, to compare the optimized model with
     bool exact = false;    // no algorithm that rounds unlike the direct one
+    TilingOptions tiling;
     std::function<void(const std::string& pass, const Model& model, double seconds)> after_pass;
 };
 

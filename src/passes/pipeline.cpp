@@ -64,9 +64,15 @@ void run_passes(Model& model, const PassOptions& options) {
         run("fuse epilogues", fuse_epilogues);
         run("fold requantization", fold_requantization);
         // While the views on their operands are still nodes of their own.
-        run("tile convolutions", [&](Graph& graph) { tile_convolutions(graph, options.exact); });
-        run("tile products", tile_products);
+        run("tile convolutions", [&](Graph& graph) { tile_convolutions(graph, options.exact, options.tiling); });
+        run("tile products", [&](Graph& graph) { tile_products(graph, options.tiling); });
         run("fuse expansions", fuse_expansions);
+        if (!options.exact) {
+            run("scale weights instead", scale_weights_instead);
+        }
+        if (options.tiling.weights != blocking::WeightFormat::kFloat32) {
+            run("narrow weights", [&](Graph& graph) { narrow_weights(graph, options.tiling.weights); });
+        }
     }
     // Whatever no tuned kernel has claimed.
     run("decompose", decompose);

@@ -16,7 +16,7 @@ bool can_be_tiled(const Conv& conv, const Value& result) {
     return !conv.transposed && conv.input->dtype() == DType::kF32 && result.dtype() == DType::kF32 &&
            result.rank() <= 4 && weights && conv.weights->count() != 0 &&
            estimate(result.count()) * estimate(conv.weights->count()) / static_cast<double>(weights->front()) >=
-               kWorthTiling;
+               worth_tiling(conv.weights);
 }
 
 ConvAxis axis_of(const Conv& conv, const Value& result, i64 axis) {
@@ -79,19 +79,20 @@ double estimated_cycles(const TiledConv& conv, i64 tile) {
     const double tiles = images * count(conv.y.output) * count(conv.x.output);
     const double weights = points * channels * filters;
     const double passes =
-        std::ceil(tiles / static_cast<double>(tile == 0 ? blocking::kMostBlockRows : winograd_block_tiles(conv, tile)));
+        std::ceil(tiles / static_cast<double>(tile == 0 ? blocking::kMostBlockRows : winograd_block_tiles(conv)));
     const double arithmetic = tiles * weights / kMultiplyAdds;
     const double traffic = (weights / kFloatsFromMemory) + ((passes - 1) * weights / kFloatsFromLastCache);
     const double transforms = tile == 0 ? 0 : tiles * points * (channels + filters) / kTransformedFloats;
     return std::max(arithmetic, traffic) + (0.25 * std::min(arithmetic, traffic)) + transforms;
 }
 
-i64 best_winograd_tile(const TiledConv& conv) {
+i64 best_winograd_tile(const TiledConv& conv, const LayerChoice& choice) {
     const auto is_plain = [](const ConvAxis& axis) { return axis.taps == 3 && axis.stride == 1 && axis.dilation == 1; };
     if (!is_plain(conv.y) || !is_plain(conv.x) || conv.groups != 1 || conv.channels < 8) {
         return 0;
     }
-    return std::ranges::min({0, 2, 4, 6}, {}, [&](i64 tile) { return estimated_cycles(conv, tile); });
+    return choice.winograd_tile.value_or(
+        std::ranges::min({0, 2, 4, 6}, {}, [&](i64 tile) { return estimated_cycles(conv, tile); }));
 }
 
 /// `[groups, taps and channels in the method's order, filters]`, packed.
@@ -111,7 +112,7 @@ Value* pack_direct(Builder& builder, const TiledConv& conv, Value* weights) {
                        1);
 }
 
-TiledConv tiled(Builder& builder, const Conv& conv, const Value& result, bool exact) {
+TiledConv tiled(Builder& builder, const Conv& conv, const Value& result, bool exact, const TilingOptions& options) {
     TiledConv tiled;
     tiled.images = result.dim(0);
     tiled.y = axis_of(conv, result, result.rank() - 4);
@@ -122,11 +123,16 @@ TiledConv tiled(Builder& builder, const Conv& conv, const Value& result, bool ex
     tiled.finish = conv.finish;
     tiled.parts = parts_of(conv.input, tiled.channels * conv.groups);
 
+    const LayerChoice choice =
+        options.choose(builder.name(), fmt::format("conv {} weights {} strides {} dilations {}",
+                                                   tuning_text(conv.input->shape()), tuning_text(conv.weights->shape()),
+                                                   join(conv.window.strides, "x"), join(conv.window.dilations, "x")));
     const Tensor* constant = constant_of(conv.weights);
-    tiled.tile = exact || constant == nullptr ? 0 : best_winograd_tile(tiled);
+    tiled.tile = exact || constant == nullptr ? 0 : best_winograd_tile(tiled, choice);
+    tiled.block_percent = choice.block_percent;
     if (tiled.tile != 0) {
         tiled.method = ConvMethod::kWinograd;
-        tiled.weights = pack_winograd(builder, *constant, tiled.tile);
+        tiled.weights.data = pack_winograd(builder, *constant, tiled.tile);
         return tiled;
     }
     if (conv.groups > 1 && tiled.channels == 1 && tiled.filters == 1) {
@@ -138,7 +144,7 @@ TiledConv tiled(Builder& builder, const Conv& conv, const Value& result, bool ex
     } else if (tiled.parts.size() == 1 && tiled.y.is_unpadded() && tiled.x.is_unpadded()) {
         tiled.method = ConvMethod::kInPlace;
     }
-    tiled.weights = pack_direct(builder, tiled, conv.weights);
+    tiled.weights.data = pack_direct(builder, tiled, conv.weights);
     return tiled;
 }
 
@@ -154,12 +160,46 @@ bool is_pointwise(const TiledConv& conv, const Value& result) {
 
 }  // namespace
 
-void tile_convolutions(Graph& graph, bool exact) {
+void tile_convolutions(Graph& graph, bool exact, const TilingOptions& options) {
     for (Node* node : graph.nodes()) {
         const auto* conv = node->is_erased() ? nullptr : node->as<Conv>();
         if (conv != nullptr && can_be_tiled(*conv, *node->result())) {
             Builder builder(graph, *node);
-            Graph::set_operation(*node, std::make_unique<TiledConv>(tiled(builder, *conv, *node->result(), exact)));
+            Graph::set_operation(*node,
+                                 std::make_unique<TiledConv>(tiled(builder, *conv, *node->result(), exact, options)));
+        }
+    }
+}
+
+void scale_weights_instead(Graph& graph) {
+    for (Node* node : graph.nodes()) {
+        const auto* conv = node->is_erased() ? nullptr : node->as<TiledConv>();
+        if (conv == nullptr || !is_pointwise(*conv, *node->result()) || conv->images != 1 ||
+            estimate(conv->pixels()) < static_cast<double>(conv->filters)) {
+            continue;
+        }
+        const View& view = conv->parts[0].view;
+        const auto* map = view.base->made_by<Map>();
+        if (map == nullptr || !map->body.is(Function::kMultiply) || view.base->only_user() != node ||
+            view.offset != 0 || view.base->rank() != 4 || view.base->dim(3) != conv->channels) {
+            continue;
+        }
+        for (const i64 side : {0, 1}) {
+            const Expr input = map->body.argument(side);
+            const Expr scale = map->body.argument(1 - side);
+            if (input.kind() != Expr::Kind::kLoad || input->source->shape() != view.base->shape() ||
+                static_indices(input) != indices_of(view.base->shape()) || uses_index(scale, 0) ||
+                uses_index(scale, 1) || uses_index(scale, 2)) {
+                continue;
+            }
+            // The packed weights are [1, panels, 1, channels, 16], so index 3 is the channel there too.
+            Value* weights = conv->weights.data;
+            auto scaled = std::make_unique<TiledConv>(*conv);
+            scaled->parts[0].view.base = input->source;
+            scaled->weights.data =
+                Builder(graph, *node).map(weights->shape(), [&](const Shape& at) { return load(weights, at) * scale; });
+            Graph::set_operation(*node, std::move(scaled));
+            break;
         }
     }
 }
@@ -183,7 +223,7 @@ void fuse_expansions(Graph& graph) {
         auto fused = std::make_unique<TiledConv>(*depthwise);
         fused->parts = pointwise->parts;
         fused->channels = pointwise->channels;
-        fused->expansion_weights = pointwise->weights;
+        fused->expansion_weights = pointwise->weights.data;
         fused->expansion_finish = pointwise->finish;
         Graph::set_operation(*node, std::move(fused));
     }

@@ -37,7 +37,7 @@ TiledProduct tiled(Builder& builder, const MatMul& matmul, const Shape& shape) {
     result.depth = matmul.left->dim(-1);
     result.left = left.base;
     result.left_offset = left.offset;
-    result.weights = pack_panels(builder, matmul.right, matmul.right->rank() - 2);
+    result.weights.data = pack_panels(builder, matmul.right, matmul.right->rank() - 2);
     result.finish = matmul.finish;
 
     const Shape batch_shape(shape.begin(), shape.end() - 2);
@@ -53,20 +53,24 @@ TiledProduct tiled(Builder& builder, const MatMul& matmul, const Shape& shape) {
     result.row_stride = left.strides[left.strides.size() - 2];
     const Shape batch = delinearize(Size::index(0, result.batches), batch_shape);
     result.left_offset += batch_offset(*matmul.left, left.strides, batch, batch_shape);
-    result.weights_offset = batch_offset(*matmul.right, compact_strides(result.weights->shape()), batch, batch_shape);
+    result.weights_offset =
+        batch_offset(*matmul.right, compact_strides(result.weights.data->shape()), batch, batch_shape);
     return result;
 }
 
 }  // namespace
 
-void tile_products(Graph& graph) {
+void tile_products(Graph& graph, const TilingOptions& options) {
     for (Node* node : graph.nodes()) {
         const auto* matmul = node->is_erased() ? nullptr : node->as<MatMul>();
         if (matmul != nullptr && matmul->left->dtype() == DType::kF32 && node->result()->dtype() == DType::kF32 &&
-            estimate(node->result()->count()) * estimate(matmul->left->dim(-1)) >= kWorthTiling) {
+            estimate(node->result()->count()) * estimate(matmul->left->dim(-1)) >= worth_tiling(matmul->right)) {
             Builder builder(graph, *node);
-            Graph::set_operation(*node,
-                                 std::make_unique<TiledProduct>(tiled(builder, *matmul, node->result()->shape())));
+            auto product = std::make_unique<TiledProduct>(tiled(builder, *matmul, node->result()->shape()));
+            const std::string shape =
+                "product " + tuning_text({product->batches, product->rows, product->depth, node->result()->dim(-1)});
+            product->block_percent = options.choose(node->name, shape).block_percent;
+            Graph::set_operation(*node, std::move(product));
         }
     }
 }

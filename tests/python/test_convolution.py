@@ -166,3 +166,17 @@ def test_pools_with_padding_at_several_sizes():
     ]
     source = model(nodes, [value("x", ["n", 19, "h", "w"])], "a where b c d e", opset=19)
     check(source, *({"x": random(n, 19, h, w)} for n, h, w in [(1, 8, 9), (2, 1, 1), (3, 17, 4)]))
+
+
+def test_squeeze_and_excite_scales_the_weights_of_the_next_layer():
+    nodes = [
+        node("Conv", "x w", "a"),
+        node("GlobalAveragePool", "a", "mean"),
+        node("Sigmoid", "mean", "gate"),
+        node("Mul", "gate a", "scaled"),
+        node("Conv", "scaled shrink", "y"),
+    ]
+    feeds = {"x": random(1, 8, 30, 30)}
+    source = model(nodes, feeds, "y", {"w": random(40, 8, 1, 1), "shrink": random(20, 40, 1, 1)})
+    layers = ingot.inspect(check(source, feeds))["models"][0]["layers"]
+    assert [layer["result"] for layer in layers].count("float[1, 30, 30, 40]") == 1

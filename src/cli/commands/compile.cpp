@@ -3,7 +3,9 @@
 
 #include "cli/compile_flags.h"
 #include "cli/description.h"
+#include "cli/tuner.h"
 #include "support/error.h"
+#include "toolchain/outputs.h"
 
 namespace ingot::cli {
 namespace {
@@ -13,6 +15,7 @@ struct CompileArguments {
     CompileOptions request;
     std::string device = "cpu";
     CompileFlags flags;
+    TuneFlags tuning;
     bool json = false;
 };
 
@@ -42,7 +45,19 @@ void compile(const CompileArguments& arguments) {
              in_quotes(arguments.device));
     }
     const auto start = std::chrono::steady_clock::now();
-    const CompileResult result = arguments.flags.compile(arguments.models, arguments.request);
+    CompileFlags flags = arguments.flags;
+    if (arguments.tuning.enabled) {
+        if (arguments.models.size() > 1 || !flags.tuning.empty()) {
+            fail<UsageError>("--tune takes one model, and writes the record that --tuning would give");
+        }
+        check_output(arguments.request.output);
+        (flags.tuning = arguments.request.output) += ".tuning.json";
+        tune(arguments.models.front(), flags, arguments.tuning, flags.tuning);
+    }
+    CompileResult result = flags.compile(arguments.models, arguments.request);
+    if (arguments.tuning.enabled) {
+        result.files.push_back(flags.tuning);
+    }
     const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
     if (!arguments.json) {
         print_summary(result, taken.count());
@@ -73,7 +88,7 @@ Command compile_command() {
     };
     return {.name = "compile",
             .summary = "Compile a model into a library, with its header and CMake package",
-            .options = own + arguments->flags.options(),
+            .options = own + arguments->flags.options() + arguments->tuning.options(),
             .run = [arguments] { compile(*arguments); }};
 }
 

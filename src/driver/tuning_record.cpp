@@ -1,0 +1,63 @@
+#include "driver/tuning_record.h"
+
+#include <nlohmann/json.hpp>
+
+#include "support/error.h"
+
+namespace ingot {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr int kRecordVersion = 1;
+
+LayerChoice read_choice(const std::string& shape, const Json& entry) {
+    LayerChoice choice{.block_percent = entry.value("block_percent", i64{100})};
+    if (entry.contains("winograd_tile")) {
+        choice.winograd_tile = entry["winograd_tile"].get<i64>();
+    }
+    const i64 tile = choice.winograd_tile.value_or(0);
+    if (tile < 0 || tile > 6 || tile % 2 != 0 || choice.block_percent < 10 || choice.block_percent > 400) {
+        fail("for {}, winograd_tile must be 0, 2, 4 or 6, and block_percent from 10 to 400", in_quotes(shape));
+    }
+    return choice;
+}
+
+}  // namespace
+
+TuningRecord read_tuning_record(const Path& path) {
+    const Bytes file = map_file(path);
+    const std::string name = in_quotes(to_utf8(path));
+    try {
+        const Json content = Json::parse(file.view());
+        if (const i64 version = content.at("ingot_tuning_version"); version != kRecordVersion) {
+            fail("it has version {}, and this release reads version {}; update Ingot, or tune again", version,
+                 kRecordVersion);
+        }
+        TuningRecord record;
+        for (const auto& [shape, entry] : content.at("layers").get_ref<const Json::object_t&>()) {
+            record[shape] = read_choice(shape, entry);
+        }
+        return record;
+    } catch (const Json::exception&) {
+        fail("{} is not a tuning record, or is damaged; make one with `ingot compile --tune`", name);
+    } catch (const Error& error) {
+        fail("{}: {}", name, error.what());
+    }
+}
+
+void write_tuning_record(const Path& path, const TuningRecord& record, const std::string& measured_on) {
+    Json layers = Json::object();
+    for (const auto& [shape, choice] : record) {
+        layers[shape] = {{"block_percent", choice.block_percent}};
+        if (choice.winograd_tile) {
+            layers[shape]["winograd_tile"] = *choice.winograd_tile;
+        }
+    }
+    const Json content = {{"ingot_tuning_version", kRecordVersion}, {"measured_on", measured_on}, {"layers", layers}};
+    const TemporaryFolder folder;
+    write_file(folder.path() / "record", content.dump(2) + "\n");
+    publish_file(folder.path() / "record", path);
+}
+
+}  // namespace ingot
