@@ -8,8 +8,8 @@ trap 'rm -rf "$folder"' EXIT
 unset PYTHONPATH
 
 "$python" -m venv "$folder/venv"
-# With the flags and the folder depth of the development build, the compiler cache has nearly every object.
-"$folder/venv/bin/pip" install --quiet --disable-pip-version-check --no-compile "$source" \
+# With the compiler, flags and folder depth of the development build, the cache has nearly every object.
+CXX=${CXX:-c++} "$folder/venv/bin/pip" install --quiet --disable-pip-version-check --no-compile "$source" \
     --config-settings cmake.build-type=Dev --config-settings build-dir=build-wheel
 
 cd "$folder"

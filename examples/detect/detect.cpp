@@ -164,7 +164,7 @@ int main(int count, char** arguments) {
         return 2;
     }
     try {
-        detect(arguments[1], arguments[2], count == 4 ? std::atof(arguments[3]) : 0.5);
+        detect(arguments[1], arguments[2], count == 4 ? std::stod(arguments[3]) : 0.5);
     } catch (const std::exception& error) {
         std::fprintf(stderr, "detect: %s\n", error.what());
         return 1;
