@@ -33,13 +33,13 @@ def page() -> str:
     defined = defaultdict(set)
     for schema in onnx.defs.get_all_schemas():
         defined[schema.domain].add(schema.name)
-    imported = defined[""] & {operator["name"] for operator in operators}
-    counts = {"imported": len(imported), "defined": len(defined[""])}
+    known = {operator["name"] for operator in operators}
+    counts = {"imported": len(defined[""] & known), "defined": len(defined[""])}
     lines = [INTRODUCTION.format(**counts, newest=onnx.defs.onnx_opset_version(), version=onnx.__version__)]
-    defined[""] -= imported
     for domain, names in sorted(defined.items()):
-        item = f"- {f'`{domain}`' if domain else 'The default domain'}: {', '.join(sorted(names))}."
-        lines += textwrap.wrap(item, 120, subsequent_indent="  ")
+        if missing := sorted(name for name in names if (f"{domain}::{name}" if domain else name) not in known):
+            item = f"- {f'`{domain}`' if domain else 'The default domain'}: {', '.join(missing)}."
+            lines += textwrap.wrap(item, 120, subsequent_indent="  ")
     lines += ["", "## Supported", "", "| Operator | From opset | Limits |", "| --- | ---: | --- |"]
     lines += [f"| {operator['name']} | {operator['since']} | {operator['limits']} |" for operator in operators]
     return "\n".join(lines)

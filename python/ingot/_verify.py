@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ingot._compile import StrPath, as_path
 from ingot._error import Error
+from ingot._paths import StrPath, as_path
 from ingot._temporary import compile_and_load
 
 if TYPE_CHECKING:
@@ -64,7 +64,7 @@ def _read(model: StrPath | ModelProto) -> ModelProto:
         return copy
     path = as_path(model, "model, if it is not an onnx.ModelProto,")
     try:
-        copy = onnx.load(path)
+        copy.CopyFrom(onnx.load(path))
     except Exception as error:  # protobuf's classes differ between its releases
         raise Error(f"cannot read {str(path)!r} as an ONNX model: {error}") from None
     return copy

@@ -38,7 +38,7 @@ struct Frame {
         return name;
     }
 
-    i64 opset() const { return opsets->contains("") ? opsets->at("") : 0; }
+    i64 opset(const std::string& domain = "") const { return opsets->contains(domain) ? opsets->at(domain) : 0; }
 };
 
 class Flattener {
@@ -117,6 +117,11 @@ private:
                        .op_type = node.op_type,
                        .domain = node.domain,
                        .opset = frame.opset()};
+        if (const std::string full = node.domain + "::" + node.op_type; find_operator(full) != nullptr) {
+            copy.op_type = full;
+            copy.domain = "";
+            copy.opset = frame.opset(node.domain);
+        }
         for (const std::string& name : node.inputs) {
             copy.inputs.push_back(frame.resolve(name));
         }
@@ -167,7 +172,7 @@ private:
             fail("node {} has more inputs or outputs than the function {} that it calls", in_quotes(label_of(call)),
                  in_quotes(function.name));
         }
-        Frame frame{.opsets = function.opsets.contains("") ? &function.opsets : caller.opsets,
+        Frame frame{.opsets = function.opsets.empty() ? caller.opsets : &function.opsets,
                     .function = &function,
                     .call = &call,
                     .caller = &caller,

@@ -48,6 +48,9 @@ std::vector<i64> shape_to_generate(const ingot_port& port, const onnx::ImportOpt
     if (sizes.shapes.contains(port.name)) {
         return sizes.shapes.at(port.name);
     }
+    if (port.ndim < 0) {
+        fail("the items of input {} may have any shape; give one with --shape", in_quotes(port.name));
+    }
     std::vector<i64> shape(port.shape, port.shape + port.ndim);
     for (i32 axis = 0; axis < port.ndim; ++axis) {
         if (shape[axis] < 0) {
@@ -148,7 +151,7 @@ void Feeds::generate_missing(onnx::ImportOptions sizes) {
     }
     for (const auto& [name, size] : sizes.dims) {
         const auto has_it = [&name](const Feed& feed) {
-            return std::ranges::count(std::span(feed.port->axis_names, feed.port->ndim), name) > 0;
+            return std::ranges::count(std::span(feed.port->axis_names, std::max(feed.port->ndim, 0)), name) > 0;
         };
         if (std::ranges::none_of(feeds_, has_it)) {
             fail("no input has a size named {}; `ingot inspect` lists them", in_quotes(name));

@@ -1,11 +1,14 @@
 """Sequences and optionals, inside a model and as its inputs and outputs."""
 
+import ctypes
+
 import ingot
 import ml_dtypes
 import numpy as np
 import onnx
 import pytest
 from graphs import assert_same, build, graph, load, model, node, random, reference, value
+from ingot import _abi
 
 INT = np.int64
 
@@ -182,3 +185,14 @@ def test_content_of_an_absent_optional_is_an_error():
 def test_sequence_in_place_of_a_tensor_is_refused():
     with pytest.raises(ingot.Error, match="must be a tensor, not a sequence"):
         build(model([node("Relu", "x", "y")], [sequence("x", [4])], "y"))
+
+
+def test_plain_run_function_points_to_the_general_one():
+    library = ctypes.CDLL(build(model([node("SequenceEmpty", "", "nothing")], [], "nothing")))
+    instance, output, error = ctypes.c_void_p(), _abi.Tensor(), _abi.Error()
+    assert library.model_create(None, ctypes.byref(instance), None) == 0
+    assert library.model_run(
+        instance, None, ctypes.c_size_t(0), ctypes.byref(output), ctypes.c_size_t(1), ctypes.byref(error)
+    )
+    library.model_destroy(instance)
+    assert error.message == b"output 'nothing' is a sequence or an optional; call model_run_values"

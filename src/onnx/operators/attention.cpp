@@ -1,6 +1,8 @@
 // Attention is spelled out here in two products and a softmax. A pass finds it again, as it does in exported graphs.
 #include "ir/linear_operations.h"
 #include "ir/normalization.h"
+#include "onnx/branching.h"
+#include "onnx/element_types.h"
 #include "onnx/heads.h"
 #include "onnx/operator_table.h"
 
@@ -162,19 +164,25 @@ Value* for_each_query_head(Builder& builder, Value* value, const Value* queries)
     });
 }
 
+Value* scaled_products(NodeImport& node, Value* queries, Value* keys) {
+    Builder& builder = node.builder();
+    const DType dtype = queries->dtype();
+    Value* products = matmul(builder, queries, builder.transpose(keys, {0, 1, 3, 2}));
+    const Expr scale =
+        node.has_attribute("scale") ? literal(dtype, node.real("scale")) : 1 / sqrt(size_as(dtype, queries->dim(3)));
+    return builder.map(products->shape(), [&](const Shape& at) { return load(products, at) * scale; });
+}
+
 /// The scores at each stage that `qk_matmul_output_mode` can ask for. The last is the weights.
 Values scores_and_weights(NodeImport& node, Value* queries, Value* keys) {
     Builder& builder = node.builder();
     const DType dtype = queries->dtype();
-    Value* products = matmul(builder, queries, builder.transpose(keys, {0, 1, 3, 2}));
     const auto next = [&](Value* stage, const std::function<Expr(const Expr&, const Shape&)>& function) {
         return builder.map(stage->shape(), [&](const Shape& at) { return function(load(stage, at), at); });
     };
-    const Expr scale =
-        node.has_attribute("scale") ? literal(dtype, node.real("scale")) : 1 / sqrt(size_as(dtype, queries->dim(3)));
+    Value* scaled = scaled_products(node, queries, keys);
     const double cap = node.real("softcap", 0);
-    const Bias bias(node, products);
-    Value* scaled = next(products, [&](const Expr& score, const Shape&) { return score * scale; });
+    const Bias bias(node, scaled);
     Value* capped = next(scaled, [&](const Expr& score, const Shape&) {
         return cap > 0 ? apply(Function::kTanh, {score / cap}) * cap : score;
     });
@@ -209,6 +217,39 @@ void import_attention(NodeImport& node) {
     node.set_output(1, keys);
     node.set_output(2, {.value = values, .type = node.input_type(kValues)});
     node.set_output(3, stages[shown_stage]);
+}
+
+/// `scores` after the subgraph in the attribute `name`, if there is one.
+Value* modified(NodeImport& node, const std::string& name, const Binding& scores) {
+    if (!node.has_attribute(name)) {
+        return scores.value;
+    }
+    const GraphProto& graph = node.graph(name);
+    if (graph.inputs.size() != 1 || graph.outputs.size() != 1) {
+        fail("{} must have one input and one output", name);
+    }
+    const std::string own_name = node.builder().name();
+    node.scope().define(graph.inputs[0].name, scores);
+    const Binding result = import_graph(node.scope(), graph)[0];
+    node.builder().set_name(own_name);
+    if (!result.is_tensor() || result.type != scores.type) {
+        fail("{} must give a tensor of {}", name, scores.type);
+    }
+    require_shape(node.builder(), result.value, scores.value->shape(), "the result of " + name);
+    return node.builder().reshape(result.value, scores.value->shape());
+}
+
+void import_flex_attention(NodeImport& node) {
+    Builder& builder = node.builder();
+    Value* queries = node.input(kQueries, 4, 4);
+    Value* keys = for_each_query_head(builder, node.input(kKeys, 4, 4), queries);
+    Value* values = for_each_query_head(builder, node.input(kValues, 4, 4), queries);
+    const ElementType precision =
+        element_type(node.integer("softmax_precision", static_cast<i64>(element_type_of(queries->dtype()))));
+    Value* scores = modified(node, "score_mod", convert_to(builder, precision, scaled_products(node, queries, keys)));
+    Value* weights = modified(node, "prob_mod",
+                              {.value = normalize(builder, Normalization::kSoftmax, scores, {3}), .type = precision});
+    node.set_output(matmul(builder, builder.cast(weights, values->dtype()), values));
 }
 
 /// The cosines or sines as `[batch, length, pairs]`.
@@ -269,6 +310,7 @@ void import_rotary_embedding(NodeImport& node) {
 
 Operators attention_operators() {
     return {
+        {"ai.onnx.preview::FlexAttention", 1, import_flex_attention},
         {"Attention", 23, import_attention},
         {"RotaryEmbedding", 23, import_rotary_embedding},
     };

@@ -1,3 +1,5 @@
+#include <numeric>
+
 #include "ir/linear_operations.h"
 #include "onnx/operator_table.h"
 
@@ -10,15 +12,20 @@ void import_matmul(NodeImport& node) {
 
 void import_gemm(NodeImport& node) {
     Builder& builder = node.builder();
-    const auto operand = [&](i64 position, const char* transposed) {
-        Value* matrix = node.input(position, 2, 2);
-        return node.flag(transposed) ? builder.transpose(matrix, {1, 0}) : matrix;
+    const auto oriented = [&](Value* operand, const char* transposed) {
+        if (!node.flag(transposed) || operand->rank() < 2) {
+            return operand;
+        }
+        std::vector<i64> order(operand->rank());
+        std::iota(order.begin(), order.end(), 0);
+        std::swap(order[order.size() - 2], order.back());
+        return builder.transpose(operand, order);
     };
-    Value* left = operand(0, "transA");
-    Value* sums = matmul(builder, left, operand(1, "transB"));
+    Value* left = oriented(node.opset() < 29 ? node.input(0, 2, 2) : node.input(0, 1), "transA");
+    Value* sums = numpy_matmul(builder, left, oriented(node.input(1, 2, 2), "transB"));
     const double alpha = node.real("alpha", 1);
     const double beta = node.real("beta", 1);
-    Value* addend = node.has_input(2) && beta != 0 ? node.input(2, 0, 2) : nullptr;
+    Value* addend = node.has_input(2) && beta != 0 ? node.input(2, 0, sums->rank()) : nullptr;
     for (i64 back = 1; addend != nullptr && back <= addend->rank(); ++back) {
         builder.require(either(equal(addend->dim(-back), 1), equal(addend->dim(-back), sums->dim(-back))),
                         "the size {} of C cannot be broadcast to {}", {addend->dim(-back), sums->dim(-back)});

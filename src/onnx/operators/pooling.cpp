@@ -177,15 +177,15 @@ void import_max_unpool(NodeImport& node) {
     const Shape taps = read_taps(node, input);
     const std::vector<i64> strides = node.integers("strides", std::vector<i64>(rank, 1));
     const std::vector<i64> pads = node.integers("pads", std::vector<i64>(2 * rank, 0));
-    Shape shape = input->shape();
-    const Shape wanted = node.has_input(2) ? node.sizes(2) : shape;
-    if (length(strides) != rank || length(pads) != 2 * rank || wanted.size() != shape.size()) {
+    Shape shape = node.has_input(2) ? node.sizes(2) : input->shape();
+    if (length(strides) != rank || length(pads) != 2 * rank || length(shape) != input->rank()) {
         fail("its strides, pads and output shape do not fit an input with {} spatial axes", rank);
     }
-    for (i64 axis = 0; axis < rank; ++axis) {
-        shape[axis + 2] =
-            builder.require_extent((shape[axis + 2] - 1) * strides[axis] + taps[axis] - pads[axis] - pads[axis + rank],
-                                   "a size of the result");
+    for (i64 axis = 0; axis < rank && !node.has_input(2); ++axis) {
+        shape[axis + 2] = (shape[axis + 2] - 1) * strides[axis] + taps[axis] - pads[axis] - pads[axis + rank];
+    }
+    for (Size& size : shape) {
+        size = builder.require_extent(size, "a size of the result");
     }
     Scatter scatter;
     scatter.base = builder.map(shape, literal(input->dtype(), 0));
@@ -195,20 +195,7 @@ void import_max_unpool(NodeImport& node) {
     scatter.position =
         with_checked_index(load(builder.reshape(node.input(1), scatter.extents), at), product(shape), unchanged);
     scatter.update = load(builder.reshape(input, scatter.extents), at);
-    Value* unpooled = builder.add(scatter, scatter.base->type());
-
-    // The indices count in the shape that the window implies. A larger output shape pads that at the end.
-    Shape result = shape;
-    for (std::size_t axis = 0; node.has_input(2) && axis < shape.size(); ++axis) {
-        result[axis] = builder.require_extent(wanted[axis], "a size of the result");
-    }
-    node.set_output(builder.map(result, [&](const Shape& position) {
-        Size inside = 1;
-        for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-            inside = both(inside, less(position[axis], shape[axis]));
-        }
-        return guard(holds(inside), load(unpooled, position), literal(input->dtype(), 0));
-    }));
+    node.set_output(builder.add(scatter, scatter.base->type()));
 }
 
 }  // namespace
