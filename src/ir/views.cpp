@@ -18,6 +18,20 @@ std::optional<View> strided(const Expr& element, const Shape& shape) {
     return view;
 }
 
+bool is_tangled(const Size& size, int quotients_left) {
+    constexpr i64 kLargestCoefficient = i64{1} << 30;
+    return std::ranges::any_of(size.terms(), [&](const Term& term) {
+        return std::ranges::any_of(term.factors, [&](const AtomPointer& atom) {
+            if (atom->index_mask == 0) {
+                return false;
+            }
+            const int left = quotients_left - static_cast<int>(atom->kind == Atom::Kind::kFloorDiv);
+            return left < 0 || term.coefficient > kLargestCoefficient || term.coefficient < -kLargestCoefficient ||
+                   std::ranges::any_of(atom->arguments, [&](const Size& inner) { return is_tangled(inner, left); });
+        });
+    });
+}
+
 }  // namespace
 
 std::optional<Transposition> as_transposition(const Value* value) {
@@ -65,7 +79,8 @@ View compact_view(Value* value) {
 View view_of(Value* value) {
     View best = compact_view(value);
     Expr element = load(value, indices_of(value->shape()));
-    while (element.kind() == Expr::Kind::kLoad) {
+    constexpr int kMostSteps = 16;  // or a long chain of views would take quadratic time
+    for (int step = 0; step < kMostSteps && element.kind() == Expr::Kind::kLoad && !is_tangled(element); ++step) {
         element = through_reshapes(element);
         const auto* map = element.kind() == Expr::Kind::kLoad ? element->source->made_by<Map>() : nullptr;
         if (map == nullptr || map->body.kind() != Expr::Kind::kLoad || !static_indices(map->body)) {
@@ -80,6 +95,12 @@ View view_of(Value* value) {
 Expr through_reshapes(const Expr& load) {
     Value* root = without_reshapes(load->source);
     return root == load->source ? load : ingot::load(root, delinearize(address_of(load).offset, root->shape()));
+}
+
+bool is_tangled(const Expr& expr) {
+    constexpr int kDeepestQuotient = 3;
+    return std::ranges::any_of(
+        loads_in(expr), [](const Expr& element) { return is_tangled(address_of(element).offset, kDeepestQuotient); });
 }
 
 i64 innermost_axis(const Shape& shape) {

@@ -36,6 +36,10 @@ View view_of(Value* value);
 /// The same element, loaded from the value that `load`'s source is a reshape of. Its indices must not depend on data.
 Expr through_reshapes(const Expr& load);
 
+/// Whether the addresses in `expr` have grown too intricate to substitute anything more into them. Each reshape between
+/// two transposes nests their quotients deeper and multiplies their coefficients, which would overflow in the end.
+bool is_tangled(const Expr& expr);
+
 /// The last axis that is not known to have size 1, or 0. Kernels put its elements in the lanes of a vector.
 i64 innermost_axis(const Shape& shape);
 

@@ -93,7 +93,7 @@ Expr inline_load(const Node& node, const LoopNest& consumer, const Expr& element
     };
     const bool slower =
         !small && !consumer.runs_in_lanes(fused) && (would_lose_lanes(producer) || would_lose_lanes(consumer));
-    return slower || cost_of(fused) > kLargestFusedCost ? Expr() : fused;
+    return slower || cost_of(fused) > kLargestFusedCost || is_tangled(fused) ? Expr() : fused;
 }
 
 bool inline_one_producer(Node& node, bool in_place_only) {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ir/views.h"
+
 namespace ingot {
 namespace {
 
@@ -92,7 +94,7 @@ Shape reshaped_indices(Shape at, Shape from, const Shape& to) {
 
 Expr definition_of(const Expr& element) {
     const std::optional<Shape> indices = is_step(element->source) ? static_indices(element) : std::nullopt;
-    if (!indices) {
+    if (!indices || is_tangled(element)) {
         return {};
     }
     if (const auto* reshape = element->source->made_by<Reshape>()) {

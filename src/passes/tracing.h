@@ -25,7 +25,7 @@ std::vector<Route> routes_to(Value* value, const std::function<bool(const Value*
 /// The indices in shape `to` of the element that is `at` in shape `from`. They simplify better than `delinearize`'s.
 Shape reshaped_indices(Shape at, Shape from, const Shape& to);
 
-/// What a map or a reshape computes for `element`, a load from its result. Empty for any other load.
+/// What a map or a reshape computes for `element`, a load from its result. Empty for any other load, or a tangled one.
 Expr definition_of(const Expr& element);
 
 /// The load from `source` in `expr`, if there is exactly one and its indices do not depend on data.

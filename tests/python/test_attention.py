@@ -38,7 +38,9 @@ def feeds_for(queries, keys, depth=8, width=8, heads=2, batch=2):
     return {name: random(batch, heads, *size, seed=ord(name)) for name, size in sizes.items()}
 
 
-@pytest.mark.parametrize(("cpu", "depth", "width"), [("native", 32, 64), ("native", 21, 5), ("baseline", 21, 19)])
+@pytest.mark.parametrize(
+    ("cpu", "depth", "width"), [("native", 32, 64), ("native", 21, 5), ("avx2", 40, 19), ("baseline", 21, 19)]
+)
 def test_every_shape_of_tile(cpu, depth, width):
     nodes = [*products(), node("Add", "qk mask", "s"), *core()]
     source = model(nodes, [*operands(depth, width), value("mask", ["m", "n"])], "y")
