@@ -150,19 +150,28 @@ INGOT_INLINE void multiply_chunk(bool dot, FilterBlock& block, const u8* const* 
                                                                                                 sums);
 }
 
+constexpr i64 kPrefetchedLine = 64;
+
 /// The stride that spreads the prefetches of the next block over all the tiles of this one.
 INGOT_INLINE i64 prefetch_step(int filters, bool dot, i64 pixels) {
-    constexpr i64 kLineBytes = 64;
     const i64 tiles = ceil_div(pixels, integer_tile_rows(dot ? ByteProduct::kDot : ByteProduct::kHalves));
-    return min(ceil_div(integer_tile_vectors(filters) * i64{sizeof(Ints)}, tiles), kLineBytes);
+    return min(ceil_div(integer_tile_vectors(filters) * i64{sizeof(Ints)}, tiles), kPrefetchedLine);
 }
 
+template <class T>
+INGOT_INLINE void prefetch_elements(const T* first, i64 count) {
+    for (i64 at = 0; at < count; at += kPrefetchedLine / i64{sizeof(T)}) {
+        __builtin_prefetch(first + at);
+    }
+}
+
+/// `residuals` are what the epilogue reads in step with the output. They are only prefetched here.
 /// `Planes` is the number of channels if they come first, which needs a copied band, and otherwise 1.
 /// `Filters` is the size of a block. `PairsFit` promises that `ByteProduct::kPairs` cannot saturate on these weights.
-template <int Planes, int Filters, bool PairsFit, class T, class Result, class Epilogue>
+template <int Planes, int Filters, bool PairsFit, class T, class Result, class Epilogue, class... Residual>
 INGOT_INLINE void integer_conv(const Task& task, i64 begin, i64 end, const IntegerImage shape,
                                const PackedFilters packed, const T* input, T zero_point, Result* output,
-                               Epilogue epilogue) {
+                               Epilogue epilogue, const Residual*... residuals) {
     const bool dot = kHasDot && task.dot_product;
     const i64 group_filters = shape.filters / packed.groups;
     const i64 group_blocks = ceil_div(group_filters, Filters);
@@ -194,6 +203,9 @@ INGOT_INLINE void integer_conv(const Task& task, i64 begin, i64 end, const Integ
 #pragma GCC unroll 1
             for (i64 row = 0; row < count; ++row) {
                 windows[row] = cursor.next();
+                const i64 offset = (band.first_pixel + done + row) * shape.filters + first_filter;
+                prefetch_elements(output + offset, filters);
+                (prefetch_elements(residuals + offset, filters), ...);
             }
             windows[count] = windows[0];
             multiply_chunk<Filters, PairsFit>(dot, block, windows, count, sums);

@@ -70,6 +70,15 @@ Size choose_band_rows(const IntegerConv& conv, const Image& image, const Value& 
     return max(image.x.output == 1 ? round_up(rows, kChunkPixels / 2) : rows, 1);
 }
 
+/// The epilogue's operands that are as large as the result, each after a comma.
+std::string residuals_of(KernelWriter& out, const IntegerConv& conv, const Value& result) {
+    std::string list;
+    for (const Expr& element : loads_in(conv.finish)) {
+        list += element->source->count() == result.count() ? ", " + out.input(element->source) : "";
+    }
+    return list;
+}
+
 }  // namespace
 
 Launches emit_integer_conv(const Node& node, Tuning tuning) {
@@ -101,9 +110,11 @@ Launches emit_integer_conv(const Node& node, Tuning tuning) {
     if (conv.depthwise) {
         out.line("integer_depthwise<{}>(task, begin, end, shape, {}, {});", planes, weights, operands);
     } else {
+        const std::string residuals = residuals_of(out, conv, *result);
         blocks = floor_div(conv.totals->count(), conv.block_filters);
-        out.line("integer_conv<{}, {}, {}>(task, begin, end, shape, {{{}, {}, {}, {}}}, {});", planes,
-                 conv.block_filters, conv.pairs_fit, weights, conv.groups, conv.runs_in_row, conv.run_bytes, operands);
+        out.line("integer_conv<{}, {}, {}>(task, begin, end, shape, {{{}, {}, {}, {}}}, {}{});", planes,
+                 conv.block_filters, conv.pairs_fit, weights, conv.groups, conv.runs_in_row, conv.run_bytes, operands,
+                 residuals);
     }
     const Size band_bytes = image.y.span(band_rows) * image.x.span(max(image.x.output, 1)) * channels;
     return {out.finish({.units = image.count * min(image.x.output, 1) * ceil_div(image.y.output, band_rows) * blocks,

@@ -62,7 +62,7 @@ void run_passes(Model& model, const PassOptions& options) {
         // First among themselves, so that an activation that reads its input twice is one user of the convolution.
         run("fuse element-wise work", fuse_elementwise);
         run("fuse epilogues", fuse_epilogues);
-        run("fold requantization", fold_requantization);
+        run("refine integer kernels", refine_integer_kernels);
         // While the views on their operands are still nodes of their own.
         run("tile convolutions", [&](Graph& graph) { tile_convolutions(graph, options.exact, options.tiling); });
         run("tile products", [&](Graph& graph) { tile_products(graph, options.tiling); });

@@ -217,7 +217,7 @@ void keep_integers(Graph& graph) {
     turn_into_maps<Dequantize>(graph);
 }
 
-void fold_requantization(Graph& graph) {
+void refine_integer_kernels(Graph& graph) {
     for (Node* node : graph.nodes()) {
         const auto* conv = node->is_erased() ? nullptr : node->as<IntegerConv>();
         if (conv == nullptr) {

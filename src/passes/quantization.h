@@ -14,6 +14,6 @@ void choose_integer_kernels(Graph& graph);
 
 /// Finishes each `IntegerConv` once its layout and epilogue are settled: divides its scales and biases by the output's
 /// scale, rounds in floats what is quantized only to be dequantized again, and reads a picture's planes in place.
-void fold_requantization(Graph& graph);
+void refine_integer_kernels(Graph& graph);
 
 }  // namespace ingot
