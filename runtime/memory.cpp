@@ -28,6 +28,7 @@ struct Heap::Region {
     Region* next;
     i64 bytes;
     bool has_lent;
+    bool is_retired;
     Block first;
 
     i64 gap_after(Block& block) {
@@ -67,7 +68,7 @@ Heap::~Heap() {
 void* Heap::acquire(i64 bytes) {
     bytes = aligned(bytes);
     for (Region* region = regions_; region != nullptr; region = region->next) {
-        if (void* memory = region->fit(bytes)) {
+        if (void* memory = region->is_retired ? nullptr : region->fit(bytes)) {
             return memory;
         }
     }
@@ -84,22 +85,28 @@ Heap::Region* Heap::add_region(i64 bytes) {
         return nullptr;
     }
     total_bytes_ += bytes;
-    regions_ =
-        new (InPlace{memory}) Region{.heap = this, .next = regions_, .bytes = bytes, .has_lent = false, .first = {}};
+    regions_ = new (InPlace{memory})
+        Region{.heap = this, .next = regions_, .bytes = bytes, .has_lent = false, .is_retired = false, .first = {}};
     drop_drained_regions();
     return regions_;
 }
 
 void Heap::drop_drained_regions() {
+    constexpr i64 kLargestPage = 1 << 16;
     for (Region** link = &regions_->next; *link != nullptr;) {
         Region* region = *link;
-        if (region->first.next != nullptr || region->has_lent) {
-            link = &region->next;
+        const bool is_drained = region->first.next == nullptr;
+        if (is_drained && !region->has_lent) {
+            *link = region->next;
+            allocator_.release(allocator_.context, region, region->bytes);
             continue;
         }
-        *link = region->next;
-        total_bytes_ -= region->bytes;
-        allocator_.release(allocator_.context, region, region->bytes);
+        if (is_drained && !region->is_retired && region->bytes > kLargestPage &&
+            allocator_.allocate == default_allocator().allocate) {
+            os::discard_pages(reinterpret_cast<char*>(region) + kLargestPage, region->bytes - kLargestPage);
+            region->is_retired = true;
+        }
+        link = &region->next;
     }
 }
 

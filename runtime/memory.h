@@ -23,8 +23,9 @@ ingot_allocator default_allocator();
 /// Memory for tensors whose size is known only at run time, and for outputs.
 ///
 /// It takes the lowest gap that fits, so equal runs touch the same pages and call no allocator. A new region is larger
-/// than all the others together and is tried first, so they drain and are given back, and the pages in use are those of
-/// one region. One that has held an output stays, which is how an old output is still recognised as the instance's own.
+/// than all earlier ones together and is tried first, so they drain and are given back, and the pages in use are those
+/// of one region. One that has held an output keeps its addresses, so that an old output is still known as the
+/// instance's.
 class Heap {
 public:
     explicit Heap(const ingot_allocator& allocator) : allocator_(allocator) {}
@@ -56,7 +57,7 @@ private:
 
     ingot_allocator allocator_;
     Region* regions_ = nullptr;  // the newest first
-    i64 total_bytes_ = 0;
+    i64 total_bytes_ = 0;        // of every region that there has been
 };
 
 }  // namespace ingot::runtime

@@ -8,6 +8,8 @@ namespace ingot::os {
 /// Zeroed pages, or null. A page costs nothing until it is touched.
 void* map_pages(u64 bytes);
 void unmap_pages(void* pages, u64 bytes);
+/// Gives back the memory of pages that will never be touched again, and keeps their addresses taken.
+void discard_pages(void* pages, u64 bytes);
 
 struct Thread {
     void (*entry)(void* argument) = nullptr;

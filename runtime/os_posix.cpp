@@ -33,6 +33,11 @@ void* map_pages(u64 bytes) {
 
 void unmap_pages(void* pages, u64 bytes) { munmap(pages, bytes); }
 
+void discard_pages(void* pages, u64 bytes) {
+    constexpr int kNotNeeded = 4;
+    madvise(pages, bytes, kNotNeeded);
+}
+
 // A worker inherits a mask that blocks all but its own faults, so the host's signals reach the host's threads.
 bool start_thread(Thread& thread) {
     constexpr u64 kLibcSignals = u64{7} << 31U;  // 32 to 34 serve setuid and the like, in glibc and musl

@@ -76,6 +76,11 @@ void unmap_pages(void* pages, u64 /*bytes*/) {
     VirtualFree(pages, 0, kRelease);
 }
 
+void discard_pages(void* pages, u64 bytes) {
+    constexpr u32 kDecommit = 0x4000;
+    VirtualFree(pages, bytes, kDecommit);
+}
+
 bool start_thread(Thread& thread) {
     thread.handle = CreateThread(nullptr, 0, enter_thread, &thread, 0, nullptr);
     return thread.handle != nullptr;

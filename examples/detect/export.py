@@ -6,11 +6,11 @@ python export.py maskrcnn_resnet50_fpn detector.onnx --weights mine.pt --classes
 
 import argparse
 import warnings
-import zipfile
 from pathlib import Path
 from typing import Any
 
 import torch
+import torchscript
 import torchvision
 
 
@@ -28,11 +28,8 @@ class OneImage(torch.nn.Module):
 
 def read_weights(path: Path) -> Any:
     """The state dictionary that `torch.save` wrote, or that of a TorchScript module."""
-    if zipfile.is_zipfile(path):
-        with zipfile.ZipFile(path) as archive:
-            if any(name.endswith("/constants.pkl") for name in archive.namelist()):
-                jit: Any = torch.jit
-                return jit.load(path, map_location="cpu").state_dict()
+    if torchscript.is_torchscript(path):
+        return torchscript.state_dict(path)
     return torch.load(path, map_location="cpu", weights_only=True)
 
 

@@ -71,6 +71,7 @@ def compile(
     name: str | None = None,
     shape: Mapping[str, Sequence[int] | str] | None = None,
     dim: Mapping[str, int] | None = None,
+    op: Mapping[str, StrPath] | None = None,
     cpu: str | Sequence[str] | None = None,
     device: str | Sequence[str] | None = None,
     exact: bool = False,
@@ -99,7 +100,7 @@ def compile(
     paths |= {"tuning": tuning, "tune-input": tune_input}
     flags = [f"--{flag}={_listed(value)}" for flag, value in texts.items() if value not in (None, "")]
     flags += [f"--{flag}={as_path(value, flag)}" for flag, value in paths.items() if value]
-    flags += _assignments("shape", shape) + _assignments("dim", dim)
+    flags += _assignments("shape", shape) + _assignments("dim", dim) + _assignments("op", op)
     flags += [
         flag for flag, wanted in {"--exact": exact, "--tune": tune, "--no-optimize": not optimize}.items() if wanted
     ]

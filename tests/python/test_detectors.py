@@ -1,7 +1,8 @@
 """A narrow Mask R-CNN, from torchvision and from TorchScript to a program on Linux and on Windows."""
 
 import ctypes
-import importlib.util
+import importlib
+import sys
 import warnings
 from pathlib import Path
 
@@ -20,9 +21,8 @@ from torchvision.ops.feature_pyramid_network import LastLevelMaxPool
 EXAMPLE = Path(__file__).parents[2] / "examples" / "detect"
 CLASSES, CHANNELS, LEAST_SCORE = 4, 16, 0.6
 
-_spec = importlib.util.spec_from_file_location("export", EXAMPLE / "export.py")
-export = importlib.util.module_from_spec(_spec)
-_spec.loader.exec_module(export)
+sys.path.append(str(EXAMPLE))
+export = importlib.import_module("export")
 
 
 def narrow_mask_rcnn(seed):
@@ -141,8 +141,8 @@ def test_the_example_on_linux(home, answers, tmp_path):
 
 def test_from_torchscript_to_a_windows_program(home, answers, tmp_path):
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # TorchScript is deprecated
-        torch.jit.script(narrow_mask_rcnn(0)).save(tmp_path / "saved.pt")
+        warnings.simplefilter("ignore")  # PyTorch has withdrawn TorchScript, but can still write such a file
+        torch.jit._script.script(narrow_mask_rcnn(0)).save(tmp_path / "saved.pt")
         network = narrow_mask_rcnn(1)
         network.load_state_dict(export.read_weights(tmp_path / "saved.pt"))
     export.export(network, tmp_path / "detector.onnx", torch.from_numpy(as_input(PHOTOS["wide"])))
