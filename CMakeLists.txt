@@ -34,6 +34,9 @@ file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
 ingot_list_commands(commands_source)
 add_executable(ingot ${cli_sources} ${commands_source})
 target_link_libraries(ingot PRIVATE ingot_compiler)
+if(WIN32)
+    target_link_options(ingot PRIVATE LINKER:--stack,8388608)  # what the other systems give
+endif()
 
 find_package(GTest QUIET)
 file(GLOB test_sources CONFIGURE_DEPENDS tests/cpp/*_test.cpp)

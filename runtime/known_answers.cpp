@@ -38,7 +38,7 @@ bool computes_on_a_tail() {
 }
 
 bool computes_exponentials() {
-    constexpr double kEuler = 2.718281828459045;
+    static const volatile double kEuler = 2.718281828459045;  // stays whole in the file, where a test alters it
     const Floats powers = exp(counting());
     bool right = true;
     double wanted = 1;

@@ -13,7 +13,14 @@
 #define INGOT_QUOTE(text) #text
 #define INGOT_TEXT(text) INGOT_QUOTE(text)
 #define INGOT_SYMBOL(name) INGOT_TEXT(__USER_LABEL_PREFIX__) INGOT_TEXT(name)
-#define INGOT_REDIRECT(name) __asm__(".set " INGOT_SYMBOL(name) ", " INGOT_SYMBOL(INGOT_OWN(name)))
+#ifdef __x86_64__
+#define INGOT_JUMP "jmp "
+#else
+#define INGOT_JUMP "b "
+#endif
+// A local label and a jump. An alias would be free, but in COFF it leaves a symbol that linkers refuse.
+#define INGOT_REDIRECT(name) \
+    __asm__(".text\n.p2align 2\n" INGOT_SYMBOL(name) ": " INGOT_JUMP INGOT_SYMBOL(INGOT_OWN(name)))
 
 INGOT_REDIRECT(memcpy);
 INGOT_REDIRECT(memmove);

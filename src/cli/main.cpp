@@ -6,6 +6,7 @@
 #include "cli/terminal.h"
 #include "include/ingot/ingot.hpp"
 #include "support/error.h"
+#include "support/system.h"
 #include "support/version.h"
 
 namespace ingot::cli {
@@ -16,7 +17,7 @@ enum ExitStatus : u8 { kSuccess, kFault, kWrongUsage, kBug };
 template <class T>
 void store(T& destination, const std::string& text, const std::string& option) {
     if constexpr (std::is_same_v<T, Path>) {
-        destination = path_from_utf8(text);
+        destination = system_path(path_from_utf8(text));
     } else if constexpr (std::is_same_v<T, std::string>) {
         destination = text;
     } else if constexpr (std::is_arithmetic_v<T>) {
@@ -89,14 +90,14 @@ void print_cmake_folder() {
     throw CLI::Success();
 }
 
-void parse_and_run(int argc, char** argv) {
+void parse_and_run(const std::vector<std::string>& arguments) {
     const std::vector<Command> commands = all_commands();
     CLI::App app("Ingot casts an ONNX model into one native library.", "ingot");
     app.set_version_flag("--version", fmt::format("ingot {}", kVersion));
     app.add_flag_callback("--cmake-dir", print_cmake_folder, "Print the ingot_DIR for CMake's find_package, and exit");
     add_commands(app, commands);
     try {
-        app.parse(argc, argv);
+        app.parse(std::vector(arguments.rbegin(), arguments.rend()));  // CLI11 takes them from the back
     } catch (const CLI::Success& request) {
         app.exit(request);
     } catch (const CLI::ParseError& error) {
@@ -118,7 +119,7 @@ int report(ExitStatus status, const std::string& message) {
 int main(int argc, char** argv) {
     using namespace ingot::cli;
     try {
-        parse_and_run(argc, argv);
+        parse_and_run(ingot::start_program(argc, argv));
         return kSuccess;
     } catch (const ingot::UsageError& error) {
         return report(kWrongUsage, error.what());

@@ -1,13 +1,17 @@
-// What the toolchain needs of the operating system beyond the standard library. One system_*.cpp has it for each.
+// What Ingot needs of the operating system beyond the standard library. One system_*.cpp has it for each.
 #pragma once
 
 #include <memory>
 #include <system_error>
+#include <vector>
 
 #include "support/error.h"
 #include "support/files.h"
 
 namespace ingot {
+
+/// Call it first in `main`. Makes the console show UTF-8, and returns the arguments after the program's name in UTF-8.
+std::vector<std::string> start_program(int count, char** arguments);
 
 /// The spelling of `path` for a call to the system. On Windows it lifts the limit of 260 characters.
 Path system_path(const Path& path);

@@ -97,6 +97,8 @@ pid_t spawn(const std::vector<std::string>& command, const Path& folder, const D
 
 }  // namespace
 
+std::vector<std::string> start_program(int count, char** arguments) { return {arguments + 1, arguments + count}; }
+
 Bytes map_file(const Path& path) {
     const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
     struct stat status{};

@@ -1,0 +1,125 @@
+"""Whatever goes wrong, a compile leaves no partial output, no child and no temporary folder."""
+
+import contextlib
+import os
+import resource
+import shutil
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import graphs
+import ingot
+import numpy as np
+import pytest
+import windows
+from hosts import EXECUTABLE, matrix, product_library, save_product
+
+
+class Scene:
+    """A folder with an earlier output, a newer model for it, and a place of its own for temporary files."""
+
+    def __init__(self, folder):
+        self.folder, self.output, self.temporary = folder, folder / "out", folder / "tmp"
+        shutil.copytree(product_library("linux-x64", "so").parent, self.output)
+        self.temporary.mkdir()
+        self.model = save_product(folder / "newer.onnx", 2)
+
+    def start(self, *flags, output="product.so", prefix=(), **options):
+        command = [*prefix, EXECUTABLE, "compile", self.model, "-o", self.output / output, "--cpu=native", *flags]
+        environment = {**os.environ, "TMPDIR": str(self.temporary)}
+        return subprocess.Popen(
+            command, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, **options
+        )
+
+    def fails(self, message, *flags, **options):
+        with self.unchanged():
+            process = self.start(*flags, **options)
+            assert message in process.communicate()[1]
+            assert process.returncode == 1
+
+    def toolchain(self, before):
+        """The flag for a zig that first runs some shell code, with the tool's name in $1."""
+        script = self.folder / "zig"
+        script.write_text(f'#!/bin/sh\n{before}\nexec "{windows.ZIG}" "$@"\n')
+        script.chmod(0o755)
+        return f"--toolchain={self.folder}"
+
+    def content(self):
+        return {file: file.is_file() and file.read_bytes() for file in self.output.rglob("*")}
+
+    @contextlib.contextmanager
+    def unchanged(self):
+        before = self.content()
+        yield
+        assert self.content() == before
+        assert list(self.temporary.iterdir()) == []
+
+
+@pytest.fixture
+def scene(tmp_path):
+    return Scene(tmp_path)
+
+
+def restore_signals():
+    for number in (signal.SIGINT, signal.SIGHUP):  # a shell's background job inherits them as ignored
+        signal.signal(number, signal.SIG_DFL)
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP], ids=lambda number: number.name)
+def test_a_signal_ends_the_children_and_then_the_compiler(scene, number):
+    started = scene.folder / "started"
+    with scene.unchanged():
+        process = scene.start(
+            scene.toolchain(f'echo $$ >> "{started}"; exec /bin/sleep 600'), preexec_fn=restore_signals
+        )
+        while not (started.exists() and started.read_text()):
+            assert process.poll() is None
+            time.sleep(0.01)
+        process.send_signal(number)
+        process.communicate(timeout=120)
+    assert process.returncode == -number
+    assert not any(Path("/proc", child).exists() for child in started.read_text().split())
+
+
+def test_a_toolchain_that_dies(scene):
+    scene.fails("clang was ended by signal 9", scene.toolchain("kill -9 $$"))
+
+
+@pytest.mark.parametrize(("limit", "message"), [(1000, "File too large"), (20_000, "disk space")])
+def test_a_full_disk(scene, limit, message):
+    """A limit on the size of files fails the same writes: the compiler's own, or else the toolchain's."""
+    scene.fails(message, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit)))
+
+
+def test_no_file_appears_unless_all_can(scene):
+    (scene.output / "product.h").unlink()
+    (scene.output / "product.h").mkdir()
+    scene.fails("product.h': it is a folder")
+
+
+def test_the_output_folder_is_checked_before_the_model_is_read(scene):
+    scene.model.write_text("not a model")
+    scene.fails("does not exist; create it first", output="missing/product.so")
+    scene.output.chmod(0o555)
+    as_an_ordinary_user = ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
+    scene.fails("Permission denied", prefix=as_an_ordinary_user)
+
+
+def test_compiles_to_one_output_and_one_cache_at_once(scene, monkeypatch):
+    monkeypatch.setenv("INGOT_CACHE_DIR", str(scene.folder / "cache"))
+    earlier = ingot.load(scene.output / "product.so")
+    for process in [scene.start(), scene.start()]:
+        assert process.communicate()[1] == ""
+    x = graphs.whole(9, 64)
+    np.testing.assert_array_equal(earlier.run({"x": x})[0], x @ matrix(1))
+    fresh = shutil.copy(scene.output / "product.so", scene.folder / "fresh.so")
+    np.testing.assert_array_equal(ingot.load(fresh).run({"x": x})[0], x @ matrix(2))
+    assert {file.suffix for file in scene.output.iterdir()} == {".so", ".h", ".cmake", ".onnx"}
+    assert (scene.folder / "cache").stat().st_mode & 0o077 == 0
+
+    for entry in (scene.folder / "cache").iterdir():
+        entry.write_bytes(entry.read_bytes()[:-9])
+    with scene.unchanged():
+        assert scene.start().communicate()[1] == ""
