@@ -1,6 +1,6 @@
 """Time ingot.vision beside torchvision.ops on the CPU, at the sizes that Faster R-CNN and R-FCN use.
 
-    python benchmarks/vision.py [--threads N] [--rounds N] [--floor RATIO]
+python benchmarks/vision.py [--threads N] [--rounds N] [--floor RATIO]
 """
 
 import argparse
@@ -14,7 +14,6 @@ from typing import Any
 
 import torch
 import torchvision
-
 from ingot import vision
 
 Work = Callable[[], object]

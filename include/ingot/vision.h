@@ -3,8 +3,8 @@
  *
  * Tensors are compact and in host memory. All the floating-point ones of a call are float32, or all are float64. The
  * caller allocates every result, which must not overlap another tensor, and its shape tells the pooled size. Every
- * function that can fail returns 0 on success, and `error` may be NULL. After an error a result's content is unspecified
- * and the instance stays usable. Results do not depend on the number of threads.
+ * function that can fail returns 0 on success, and `error` may be NULL. After an error a result's content is
+ * unspecified and the instance stays usable. Results do not depend on the number of threads.
  *
  *     images   [batch, channels, height, width]
  *     regions  [count, 5]: an index into the batch, then x1, y1, x2, y2, which `spatial_scale` turns into pixels
@@ -47,8 +47,8 @@ int32_t ingot_vision_roi_align_backward(ingot_instance* instance, const ingot_te
                                         const ingot_tensor* regions, double spatial_scale, int32_t sampling_ratio,
                                         int32_t aligned, ingot_tensor* images_gradient, ingot_error* error);
 
-/* Each bin is its largest pixel. `argmax` may be NULL; it is int32 and shaped like `pooled`, and gets `y * width + x` of
- * that pixel, or -1. */
+/* Each bin is its largest pixel. `argmax` may be NULL; it is int32 and shaped like `pooled`, and gets `y * width + x`
+ * of that pixel, or -1. */
 int32_t ingot_vision_roi_pool(ingot_instance* instance, const ingot_tensor* images, const ingot_tensor* regions,
                               double spatial_scale, ingot_tensor* pooled, ingot_tensor* argmax, ingot_error* error);
 

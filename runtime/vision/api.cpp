@@ -70,12 +70,15 @@ public:
 
 private:
     i64 real_bytes() const { return step_.is_double ? 8 : 4; }
-    ingot_dtype real_type() const { return {.code = INGOT_FLOAT, .bits = static_cast<u8>(8 * real_bytes()), .lanes = 1}; }
+    ingot_dtype real_type() const {
+        return {.code = INGOT_FLOAT, .bits = static_cast<u8>(8 * real_bytes()), .lanes = 1};
+    }
 
     template <class T>
     bool read(const char* name, const ingot_tensor* tensor, ingot_dtype dtype, Sizes shape, T*& data) {
         INGOT_TRY(tensor != nullptr || status_.fail(INGOT_INVALID_ARGUMENT) << "the tensor '" << name << "' is NULL")
-        const ingot_port port{.name = name, .dtype = dtype, .ndim = static_cast<i32>(shape.count), .shape = shape.items};
+        const ingot_port port{
+            .name = name, .dtype = dtype, .ndim = static_cast<i32>(shape.count), .shape = shape.items};
         INGOT_TRY(check_tensor("the tensor", port, *tensor, status_))
         data = reinterpret_cast<T*>(reinterpret_cast<u64>(tensor->data) + tensor->byte_offset);
         return true;
@@ -101,12 +104,14 @@ private:
         INGOT_TRY(read("regions", request_.regions, real_type(), Sizes({kAny, 5}), step_.regions))
         const bool by_position = step_.kind >= Kind::kPsRoiAlign;
         INGOT_TRY(read("pooled", request_.pooled, real_type(),
-                       Sizes({request_.regions->shape[0], by_position ? kAny : images.channels, kAny, kAny}), pooled.data))
+                       Sizes({request_.regions->shape[0], by_position ? kAny : images.channels, kAny, kAny}),
+                       pooled.data))
         read_shape(*request_.pooled, pooled);
         if (pooled.height < 1 || pooled.width < 1 || pooled.width > kLongestSide || images.width > kLongestSide ||
             images.height * images.width > __INT32_MAX__) {
-            return status_.fail(INGOT_INVALID_INPUT) << "cannot pool images of " << images.height << " by " << images.width
-                                                     << " pixels into " << pooled.height << " by " << pooled.width << " bins";
+            return status_.fail(INGOT_INVALID_INPUT)
+                   << "cannot pool images of " << images.height << " by " << images.width << " pixels into "
+                   << pooled.height << " by " << pooled.width << " bins";
         }
         if (by_position && pooled.channels * pooled.height * pooled.width != images.channels) {
             return status_.fail(INGOT_INVALID_INPUT)
@@ -155,7 +160,8 @@ i32 serve(ingot_instance* instance, const Request& request, ingot_error* error) 
 
 i32 pool(ingot_instance* instance, const Step& step, const ingot_tensor* images, const ingot_tensor* regions,
          const ingot_tensor* pooled, const ingot_tensor* argmax, ingot_error* error) {
-    return serve(instance, {.step = step, .images = images, .pooled = pooled, .regions = regions, .argmax = argmax}, error);
+    return serve(instance, {.step = step, .images = images, .pooled = pooled, .regions = regions, .argmax = argmax},
+                 error);
 }
 
 }  // namespace
@@ -167,7 +173,7 @@ int32_t ingot_vision_create(const ingot_options* options, ingot_instance** insta
     return ingot::runtime::create(kProgram, options, instance, error);
 }
 
-void ingot_vision_destroy(ingot_instance* instance) { INGOT_DESTROY(kProgram, instance) }
+void ingot_vision_destroy(ingot_instance* instance){INGOT_DESTROY(kProgram, instance)}
 
 int32_t ingot_vision_nms(ingot_instance* instance, const ingot_tensor* boxes, const ingot_tensor* scores,
                          double iou_threshold, ingot_tensor* kept, int64_t* kept_count, ingot_error* error) {
@@ -179,20 +185,26 @@ int32_t ingot_vision_batched_nms(ingot_instance* instance, const ingot_tensor* b
                                  const ingot_tensor* groups, double iou_threshold, ingot_tensor* kept,
                                  int64_t* kept_count, ingot_error* error) {
     const Step step{.kind = Kind::kSuppress, .threshold = iou_threshold, .kept_count = kept_count};
-    return serve(instance, {.step = step, .boxes = boxes, .scores = scores, .groups = groups, .kept = kept, .needs_groups = true}, error);
+    return serve(instance,
+                 {.step = step, .boxes = boxes, .scores = scores, .groups = groups, .kept = kept, .needs_groups = true},
+                 error);
 }
 
 int32_t ingot_vision_roi_align(ingot_instance* instance, const ingot_tensor* images, const ingot_tensor* regions,
                                double spatial_scale, int32_t sampling_ratio, int32_t aligned, ingot_tensor* pooled,
                                ingot_error* error) {
-    const Step step{.kind = Kind::kRoiAlign, .scale = spatial_scale, .sampling_ratio = sampling_ratio, .aligned = aligned != 0};
+    const Step step{
+        .kind = Kind::kRoiAlign, .scale = spatial_scale, .sampling_ratio = sampling_ratio, .aligned = aligned != 0};
     return pool(instance, step, images, regions, pooled, nullptr, error);
 }
 
 int32_t ingot_vision_roi_align_backward(ingot_instance* instance, const ingot_tensor* pooled_gradient,
                                         const ingot_tensor* regions, double spatial_scale, int32_t sampling_ratio,
                                         int32_t aligned, ingot_tensor* images_gradient, ingot_error* error) {
-    const Step step{.kind = Kind::kRoiAlignBackward, .scale = spatial_scale, .sampling_ratio = sampling_ratio, .aligned = aligned != 0};
+    const Step step{.kind = Kind::kRoiAlignBackward,
+                    .scale = spatial_scale,
+                    .sampling_ratio = sampling_ratio,
+                    .aligned = aligned != 0};
     return pool(instance, step, images_gradient, regions, pooled_gradient, nullptr, error);
 }
 

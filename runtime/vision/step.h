@@ -5,7 +5,7 @@
 
 namespace ingot::vision {
 
-constexpr i64 kStagedPixels = 256;      // in a unit of kToChannelsLast
+constexpr i64 kStagedPixels = 256;     // in a unit of kToChannelsLast
 constexpr i64 kGradientChannels = 16;  // in a unit of kRoiAlignBackward
 
 struct Planes {
@@ -36,8 +36,8 @@ struct Step {
     Kind kind = Kind::kSuppress;
     bool is_double = false;
 
-    Planes images;  // or their gradient
-    Planes pooled;  // likewise
+    Planes images;                  // or their gradient
+    Planes pooled;                  // likewise
     void* channels_last = nullptr;  // a copy of the images, if there is one
     const void* regions = nullptr;
     i32* argmax = nullptr;

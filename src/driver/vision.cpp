@@ -7,10 +7,11 @@ namespace ingot {
 
 CompileResult compile_vision_library(const CompileOptions& options) {
     const Target target = choose_target(options.target, options.output);
-    const LibrarySource source = generate_vision_library({.name = "ingot_vision",
-                                                          .target = to_string(target),
-                                                          .baseline = baseline_of(target),
-                                                          .instruction_sets = choose_instruction_sets(target, options.cpu)});
+    const LibrarySource source =
+        generate_vision_library({.name = "ingot_vision",
+                                 .target = to_string(target),
+                                 .baseline = baseline_of(target),
+                                 .instruction_sets = choose_instruction_sets(target, options.cpu)});
     const BuildOptions build{.target = target, .output = options.output, .source_folder = options.source_folder};
     return {.files = build_library(source, Toolchain(options.toolchain), build), .description = source.description};
 }

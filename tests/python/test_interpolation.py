@@ -2,11 +2,10 @@
 
 import itertools
 
+import ingot
 import numpy as np
 import pytest
 from graphs import assert_same, build, check, kernels, load, model, node, random, value, whole
-
-import ingot
 
 COORDINATES = ["half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners", "asymmetric"]
 ROUNDINGS = ["round_prefer_floor", "round_prefer_ceil", "floor", "ceil"]
@@ -61,7 +60,9 @@ def test_nearest_upsampling_joins_the_convolution_before_the_sum():
     nodes = [
         node("Conv", "fine w", "lateral"),
         node("Conv", "coarse w", "top"),
-        node("Resize", ["top", "", "scales"], "grown", coordinate_transformation_mode="asymmetric", nearest_mode="floor"),
+        node(
+            "Resize", ["top", "", "scales"], "grown", coordinate_transformation_mode="asymmetric", nearest_mode="floor"
+        ),
         node("Add", "lateral grown", "sum"),
         node("Conv", "sum w", "y"),
     ]
@@ -112,7 +113,14 @@ def test_deform_conv_equals_torchvision():
     feeds = {"x": random(2, 12, 9, 8), "offset": 2 * random(2, 36, 5, 6), "mask": random(2, 18, 5, 6)}
     constants = {"w": random(10, 6, 3, 2), "bias": random(10)}
     conv = node(
-        "DeformConv", "x w offset bias mask", "y", group=2, offset_group=3, strides=[2, 1], dilations=[1, 2], pads=[1, 0, 1, 0]
+        "DeformConv",
+        "x w offset bias mask",
+        "y",
+        group=2,
+        offset_group=3,
+        strides=[2, 1],
+        dilations=[1, 2],
+        pads=[1, 0, 1, 0],
     )
     x, offset, mask, w, bias = map(torch.from_numpy, (feeds | constants).values())
     wanted = deform_conv2d(x, offset, w, bias, (2, 1), (1, 0), (1, 2), mask).numpy()

@@ -126,7 +126,8 @@ int main(void) {
     ingot_tensor scores = {ranks, {INGOT_CPU, 0}, 1, {INGOT_FLOAT, 32, 1}, shape, NULL, 0};
     ingot_tensor kept = {indices, {INGOT_CPU, 0}, 1, {INGOT_INT, 64, 1}, shape, NULL, 0};
     ingot_instance* instance;
-    if (ingot_vision_create(NULL, &instance, NULL) || ingot_vision_nms(instance, &boxes, &scores, 0.5, &kept, &count, NULL)) {
+    if (ingot_vision_create(NULL, &instance, NULL) ||
+        ingot_vision_nms(instance, &boxes, &scores, 0.5, &kept, &count, NULL)) {
         return 1;
     }
     ingot_vision_destroy(instance);

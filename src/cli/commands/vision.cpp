@@ -33,15 +33,18 @@ void make_library(const VisionArguments& arguments) {
 Command vision_command() {
     const auto arguments = std::make_shared<VisionArguments>();
     CompileOptions& request = arguments->request;
-    return {.name = "vision",
-            .summary = "Make a library of torchvision's detection operators: NMS, RoiAlign, RoiPool and their gradients",
-            .options = {{"-o,--output", "FILE", &request.output, "The library: .dll, .so or .dylib; .a or .lib for a static one", Need::kRequired},
-                        {"--target", "OS-ARCH", &request.target, "Such as windows-x64; default: what the output's extension implies"},
-                        {"--cpu", "LIST", &request.cpu, "portable, native, or some of baseline,avx2,avx512"},
-                        {"--emit-source", "DIR", &request.source_folder, "Keep the C++"},
-                        {"--toolchain", "DIR", &request.toolchain, "Use this LLVM instead of the ziglang package"},
-                        json_option(arguments->json)},
-            .run = [arguments] { make_library(*arguments); }};
+    return {
+        .name = "vision",
+        .summary = "Make a library of torchvision's detection operators: NMS, RoiAlign, RoiPool and their gradients",
+        .options = {{"-o,--output", "FILE", &request.output,
+                     "The library: .dll, .so or .dylib; .a or .lib for a static one", Need::kRequired},
+                    {"--target", "OS-ARCH", &request.target,
+                     "Such as windows-x64; default: what the output's extension implies"},
+                    {"--cpu", "LIST", &request.cpu, "portable, native, or some of baseline,avx2,avx512"},
+                    {"--emit-source", "DIR", &request.source_folder, "Keep the C++"},
+                    {"--toolchain", "DIR", &request.toolchain, "Use this LLVM instead of the ziglang package"},
+                    json_option(arguments->json)},
+        .run = [arguments] { make_library(*arguments); }};
 }
 
 }  // namespace ingot::cli
