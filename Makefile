@@ -17,7 +17,7 @@ export OPENVINO_TELEMETRY_OPTOUT := 1
 MAKEFLAGS += --no-print-directory
 
 .PHONY: build configure setup demo test test-tools test-packages lint check-format tidy ruff mypy format \
-	test-cpp test-python test-install clean
+	test-cpp test-python test-install bench bench-kernels clean
 
 build: configure
 	cmake --build $(BUILD) --parallel $(shell getconf _NPROCESSORS_ONLN)
@@ -80,6 +80,19 @@ test-python: build
 
 test-install: setup
 	scripts/check-install.sh $(BIN)/python
+
+# BENCH_FLAGS takes the names of models, --threads and --rounds.
+bench: build test-packages
+	scripts/setup.sh bench-packages $(VENV)
+	PYTHONPATH=$(SITE) $(BIN)/python benchmarks/compare.py $(BUILD)/bench $(BENCH_FLAGS) --chart docs/speed.svg
+
+bench-kernels: setup test-tools
+	mkdir -p $(BUILD)
+	clang++-22 -std=c++20 -O2 -march=native -mprefer-vector-width=512 -I. \
+		-DINGOT_LANES=$$(grep -q avx512vl /proc/cpuinfo && echo 16 || (grep -q avx2 /proc/cpuinfo && echo 8 || echo 4)) \
+		benchmarks/kernels.cpp kernels/product.cpp kernels/convolution.cpp kernels/winograd.cpp \
+		-lbenchmark -pthread -o $(BUILD)/kernel_benchmarks
+	$(BUILD)/kernel_benchmarks
 
 clean:
 	rm -rf $(BUILD) build-wheel

@@ -3,6 +3,7 @@
 #   setup.sh build VENV           the compiler and libraries that the build needs, and an environment with ziglang
 #   setup.sh test-tools VENV      the programs that the tests run
 #   setup.sh test-packages VENV   the Python packages that the tests import
+#   setup.sh bench-packages VENV  those that the benchmarks import as well
 set -euo pipefail
 cd "$(dirname "$0")/.."
 stage=$1
@@ -76,5 +77,6 @@ case $stage in
 build) set_up_build ;;
 test-tools) set_up_test_tools ;;
 test-packages) unless_done "$venv/requirements.done" "$(<requirements-dev.txt)" pip_install -r requirements-dev.txt ;;
+bench-packages) unless_done "$venv/bench.done" "$(<benchmarks/requirements.txt)" pip_install -r benchmarks/requirements.txt ;;
 *) fail "unknown stage $stage" ;;
 esac

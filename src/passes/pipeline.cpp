@@ -50,6 +50,7 @@ void run_passes(Model& model, const PassOptions& options) {
         run("untranspose convolutions", [&](Graph& graph) { untranspose_convolutions(graph, options.exact); });
         // Before folding turns dequantized weights into floats.
         run("keep integers", keep_integers);
+        run("slice volumes", slice_volumes);
         run("fold constants", fold_constants);
         // While the graph still has the form that the exporter gave it.
         run("recognize normalization", recognize_normalization);

@@ -9,6 +9,9 @@ namespace ingot {
 /// Rewrites a transposed convolution as an ordinary one that computes all phases of the stride, and a shuffle.
 void untranspose_convolutions(Graph& graph, bool exact);
 
+/// Rewrites a convolution over three axes as one over two.
+void slice_volumes(Graph& graph);
+
 /// Chooses a method for each convolution, and packs its weights for that.
 void tile_convolutions(Graph& graph, bool exact, const TilingOptions& options);
 

@@ -80,7 +80,7 @@ void untranspose_convolutions(Graph& graph, bool exact) {
     for (Node* node : graph.nodes()) {
         const auto* conv = node->as<Conv>();
         if (conv != nullptr && conv->transposed && conv->finish == accumulator(DType::kF32) &&
-            node->result()->rank() <= 4 && constants_of(conv->weights->shape()) && conv->weights->count() != 0 &&
+            node->result()->rank() <= 5 && constants_of(conv->weights->shape()) && conv->weights->count() != 0 &&
             !(exact && needs_zero_taps(*conv)) &&
             estimate(node->result()->count()) * estimate(conv->weights->dim(0)) >= worth_tiling(conv->weights)) {
             Builder builder(graph, *node);

@@ -66,6 +66,8 @@ def test_depthwise_and_transposed_convolutions_are_exact_on_whole_numbers():
     )
     layers.add("ConvTranspose", (1, 9, 11, 8), (9, 7, 3, 2), strides=[1, 2], dilations=[2, 3], pads=[5, 0, 1, 1])
     layers.add("ConvTranspose", (1, 16, 50), (16, 8, 16), strides=[8], pads=[4, 4])
+    layers.add("Conv", (2, 6, 5, 7, 8), (10, 3, 3, 2, 3), group=2, strides=[2, 1, 1], pads=[1, 0, 1, 2, 1, 1])
+    layers.add("ConvTranspose", (1, 8, 3, 4, 5), (8, 6, 2, 3, 2), strides=[2, 2, 2])
     chosen = layers.check(tolerance=1e-6)
     assert "conv.depthwise" in chosen
     assert not any(name.startswith("reduce") for name in chosen)
