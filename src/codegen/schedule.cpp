@@ -46,6 +46,13 @@ std::vector<Slot> slots_of(const std::vector<Port>& ports, const Values& values)
     return slots;
 }
 
+/// A dynamic size is a formula over symbols, which would tell a user nothing.
+std::string readable_type(const Value& value) {
+    return fmt::format("{}[{}]", value.dtype(), join(value.shape(), ", ", [](const Size& size) {
+                           return size.is_constant() ? to_string(size) : "?";
+                       }));
+}
+
 class ScheduleWriter {
 public:
     ScheduleWriter(const Model& model, Tuning tuning, WeightSection& weights)
@@ -281,7 +288,7 @@ private:
         out_.line("INGOT_TRY(run.launch({}, {}, Buffers({{{}}}), {}))", schedule_.layers.size(), work, buffers, sizes);
         schedule_.layers.push_back({.name = node.name,
                                     .operation = node.operation().name(),
-                                    .result = to_string(node.result()->type()),
+                                    .result = readable_type(*node.result()),
                                     .kernel = entry->second,
                                     .operations = launch.work.operations});
     }
