@@ -34,8 +34,8 @@ bool is_plain_product(const Value* value) {
 
 bool is_row_softmax(const Value* value) {
     const auto* softmax = value->made_by<Normalize>();
-    return softmax != nullptr && softmax->kind == Normalization::kSoftmax &&
-           softmax->axes == std::vector{value->rank() - 1};
+    return softmax != nullptr && softmax->kind == Normalization::kSoftmax && value->dtype() == DType::kF32 &&
+           value->dim(-1) != 0 && softmax->axes == std::vector{value->rank() - 1};
 }
 
 /// The element of a product's operand that contributes to the result at `at`.

@@ -150,6 +150,15 @@ LOOKALIKES = {
     "weights transposed": ([node("Softmax", "qk", "p"), node("Transpose", "p", "w", perm=[0, 1, 3, 2])], "y"),
     "weights changed": ([node("Softmax", "qk", "p"), node("Sqrt", "p", "w")], "y"),
     "weights wanted": ([node("Softmax", "qk", "w")], "y w"),
+    "softmax in float64": (
+        [
+            node("Cast", "qk", "s", to=11),
+            node("Softmax", "s", "p"),
+            node("Mul", "p p", "pp"),
+            node("Cast", "pp", "w", to=1),
+        ],
+        "y",
+    ),
     "scores mixed": (
         [node("Transpose", "qk", "t", perm=[0, 1, 3, 2]), node("Add", "qk t", "s"), node("Softmax", "s", "w")],
         "y",
