@@ -4,6 +4,7 @@ import ingot
 import numpy as np
 import pytest
 from graphs import assert_same, build, kernels, model, node, value
+from hosts import ARM64
 
 # Input channels, filters, the window's taps, and attributes.
 CONVOLUTIONS = [
@@ -99,3 +100,12 @@ def test_the_portable_twins_are_exact(layers):
     loaded = load_or_skip(build(source, cpu="avx2x16"), "avx2")
     for feed, wanted in cases:
         assert_same(loaded.run(feed), wanted)
+
+
+def test_arm_with_and_without_its_dot_product(layers, monkeypatch):
+    source, _, cases = layers
+    library = build(source, cpu="portable", target="linux-arm64")
+    for processor in "cortex-a53", "neoverse-n1":
+        monkeypatch.setenv("QEMU_CPU", processor)
+        for feed, wanted in cases[1:4]:
+            assert_same(ARM64.infer(library, list(feed.values()), wanted)[0], wanted)
