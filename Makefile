@@ -17,7 +17,7 @@ export OPENVINO_TELEMETRY_OPTOUT := 1
 MAKEFLAGS += --no-print-directory
 
 .PHONY: build configure setup demo test test-tools test-packages lint check-format tidy ruff mypy format \
-	test-cpp test-python test-install bench bench-kernels clean
+	test-cpp test-python test-install bench bench-kernels test-windows dist clean
 
 build: configure
 	cmake --build $(BUILD) --parallel $(shell getconf _NPROCESSORS_ONLN)
@@ -93,6 +93,15 @@ bench-kernels: setup test-tools
 		benchmarks/kernels.cpp kernels/product.cpp kernels/convolution.cpp kernels/winograd.cpp \
 		-lbenchmark -pthread -o $(BUILD)/kernel_benchmarks
 	$(BUILD)/kernel_benchmarks
+
+test-windows: build test-tools test-packages
+	scripts/build-windows.sh $(BIN)/python $(BUILD)/windows
+	INGOT_EXE=$(BUILD)/windows/site/ingot/bin/ingot.exe PYTHONPATH=$(SITE):tests/python \
+		$(BIN)/python -m pytest -q tests/windows
+
+dist: setup
+	$(BIN)/python -m pip install --quiet $$(grep '^scikit-build-core' requirements-dev.txt)
+	$(BIN)/python scripts/dist.py dist $(PLATFORMS)
 
 clean:
 	rm -rf $(BUILD) build-wheel

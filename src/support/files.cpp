@@ -56,7 +56,7 @@ void write_file(const Path& path, std::span<const std::string_view> pieces) {
     }
 }
 
-void write_file(const Path& path, std::string_view content) { write_file(system_path(path), std::span(&content, 1)); }
+void write_file(const Path& path, std::string_view content) { write_file(path, std::span(&content, 1)); }
 
 void publish_file(const Path& source, const Path& destination) {
     std::error_code error = replace_file(source, destination);
@@ -85,11 +85,6 @@ TemporaryFolder::TemporaryFolder(const Path& parent) : path_(parent / (".ingot-"
     if (const std::error_code error = create_private_folder(path_)) {
         fail("cannot write in the folder {}: {}", in_quotes(to_utf8(parent)), error.message());
     }
-}
-
-TemporaryFolder::~TemporaryFolder() {
-    std::error_code ignored;
-    fs::remove_all(system_path(path_), ignored);
 }
 
 }  // namespace ingot

@@ -131,6 +131,11 @@ Path executable_path() {
 #endif
 }
 
+TemporaryFolder::~TemporaryFolder() {
+    std::error_code ignored;
+    std::filesystem::remove_all(path_, ignored);
+}
+
 Path system_path(const Path& path) { return path; }
 
 Path path_from_environment(const char* variable) {

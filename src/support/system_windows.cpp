@@ -40,6 +40,24 @@ std::wstring filled_text(Fill fill) {
     return text;
 }
 
+// MinGW's std::filesystem::remove_all never returns from a path in the long form.
+void remove_folder(const Path& folder) {
+    WIN32_FIND_DATAW entry{};
+    HANDLE search = FindFirstFileW(system_path(folder / "*").c_str(), &entry);
+    for (bool more = search != INVALID_HANDLE_VALUE; more; more = FindNextFileW(search, &entry) != 0) {
+        const Path name = entry.cFileName;
+        if ((entry.dwFileAttributes & FILE_ATTRIBUTE_DIRECTORY) == 0) {
+            DeleteFileW(system_path(folder / name).c_str());
+        } else if (name != "." && name != "..") {
+            remove_folder(folder / name);
+        }
+    }
+    if (search != INVALID_HANDLE_VALUE) {
+        FindClose(search);
+    }
+    RemoveDirectoryW(system_path(folder).c_str());
+}
+
 /// The inverse of how a C runtime splits its command line: backslashes are special only before a quote.
 std::string quoted_argument(const std::string& argument) {
     std::string text = "\"";
@@ -148,12 +166,17 @@ Path executable_path() {
     return filled_text([](wchar_t* text, DWORD capacity) { return GetModuleFileNameW(nullptr, text, capacity); });
 }
 
+TemporaryFolder::~TemporaryFolder() { remove_folder(path_); }
+
 Path system_path(const Path& path) {
     constexpr std::size_t kSafeLength = 200;  // leaves room for the names inside a folder
-    const std::wstring whole = filled_text(
+    std::wstring whole = filled_text(
         [&](wchar_t* text, DWORD capacity) { return GetFullPathNameW(path.c_str(), capacity, text, nullptr); });
-    if (whole.size() < kSafeLength || whole.starts_with(LR"(\\?\)")) {
+    if (whole.size() < kSafeLength) {
         return path;
+    }
+    if (whole.starts_with(LR"(\\?\)")) {
+        return whole;
     }
     return whole.starts_with(LR"(\\)") ? LR"(\\?\UNC)" + whole.substr(1) : LR"(\\?\)" + whole;
 }

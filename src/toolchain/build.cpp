@@ -1,6 +1,7 @@
 #include "toolchain/build.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "support/code_writer.h"
 #include "support/embedded.h"
@@ -44,9 +45,9 @@ public:
           is_static_(names_static_library(options.output)),
           data_(data_header(source, target_)) {
         // The last unit, which has the schedule, gets the weights. It may take longest, so it starts first.
-        for (auto unit = source.units.rbegin(); unit != source.units.rend(); ++unit) {
-            add(unit->file_name, unit->text, unit->instruction_set);
-            jobs_.back().cached = unit->reusable && !is_static_;
+        for (const SourceUnit& unit : std::views::reverse(source.units)) {
+            add(unit.file_name, unit.text, unit.instruction_set);
+            jobs_.back().cached = unit.reusable && !is_static_;
         }
         force_include(jobs_.front(), kDataHeader, data_);
         add_runtime("runtime/runtime.cpp", baseline_of(target_));

@@ -1,0 +1,63 @@
+"""ingot.exe under Wine. `make test-windows` builds it, which takes minutes, and names it in INGOT_EXE."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+import windows
+from hosts import WINDOWS, product_library, save_product
+
+
+def ingot_exe(*arguments, **options):
+    return WINDOWS.run(Path(os.environ["INGOT_EXE"]).absolute(), *arguments, **options)
+
+
+@pytest.mark.parametrize(
+    ("target", "extension"), [("windows-x64", "dll"), ("linux-arm64", "so"), ("macos-arm64", "dylib")]
+)
+def test_it_writes_the_bytes_that_the_linux_compiler_writes(target, extension, tmp_path):
+    wanted = product_library(target, extension)
+    source = Path(shutil.copy(wanted.with_suffix(".onnx"), tmp_path))
+    ingot_exe("compile", source, "-o", tmp_path / wanted.name, "--target", target, "--cpu", "native")
+    assert sorted(file.name for file in tmp_path.iterdir()) == sorted(file.name for file in wanted.parent.iterdir())
+    for file in wanted.parent.iterdir():
+        assert (tmp_path / file.name).read_bytes() == file.read_bytes(), file.name
+
+
+@pytest.mark.parametrize("place", ["with spaces/模型/модель", "/".join(["long" * 15] * 6)], ids=["unicode", "long"])
+def test_paths(place, tmp_path):
+    folder = tmp_path / place
+    folder.mkdir(parents=True)
+    library = folder / "模型 файл.dll"
+    for _ in ("new", "again"):
+        ingot_exe(
+            "compile",
+            save_product(folder / "модель.onnx"),
+            "-o",
+            library,
+            "--name=a",
+            "--cpu=native",
+            "--embed-limit=0",
+        )
+    assert len(list(folder.iterdir())) == 6
+    assert "模型 файл.dll" in ingot_exe("inspect", library).stdout
+    ingot_exe("bench", library, "--dim", "rows=4", "--runs=1")
+
+
+def test_a_dll_in_use_is_reported(tmp_path):
+    library = Path(shutil.copy(product_library("windows-x64", "dll"), tmp_path))
+    (tmp_path / "holder.c").write_text("""
+        #include <stdio.h>
+        #include <windows.h>
+        int main(void) { puts(LoadLibraryA("product.dll") ? "loaded" : "failed"); fflush(stdout); getchar(); }""")
+    command = ["wine", WINDOWS.build(tmp_path / "holder", tmp_path / "holder.c")]
+    with subprocess.Popen(
+        command, env=windows.wine_environment(), stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    ) as holder:
+        assert holder.stdout.readline().strip() == b"loaded"
+        done = ingot_exe("compile", save_product(tmp_path / "newer.onnx", 2), "-o", library, check=False)
+    assert done.returncode == 1
+    assert "a running program has it loaded" in done.stderr
+    assert library.read_bytes() == product_library("windows-x64", "dll").read_bytes()
