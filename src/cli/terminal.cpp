@@ -48,6 +48,9 @@ std::size_t width_of(std::string_view text) { return text.size() - std::ranges::
 }  // namespace
 
 std::string inert(std::string_view text) {
+    if (std::ranges::all_of(text, [](char letter) { return letter >= ' ' && letter <= '~'; })) {
+        return std::string(text);  // nearly all text, and a list of symbols has megabytes of it
+    }
     std::string result;
     while (!text.empty()) {
         const std::size_t count = printable_length(text);

@@ -186,7 +186,7 @@ std::string sentence_of(const LogMessage& message) {
 }
 
 Conflict setting_conflict(const LogMessage& message) {
-    const std::string text = sentence_of(message);
+    const std::string text = without(sentence_of(message), "doesn't");  // its apostrophe is no quotation mark
     Conflict conflict{.files = files_in(std::string(message.before) + " " + text)};
     const std::vector<std::string_view> words = words_in(text);
     // These two are found by their looks, which works in any language and code page.
@@ -263,7 +263,7 @@ private:
         }
     }
 
-    void add_spellings(std::string_view text, Reference& reference) const {
+    void add_spellings(std::string_view text, bool names_function, Reference& reference) const {
         const FoundSymbol found = reference.linker == Linker::Microsoft ? microsoft_symbol(text)
                                   : reference.linker == Linker::Lld     ? FoundSymbol{lld_symbol(text)}
                                                                         : FoundSymbol{gnu_symbol(text, machine_)};
@@ -271,7 +271,8 @@ private:
             return;
         }
         reference.spellings.push_back(*found.spelling);
-        for (Spelling shorter = *found.spelling; found.runs_into_function && shorter.text.size() > 2;) {
+        for (Spelling shorter = *found.spelling;
+             names_function && found.runs_into_function && shorter.text.size() > 2;) {
             shorter.text.pop_back();
             reference.spellings.push_back(shorter);
         }
@@ -282,7 +283,7 @@ private:
         const std::vector<std::string> readings = readings_of(message.body.substr(0, kLongestMessage));
         Reference reference{.linker = linker};
         for (const std::string& text : readings) {
-            add_spellings(text, reference);
+            add_spellings(text, message.marker == "LNK2019", reference);
         }
         if (reference.spellings.empty()) {
             log_.unreadable_lines.push_back(message.line);

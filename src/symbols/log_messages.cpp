@@ -29,9 +29,9 @@ constexpr std::pair<std::string_view, Topic> kMarkers[] = {
 };
 
 constexpr std::pair<std::string_view, std::string_view> kPunctuation[] = {
-    {"\u00A0", " "},  {"\u202F", " "},  {"\u3000", " "},  {"\u200B", ""},   {"\u201C", "\""},
-    {"\u201D", "\""}, {"\u201E", "\""}, {"\u00AB", "\""}, {"\u00BB", "\""}, {"\u2018", "'"},
-    {"\u2019", "'"},  {"\uFF0C", ", "}, {"\uFF1A", ": "}, {"\uFF08", "("},  {"\uFF09", ")"}};
+    {"\u00A0", " "},  {"\u202F", " "},  {"\u3000", " "}, {"\u200B", ""},  {"\u201C", "\""},
+    {"\u201D", "\""}, {"\u201E", "\""}, {"\u2018", "'"}, {"\u2019", "'"}, {"\uFF0C", ", "},
+    {"\uFF1A", ": "}, {"\uFF08", "("},  {"\uFF09", ")"}};
 
 std::string plain_line(std::string_view line) {
     std::string plain;
@@ -41,10 +41,14 @@ std::string plain_line(std::string_view line) {
             line.remove_prefix(line.empty() ? 0 : 1);
             continue;
         }
-        const auto* sign =
-            is_ascii(line[0])
-                ? std::end(kPunctuation)
-                : std::ranges::find_if(kPunctuation, [&](const auto& pair) { return line.starts_with(pair.first); });
+        // Only beside ASCII: in text that was decoded with the wrong code page, these signs are parts of words.
+        const auto replaces = [&](const auto& pair) {
+            const auto is_plain = [](char letter) { return is_ascii(letter) && !is_blank(letter); };
+            const std::size_t end = pair.first.size();
+            return line.starts_with(pair.first) &&
+                   ((!plain.empty() && is_plain(plain.back())) || (end < line.size() && is_plain(line[end])));
+        };
+        const auto* sign = is_ascii(line[0]) ? std::end(kPunctuation) : std::ranges::find_if(kPunctuation, replaces);
         const bool replaced = sign != std::end(kPunctuation);
         plain += replaced ? sign->second : line.substr(0, 1);
         line.remove_prefix(replaced ? sign->first.size() : 1);
@@ -95,9 +99,10 @@ std::size_t match_length(std::string_view text, std::string_view marker) {
         while (at > 0 && at < text.size() && is_blank(text[at])) {
             ++at;
         }
-        if (at == text.size() || text[at++] != letter) {
+        if (at == text.size() || text[at] != letter) {
             return 0;
         }
+        ++at;
     }
     return at;
 }
