@@ -71,7 +71,14 @@ Expr transform(const Expr& root, const std::function<Expr(const Expr&)>& replace
         for (const Expr& argument : part->arguments) {
             arguments.push_back(done.at(argument));
         }
-        done.emplace(part, replace(arguments == part->arguments ? part : with_arguments(part, arguments)));
+        if (arguments == part->arguments) {
+            done.emplace(part, replace(part));
+            return;
+        }
+        // What folds to a leaf or to one of its arguments consists of parts that have been replaced already.
+        const Expr rebuilt = with_arguments(part, arguments);
+        const bool folded = rebuilt->arguments.empty() || std::ranges::count(arguments, rebuilt) != 0;
+        done.emplace(part, folded ? rebuilt : replace(rebuilt));
     });
     return done.at(root);
 }

@@ -210,6 +210,10 @@ void fuse_expansions(Graph& graph) {
         if (depthwise == nullptr || depthwise->method != ConvMethod::kDepthwise || depthwise->parts.size() != 1) {
             continue;
         }
+        // The expansion writes whole rows, so a convolution that crops them, as a transposed one may, stays apart.
+        if (!provably_at_most(0, depthwise->x.pad)) {
+            continue;
+        }
         const View& view = depthwise->parts[0].view;
         const auto* pointwise = view.base->made_by<TiledConv>();
         const auto reads_input = [&](const Expr& element) { return element->source == view.base; };
