@@ -26,7 +26,7 @@ struct Frame {
     const Frame* caller = nullptr;
     std::string prefix;  // of the nodes' names
 
-    const std::string& resolve(const std::string& name) const {
+    std::string resolve(const std::string& name) const {
         for (const Frame* frame = this; frame != nullptr; frame = frame->outer) {
             if (const auto found = frame->names.find(name); found != frame->names.end()) {
                 return found->second;

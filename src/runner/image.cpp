@@ -28,7 +28,7 @@ struct Axes {
 };
 
 Axes find_axes(const ingot_port& port) {
-    const std::vector<i64> shape(port.shape, port.shape + port.ndim);
+    const std::vector<i64> shape(port.shape, port.shape + std::max(port.ndim, 0));
     const i64 first = port.ndim - 3;
     const auto holds_channels = [&](i64 axis) { return shape[axis] == 1 || shape[axis] == 3 || shape[axis] == 4; };
     if (first == 0 || (first == 1 && (shape[0] == 1 || shape[0] < 0))) {

@@ -94,7 +94,7 @@ def test_rank_that_a_later_node_cannot_take_becomes_a_check():
     source = model(nodes, [value("x", ["n", "frames", 4])], "y", NUMBERS | {"w": whole(4, 3)})
     loaded = load(source)
     assert_same(loaded.run({"x": whole(5, 1, 4)}), [np.maximum(whole(5, 1, 4)[:, 0] @ whole(4, 3), 0)])
-    with pytest.raises(ingot.Error, match="cannot run.*frames"):
+    with pytest.raises(ingot.Error, match=r"cannot run.*frames"):
         loaded.run({"x": whole(5, 2, 4)})
 
 

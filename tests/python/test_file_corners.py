@@ -165,5 +165,5 @@ def test_what_is_out_of_scope_is_refused_by_name():
     with pytest.raises(ingot.Error) as refusal:
         build(model(nodes, [value("x", [1])], " ".join(foreign)))
     assert all(op in str(refusal.value) and domain in str(refusal.value) for op, domain in foreign.items())
-    with pytest.raises(ingot.Error, match="'x'.*string"):
+    with pytest.raises(ingot.Error, match=r"'x'.*string"):
         build(model([node("Identity", "x", "y")], [value("x", [1], object)], "y"))
