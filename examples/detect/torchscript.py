@@ -27,7 +27,7 @@ class Module:
         self.attributes = state if isinstance(state, dict) else {}
 
     def tensors(self, prefix: str = "") -> dict[str, torch.Tensor]:
-        found = {}
+        found: dict[str, torch.Tensor] = {}
         for name, value in self.attributes.items():
             if isinstance(value, Module):
                 found |= value.tensors(f"{prefix}{name}.")

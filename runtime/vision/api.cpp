@@ -1,5 +1,4 @@
-// include/ingot/vision.h: checking the caller's tensors, and dividing the work. The unit that includes this file has
-// defined `kVisionKernel` and `kVisionInstructionSets`.
+// include/ingot/vision.h: checking the caller's tensors, and dividing the work.
 #pragma GCC visibility push(default)
 #include "include/ingot/vision.h"
 #pragma GCC visibility pop
@@ -8,15 +7,15 @@
 #include "runtime/vision/step.h"
 
 namespace ingot::vision {
+
+/// Generated, since it lists the instruction sets. Its only layer is `vision_kernel`.
+extern const runtime::Program kProgram;
+
 namespace {
 
 using namespace runtime;
 using INGOT_ISA::ceil_div;
 using Kind = Step::Kind;
-
-constexpr ingot_model kModel{.name = "ingot_vision", .source_sha256 = ""};
-constexpr Layer kLayer{.name = "", .kernel = &kVisionKernel};
-constexpr Program kProgram{.model = &kModel, .layers = &kLayer, .instruction_sets = kVisionInstructionSets};
 
 constexpr ingot_dtype kInt32{.code = INGOT_INT, .bits = 32, .lanes = 1};
 constexpr ingot_dtype kInt64{.code = INGOT_INT, .bits = 64, .lanes = 1};
@@ -80,7 +79,8 @@ private:
         const ingot_port port{
             .name = name, .dtype = dtype, .ndim = static_cast<i32>(shape.count), .shape = shape.items};
         INGOT_TRY(check_tensor("the tensor", port, *tensor, status_))
-        data = reinterpret_cast<T*>(reinterpret_cast<u64>(tensor->data) + tensor->byte_offset);
+        void* start = tensor->data != nullptr ? static_cast<char*>(tensor->data) + tensor->byte_offset : nullptr;
+        data = static_cast<T*>(start);
         return true;
     }
 

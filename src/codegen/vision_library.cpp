@@ -31,7 +31,7 @@ LibrarySource generate_vision_library(const CodegenOptions& options) {
     library.description = describe_library({}, {}, options, 0, "");
 
     CodeWriter main;
-    main.line("#include \"runtime/program.h\"\n");
+    main.line("#include \"runtime/vision/api.cpp\"\n");
     std::vector<std::string> variants(options.instruction_sets.back().slot + 1, "nullptr");
     u32 sets = 0;
     for (const InstructionSet& set : options.instruction_sets) {
@@ -42,9 +42,11 @@ LibrarySource generate_vision_library(const CodegenOptions& options) {
         variants[set.slot] = fmt::format("ingot::{}::vision_kernel", set.name);
         sets |= 1U << static_cast<u32>(set.slot);
     }
-    main.line("constexpr ingot::runtime::Kernel kVisionKernel = {{\"vision\", {{{}}}}};", join(variants));
-    main.line("constexpr ingot::u32 kVisionInstructionSets = {:#x};\n", sets);
-    main.line("#include \"runtime/vision/api.cpp\"");
+    main.line("namespace ingot::vision {{");
+    main.line(R"(constexpr ingot_model kModel{{.name = "ingot_vision"}};)");
+    main.line(R"(constexpr Kernel kKernel{{"vision", {{{}}}}};)", join(variants));
+    main.line(R"(constexpr Layer kLayer{{"", &kKernel}};)");
+    main.line("const Program kProgram{{.model = &kModel, .layers = &kLayer, .instruction_sets = {:#x}}};\n}}", sets);
     library.units.push_back({.file_name = "vision_api.cpp", .text = main.text(), .instruction_set = options.baseline});
     return library;
 }

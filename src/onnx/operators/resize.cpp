@@ -41,7 +41,7 @@ Expr source_position(const Method& method, const Axis& axis, const Size& at) {
     const Expr x = real(at);
     const Expr last = real(axis.from - 1);
     const Expr is_alone = holds(at_most(axis.to, 1));
-    const Expr centred = (x + 0.5) / axis.scale - 0.5;
+    Expr centred = (x + 0.5) / axis.scale - 0.5;
     const std::string& mode = method.coordinates;
     if (mode == "asymmetric") {
         return x / axis.scale;
@@ -67,7 +67,7 @@ Expr source_position(const Method& method, const Axis& axis, const Size& at) {
 }
 
 Expr nearest_pixel(const Method& method, const Axis& axis, const Expr& x) {
-    const Expr below = floor(x);
+    Expr below = floor(x);
     const Expr fraction = x - below;
     Expr goes_up = less(0, fraction);
     if (method.rounding == "floor") {
