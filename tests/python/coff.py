@@ -9,7 +9,7 @@ import tempfile
 import zipfile
 from pathlib import Path
 
-from ingot._compile import EXECUTABLE
+from ingot._paths import EXECUTABLE
 from windows import MINGW, PREFIX, ZIG, run
 
 PROCESSORS = {"x86": "i686", "x64": "x86_64", "arm64": "aarch64"}
