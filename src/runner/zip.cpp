@@ -106,9 +106,9 @@ std::string unpack(std::string_view file, const Extent& extent, u64 method) {
 
 std::vector<ZipEntry> read_zip(std::string_view file) {
     const u64 end = file.rfind(kDirectoryEnd);
-    expect(end != std::string_view::npos);
-    u64 count = field(file, end + 10, 2);
-    u64 at = field(file, end + 16, 4);
+    const std::string_view trailer = part(file, end, 22);
+    u64 count = field(trailer, 10, 2);
+    u64 at = field(trailer, 16, 4);
     if (end >= 20 && part(file, end - 20, 4) == kDirectoryEnd64Locator) {
         const std::string_view end64 = part(file, field(file, end - 12, 8), 56);
         count = field(end64, 32, 8);
