@@ -116,7 +116,7 @@ void lay_out(ingot_instance& instance, i32 threads, Carver& carver) {
     instance.values = carver.take<void*>(program.value_count);
     instance.wrapped =
         carver.take<ingot_value>(static_cast<i64>(model.input_count) + static_cast<i64>(model.output_count));
-    instance.outputs = carver.take<Output>(static_cast<i64>(kPartCount * model.output_count));
+    instance.outputs = carver.take<Output>(kPartCount * static_cast<i64>(model.output_count));
     for (size_t index = 0; index < kPartCount * model.output_count; ++index) {
         const ingot_port& port = model.outputs[index % model.output_count];
         const i32 rank = port.kind == INGOT_SEQUENCE ? 2 : port.ndim;  // the table has the most axes of any part

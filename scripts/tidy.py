@@ -59,6 +59,9 @@ def freestanding_units() -> Iterator[Unit]:
     in_runtime = {path for unit in runtimes for path in files_of(unit)}
     others = [path for path in files_in("runtime", "*.h", "*.cpp") if path not in in_runtime]
     for path in files_in("kernels", "*.h", "*.cpp") + others:
+        if "__declspec" in text_of(path):
+            yield Unit(path, (*FREESTANDING, *BASELINE, *WINDOWS))
+            continue
         has_variants = re.search(r"^#\s*if\b", text_of(path), re.MULTILINE)
         for variant in (AVX2, AVX512, (LINUX, *BASELINE), (ARM, *BASELINE)) if has_variants else (AVX2,):
             yield Unit(path, (*FREESTANDING, *variant))
@@ -69,7 +72,7 @@ def mingw_flags() -> tuple[str, ...]:
     """Clang does not find the C++ library of Debian's MinGW by itself."""
     query = ["x86_64-w64-mingw32-g++-posix", "-print-file-name=include/c++"]
     headers = subprocess.check_output(query, encoding="utf-8").strip()
-    return MINGW, f"-isystem{headers}", f"-isystem{headers}/x86_64-w64-mingw32"
+    return MINGW, f"-isystem{headers}", f"-isystem{headers}/x86_64-w64-mingw32", "-idirafter/usr/include"
 
 
 def system_flags(path: Path) -> tuple[str, ...]:

@@ -16,7 +16,7 @@ std::string integer_text(i64 number) {
 std::string size_text(const Size& size, const AtomNamer& name_atom) {
     std::vector<std::string> parts;
     for (const Term& term : size.terms()) {
-        const std::string factors = join(term.factors, " * ", name_atom);
+        const std::string factors = join(term.factors, " * ", std::cref(name_atom));
         parts.push_back(term.coefficient == 1 ? factors : factors + " * " + integer_text(term.coefficient));
     }
     if (size.constant_term() != 0 || parts.empty()) {

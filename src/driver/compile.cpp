@@ -34,7 +34,8 @@ void optimize(Model& model, const CompileOptions& options, const Path& graph_fol
 }
 
 /// Takes the file's content, so that the passes can free each weight once they have packed it.
-Model import_file(ModelFile file) {
+Model import_file(ModelFile&& given) {
+    const ModelFile file = std::move(given);
     try {
         return onnx::import_model(file.proto, file.import);
     } catch (const Error& error) {

@@ -38,8 +38,8 @@ std::string description_text(const Path& library) {
     for (std::size_t at = 0; (at = rest.find(kDescriptionMarker)) != std::string_view::npos;) {
         rest.remove_prefix(at + kDescriptionMarker.size());
         std::size_t size = 0;
-        if (rest.size() < kDigits ||
-            std::from_chars(rest.data(), rest.data() + kDigits, size).ptr != rest.data() + kDigits) {
+        const char* digits = rest.data();
+        if (rest.size() < kDigits || std::from_chars(digits, digits + kDigits, size).ptr != digits + kDigits) {
             continue;
         }
         if (size > rest.size() - kDigits || is_truncated_elf(file.view())) {

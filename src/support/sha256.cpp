@@ -24,7 +24,7 @@ constexpr std::array<u32, 64> kRoundConstants = {
 constexpr State kInitialState = {0x6a09e667, 0xbb67ae85, 0x3c6ef372, 0xa54ff53a,
                                  0x510e527f, 0x9b05688c, 0x1f83d9ab, 0x5be0cd19};
 
-void absorb(State& state, const char* block) {
+void absorb(State& state, std::string_view block) {
     using std::rotr;
     std::array<u32, 64> words{};
     for (std::size_t index = 0; index < kBlockBytes; ++index) {
@@ -53,7 +53,7 @@ void absorb(State& state, const char* block) {
 /// Returns what is left after the last whole block.
 std::string_view absorb_blocks(State& state, std::string_view bytes) {
     for (; bytes.size() >= kBlockBytes; bytes.remove_prefix(kBlockBytes)) {
-        absorb(state, bytes.data());
+        absorb(state, bytes);
     }
     return bytes;
 }

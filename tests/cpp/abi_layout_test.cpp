@@ -13,7 +13,7 @@ using Numbers = std::vector<std::size_t>;
 /// The offset of each member, and then the size of the whole.
 template <class Struct, class... Members>
 Numbers layout(Members Struct::*... members) {
-    const Struct sample{};
+    const Struct sample{};  // NOLINT(bugprone-invalid-enum-default-initialization): only addresses are taken
     const auto offset = [&](const void* member) {
         return static_cast<std::size_t>(static_cast<const char*>(member) - reinterpret_cast<const char*>(&sample));
     };
