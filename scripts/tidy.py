@@ -37,6 +37,8 @@ BASELINE = ("-DINGOT_ISA=baseline", "-DINGOT_LANES=4")
 AVX2 = (LINUX, "-DINGOT_ISA=avx2", "-DINGOT_LANES=8", "-march=x86-64-v3")
 AVX512 = (LINUX, "-DINGOT_ISA=avx512", "-DINGOT_LANES=16", "-march=x86-64-v4")
 
+CUDA = (LINUX, "-xcuda", "--cuda-device-only", "--cuda-gpu-arch=sm_80", "-nocudainc", "-nocudalib", "-DINGOT_ISA=cuda")
+
 
 @dataclass(frozen=True)
 class Unit:
@@ -61,6 +63,9 @@ def freestanding_units() -> Iterator[Unit]:
     for path in files_in("kernels", "*.h", "*.cpp") + others:
         if "__declspec" in text_of(path):
             yield Unit(path, (*FREESTANDING, *BASELINE, *WINDOWS))
+            continue
+        if path.is_relative_to("kernels/gpu"):
+            yield Unit(path, (*FREESTANDING, *CUDA))
             continue
         has_variants = re.search(r"^#\s*if\b", text_of(path), re.MULTILINE)
         for variant in (AVX2, AVX512, (LINUX, *BASELINE), (ARM, *BASELINE)) if has_variants else (AVX2,):

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "support/bytes.h"
+#include "support/gpu_options.h"
 
 namespace ingot {
 
@@ -30,6 +31,7 @@ struct LibrarySource {
     std::string description;        // JSON for `ingot inspect`
     std::string header;
     std::vector<std::string> exports;
+    GpuSource gpu;
 };
 
 }  // namespace ingot

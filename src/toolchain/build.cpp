@@ -8,6 +8,7 @@
 #include "support/system.h"
 #include "toolchain/cmake_package.h"
 #include "toolchain/compilation.h"
+#include "toolchain/gpu_texts.h"
 #include "toolchain/link.h"
 
 namespace ingot {
@@ -91,9 +92,9 @@ private:
     std::vector<Compilation> jobs_;
 };
 
-void keep_sources(const Plan& plan, const Path& folder) {
+void keep_sources(const std::vector<Compilation>& jobs, const Path& folder) {
     Sources all;
-    for (const Compilation& job : plan.jobs()) {
+    for (const Compilation& job : jobs) {
         all.insert(job.sources.begin(), job.sources.end());
     }
     for (const auto& [path, text] : all) {
@@ -101,18 +102,41 @@ void keep_sources(const Plan& plan, const Path& folder) {
     }
 }
 
+/// Puts the GPU's kernels into an object as text, and returns its name. The PTX is in `folder` already.
+std::string compile_gpu_texts(const GpuSource& source, const Toolchain& toolchain, const BuildOptions& options,
+                              const Path& folder) {
+    const std::string text = gpu_text_definitions(source, folder);
+    constexpr const char* kFileName = "gpu-texts.cpp";
+    const Compilation job{.sources = {{kFileName, text}},
+                          .main_file = kFileName,
+                          .flags = compiler_flags(options.target, baseline_of(options.target))};
+    compile_all({job}, toolchain, folder, {});
+    if (!options.source_folder.empty() && source.options.cuda) {
+        const std::string ptx = ptx_compilation(source).object();
+        write_file(options.source_folder / ptx, map_file(folder / ptx).view());
+    }
+    if (!options.source_folder.empty() && source.options.opencl) {
+        write_file(options.source_folder / "gpu-kernels.cl", opencl_text(source));
+    }
+    return job.object();
+}
+
 std::vector<Path> compile_and_link(const LibrarySource& source, const Toolchain& toolchain, const BuildOptions& options,
                                    const Path& folder) {
     const Plan plan(source, options);
+    std::vector<Compilation> jobs = plan.jobs();
+    if (source.gpu.options.cuda) {
+        jobs.insert(jobs.begin(), ptx_compilation(source.gpu));
+    }
     if (!options.source_folder.empty()) {
-        keep_sources(plan, options.source_folder);
+        keep_sources(jobs, options.source_folder);
     }
     write_file(folder / "description.bin",
                fmt::format("{}{:016}{}", kDescriptionMarker, source.description.size(), source.description));
     if (source.weight_file.empty()) {
         write_pieces(folder / "weights.bin", source.weights);
     }
-    compile_all(plan.jobs(), toolchain, folder, options.progress);
+    compile_all(jobs, toolchain, folder, options.progress);
 
     LinkJob link{.target = options.target,
                  .folder = folder,
@@ -120,6 +144,9 @@ std::vector<Path> compile_and_link(const LibrarySource& source, const Toolchain&
                  .file_name = to_utf8(options.output.filename()),
                  .exports = source.exports};
     std::ranges::transform(plan.jobs(), std::back_inserter(link.objects), &Compilation::object);
+    if (source.gpu.options.any()) {
+        link.objects.push_back(compile_gpu_texts(source.gpu, toolchain, options, folder));
+    }
     return link_library(link, toolchain);
 }
 

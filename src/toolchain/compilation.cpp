@@ -88,7 +88,9 @@ void add_with_includes(Sources& sources, std::string_view path, std::string_view
     }
 }
 
-std::string Compilation::object() const { return to_utf8(Path(main_file).filename().replace_extension(".o")); }
+std::string Compilation::object() const {
+    return to_utf8(Path(main_file).filename().replace_extension(main_file.ends_with(".cu") ? ".ptx" : ".o"));
+}
 
 Arguments compiler_flags(const Target& target, const InstructionSet& set) {
     Arguments flags = {"--target=" + triple_of(target),           "-std=c++20", "-O2", "-w", "-DINGOT_ISA=" + set.name,
