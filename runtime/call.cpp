@@ -58,9 +58,14 @@ public:
             if (setting.key == nullptr || setting.value == nullptr) {
                 return status_.fail(INGOT_INVALID_ARGUMENT) << "a setting's key or value is NULL";
             }
+            if (is_on_a_gpu(*instance_) && same_text(setting.key, "stream")) {
+                stream_ = static_cast<const ingot_stream*>(setting.value);
+                continue;
+            }
             if (!same_text(setting.key, "profiler")) {
                 return status_.fail(INGOT_INVALID_ARGUMENT)
-                       << "unknown setting '" << setting.key << "'; a run takes profiler";
+                       << "unknown setting '" << setting.key
+                       << (gpu::kLinked ? "'; a run takes profiler and, on a GPU, stream" : "'; a run takes profiler");
             }
             profiler_ = *static_cast<const ingot_profiler*>(setting.value);
         }
@@ -78,6 +83,11 @@ public:
     }
 
     bool execute(const ingot_value* inputs, ingot_value* outputs) {
+        if constexpr (gpu::kLinked) {
+            if (is_on_a_gpu(*instance_)) {
+                return gpu::execute(*instance_, inputs, outputs, {.profiler = profiler_, .stream = stream_}, status_);
+            }
+        }
         const bool done = accept_inputs(*instance_, inputs, status_) && follow_schedule(inputs) &&
                           deliver_outputs(*instance_, outputs, status_);
         instance_->heap.release_unkept();
@@ -85,6 +95,12 @@ public:
     }
 
     void perform(Procedure procedure, const void* context) {
+        if constexpr (gpu::kLinked) {
+            if (is_on_a_gpu(*instance_)) {
+                gpu::perform(*instance_, procedure, context, status_);
+                return;
+            }
+        }
         Run run(*instance_, nullptr, profiler_, status_);
         instance_->pool.set_running(true);
         procedure(run, status_, context);
@@ -105,6 +121,7 @@ private:
     Status status_;
     ingot_instance* instance_ = nullptr;
     ingot_profiler profiler_{};
+    const ingot_stream* stream_ = nullptr;
 };
 
 }  // namespace

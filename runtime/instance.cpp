@@ -12,6 +12,7 @@ struct Settings {
     ingot_parallel_for parallel_for{};
     const char* instruction_set = nullptr;
     const char* weight_file = nullptr;
+    const ingot_stream* stream = nullptr;
 };
 
 bool read_setting(const ingot_setting& setting, Settings& settings, Status& status) {
@@ -29,10 +30,13 @@ bool read_setting(const ingot_setting& setting, Settings& settings, Status& stat
         settings.instruction_set = static_cast<const char*>(setting.value);
     } else if (same_text(setting.key, "weight_file")) {
         settings.weight_file = static_cast<const char*>(setting.value);
+    } else if (gpu::kLinked && same_text(setting.key, "stream")) {
+        settings.stream = static_cast<const ingot_stream*>(setting.value);
     } else {
         return status.fail(INGOT_INVALID_ARGUMENT)
                << "unknown setting '" << setting.key
-               << "'; create takes allocator, parallel_for, instruction_set and weight_file";
+               << (gpu::kLinked ? "'; create takes allocator, parallel_for, instruction_set, weight_file and stream"
+                                : "'; create takes allocator, parallel_for, instruction_set and weight_file");
     }
     return complete || status.fail(INGOT_INVALID_ARGUMENT) << "the setting '" << setting.key << "' has a NULL function";
 }
@@ -43,7 +47,8 @@ bool read_options(const ingot_options& options, Settings& settings, Status& stat
                                                    << i64{kMostThreads} << ", or 0 for all usable cores";
     }
     settings.threads = options.threads;
-    if (options.device != nullptr && !same_text(options.device, "cpu") && !same_text(options.device, "auto")) {
+    if (!gpu::kLinked && options.device != nullptr && !same_text(options.device, "cpu") &&
+        !same_text(options.device, "auto")) {
         return status.fail(INGOT_UNSUPPORTED)
                << "this library has no code for the device '" << options.device << "'; it runs on: cpu";
     }
@@ -110,10 +115,14 @@ private:
 void lay_out(ingot_instance& instance, i32 threads, Carver& carver) {
     const Program& program = *instance.program;
     const ingot_model& model = *program.model;
+    // There is room for either schedule, since "auto" decides later.
+    const auto most = [&](i64 Program::* count) {
+        return gpu::kLinked && program.gpu->host.*count > program.*count ? program.gpu->host.*count : program.*count;
+    };
     carver.take<ingot_instance>(1);
     instance.seats = carver.take<ThreadPool::Seat>(threads);
-    instance.sizes = carver.take<i64>(program.size_count);
-    instance.values = carver.take<void*>(program.value_count);
+    instance.sizes = carver.take<i64>(most(&Program::size_count));
+    instance.values = carver.take<void*>(most(&Program::value_count));
     instance.wrapped =
         carver.take<ingot_value>(static_cast<i64>(model.input_count) + static_cast<i64>(model.output_count));
     instance.outputs = carver.take<Output>(kPartCount * static_cast<i64>(model.output_count));
@@ -125,7 +134,7 @@ void lay_out(ingot_instance& instance, i32 threads, Carver& carver) {
             instance.outputs[index] = output;
         }
     }
-    instance.arena = carver.take<char>(program.arena_bytes + kAlignment);
+    instance.arena = carver.take<char>(most(&Program::arena_bytes) + kAlignment);
 }
 
 /// The host's parallel-for, with each task shielded from the floating-point state of the thread that it lands on.
@@ -176,10 +185,13 @@ bool create_instance(const Program& program, const ingot_options* options, ingot
     lay_out(*instance, threads, carver);
     instance->thread_count = threads;
     instance->parallel_for = settings.parallel_for;
-    const bool ready =
-        find_weights(*instance, settings.weight_file, status) &&
-        (start_threads(*instance) || status.fail(INGOT_OUT_OF_RESOURCES)
-                                         << "cannot start " << i64{threads} << " threads; ask for fewer");
+    bool ready = find_weights(*instance, settings.weight_file, status) &&
+                 (start_threads(*instance) || status.fail(INGOT_OUT_OF_RESOURCES)
+                                                  << "cannot start " << i64{threads} << " threads; ask for fewer");
+    if constexpr (gpu::kLinked) {
+        ready = ready &&
+                gpu::open_session(*instance, options != nullptr ? options->device : nullptr, settings.stream, status);
+    }
     if (!ready) {
         destroy(program, instance);
         return false;
@@ -214,6 +226,9 @@ os::ModuleReference destroy(const Program& program, ingot_instance* instance) {
     if (instance == nullptr || instance->program != &program) {
         return {};
     }
+    if constexpr (gpu::kLinked) {
+        gpu::close_session(*instance);
+    }
     if (instance->process_id == os::process_id()) {
         instance->pool.stop();
     }
@@ -235,6 +250,11 @@ os::ModuleReference destroy(const Program& program, ingot_instance* instance) {
 const char* query(const Program& program, const ingot_instance* instance, const char* key) {
     if (instance == nullptr || instance->program != &program || key == nullptr) {
         return nullptr;
+    }
+    if constexpr (gpu::kLinked) {
+        if (const char* answer = gpu::query_session(*instance, key)) {
+            return answer;
+        }
     }
     if (same_text(key, "instruction_set")) {
         return name_of(instance->instruction_set);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "runtime/gpu/hooks.h"
 #include "runtime/memory.h"
 #include "runtime/program.h"
 #include "runtime/sequence_table.h"
@@ -16,6 +17,16 @@ struct Output {
 
 /// Starts the pool afresh, for a new instance or in the child of a fork. False if a thread could not be started.
 bool start_threads(ingot_instance& instance);
+
+/// The error for inputs that do not suit the model. `node` may be empty.
+[[gnu::always_inline]] inline bool refuse_input(Status& status, const char* node, const char* message,
+                                                List<i64> shown) {
+    TextWriter text = status.fail(INGOT_INVALID_INPUT);
+    if (*node != '\0') {
+        text << "node '" << node << "': ";
+    }
+    return text.fill_in(message, shown);
+}
 
 }  // namespace ingot::runtime
 
@@ -49,6 +60,23 @@ struct ingot_instance {
     ingot::runtime::ThreadPool::Seat* seats = nullptr;
     ingot_parallel_for parallel_for{};
 
+#ifdef INGOT_WITH_GPU
+    ingot::gpu::Session* session = nullptr;               // null on the CPU
+    char passed_over[sizeof(ingot_error::message)] = {};  // why "auto" did not take the devices that it tried first
+#endif
+
     // Its symbol would be the one in a static library without the library's prefix.
     [[gnu::always_inline]] ~ingot_instance() = default;
 };
+
+namespace ingot::runtime {
+
+inline bool is_on_a_gpu([[maybe_unused]] const ingot_instance& instance) {
+#ifdef INGOT_WITH_GPU
+    return instance.session != nullptr;
+#else
+    return false;
+#endif
+}
+
+}  // namespace ingot::runtime

@@ -8,6 +8,11 @@
 #include "runtime/status.h"
 #include "runtime/weights.h"
 
+namespace ingot::gpu {
+struct Program;
+class Run;
+}  // namespace ingot::gpu
+
 namespace ingot::runtime {
 
 class Run;
@@ -35,6 +40,7 @@ struct Program {
     i64 arena_bytes;
     u32 instruction_sets;  // one bit for each that it has code for
     Weights weights;
+    const ingot::gpu::Program* gpu = nullptr;  // see gpu/program.h
 };
 
 struct Work {
@@ -53,6 +59,7 @@ public:
     void** const values;
     char* const arena;
     const char* const weights;
+    ingot::gpu::Run* gpu = nullptr;  // unless the instance is on the CPU
 
     void* input(i32 index) const;
     i64 input_size(i32 index, i32 axis) const;
@@ -70,6 +77,8 @@ public:
     bool refuse(const char* node, const char* message, List<i64> shown);
 
 private:
+    friend class ingot::gpu::Run;
+
     bool reserve_scratch(i64 bytes);
     bool count_bytes(i64 element_bytes, List<i64> shape, i64& bytes);
     bool acquire_bytes(void*& memory, i64 bytes);

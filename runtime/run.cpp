@@ -104,7 +104,8 @@ bool Run::launch(i32 layer, const Work& work, List<const void*> buffers, List<i6
         return true;
     }
     INGOT_TRY(reserve_scratch(work.scratch_bytes))
-    const Layer& about = instance_.program->layers[layer];
+    const Program& program = is_on_a_gpu(instance_) ? instance_.program->gpu->host : *instance_.program;
+    const Layer& about = program.layers[layer];
     const Job job{.function = about.kernel->variants[instance_.instruction_set],
                   .buffers = const_cast<void* const*>(buffers.items),
                   .sizes = size_arguments.items,
@@ -133,11 +134,7 @@ bool Run::launch(i32 layer, const Work& work, List<const void*> buffers, List<i6
 }
 
 bool Run::refuse(const char* node, const char* message, List<i64> shown) {
-    TextWriter text = status_.fail(INGOT_INVALID_INPUT);
-    if (*node != '\0') {
-        text << "node '" << node << "': ";
-    }
-    return text.fill_in(message, shown);
+    return refuse_input(status_, node, message, shown);
 }
 
 }  // namespace ingot::runtime

@@ -56,7 +56,8 @@ def files_in(folder: str, *patterns: str) -> list[Path]:
 
 
 def freestanding_units() -> Iterator[Unit]:
-    runtimes = [Unit(Path("runtime/runtime.cpp"), (*FREESTANDING, *BASELINE, *system)) for system in SYSTEMS]
+    runtimes = [Unit(Path("runtime/gpu/runtime.cpp"), (*FREESTANDING, *BASELINE, *system)) for system in SYSTEMS]
+    runtimes.append(Unit(Path("runtime/runtime.cpp"), (*FREESTANDING, *BASELINE, LINUX)))
     yield from runtimes
     in_runtime = {path for unit in runtimes for path in files_of(unit)}
     others = [path for path in files_in("runtime", "*.h", "*.cpp") if path not in in_runtime]

@@ -51,7 +51,7 @@ public:
             jobs_.back().cached = unit.reusable && !is_static_;
         }
         force_include(jobs_.front(), kDataHeader, data_);
-        add_runtime("runtime/runtime.cpp", baseline_of(target_));
+        add_runtime(source.gpu.options.any() ? "runtime/gpu/runtime.cpp" : "runtime/runtime.cpp", baseline_of(target_));
         if (target_.architecture == Architecture::kX64) {
             add_runtime("runtime/known_answers.cpp", choose_instruction_sets(target_, "avx512").front());
         }

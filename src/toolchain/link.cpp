@@ -78,7 +78,7 @@ private:
 
     std::string elf_stub(const std::string& library) const {
         const std::string source = join(
-            imported_names("INGOT_LIBC", {"runtime/libc.h", "runtime/os_linux.cpp"}), "",
+            imported_names("INGOT_LIBC", {"runtime/libc.h", "runtime/os_linux.cpp", "runtime/gpu/loader.cpp"}), "",
             [](const std::string& name) { return fmt::format(".globl {0}\n.type {0}, %function\n{0}: ret\n", name); });
         return stub(library, source, [&] {
             write_file(job_.folder / "stub.s", source);
@@ -89,9 +89,9 @@ private:
     }
 
     std::string kernel32_stub(const std::string& machine) const {
-        const std::string source =
-            fmt::format("LIBRARY kernel32.dll\nEXPORTS\n{}\n",
-                        join(imported_names("INGOT_KERNEL32", {"runtime/os_windows.cpp"}), "\n"));
+        const std::string source = fmt::format(
+            "LIBRARY kernel32.dll\nEXPORTS\n{}\n",
+            join(imported_names("INGOT_KERNEL32", {"runtime/os_windows.cpp", "runtime/gpu/loader.cpp"}), "\n"));
         return stub("kernel32.lib", source, [&] {
             write_file(job_.folder / "kernel32.def", source);
             toolchain_.run("lld-link", {"/def:kernel32.def", machine, "/out:kernel32.lib"}, job_.folder);
@@ -100,8 +100,8 @@ private:
 
     /// zig brings its own description of libSystem; a plain LLVM has none.
     std::string system_stub() const {
-        const std::string symbols =
-            join(imported_names("INGOT_LIBC", {"runtime/libc.h", "runtime/os_macos.cpp"}), ", _");
+        const std::string symbols = join(
+            imported_names("INGOT_LIBC", {"runtime/libc.h", "runtime/os_macos.cpp", "runtime/gpu/loader.cpp"}), ", _");
         write_file(job_.folder / "libSystem.tbd", fmt::format(R"(--- !tapi-tbd
 tbd-version: 4
 targets: [x86_64-macos, arm64-macos]
