@@ -239,10 +239,12 @@ os::ModuleReference destroy(const Program& program, ingot_instance* instance) {
     const ingot_allocator allocator = instance->allocator;
     const i64 bytes = instance->allocated_bytes;
     if (instance->scratch != nullptr) {
+        permit_access(instance->scratch, instance->scratch_stride * instance->pool.thread_count());
         allocator.release(allocator.context, instance->scratch,
                           instance->scratch_stride * instance->pool.thread_count());
     }
     instance->~ingot_instance();
+    permit_access(instance, bytes);
     allocator.release(allocator.context, instance, bytes);
     return module;
 }

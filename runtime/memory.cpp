@@ -1,6 +1,10 @@
 #include "runtime/memory.h"
 
 #include "runtime/os.h"
+#include "runtime/sanitizer.h"
+
+// The headers are the gaps between tensors, which only this file may touch.
+#pragma clang attribute push(__attribute__((no_sanitize("address"))), apply_to = function)
 
 namespace ingot::runtime {
 
@@ -19,6 +23,7 @@ struct alignas(kAlignment) Heap::Block {
         if (next != nullptr) {
             next->previous = previous;
         }
+        forbid_access(this + 1, bytes);
     }
 };
 
@@ -61,6 +66,7 @@ ingot_allocator default_allocator() {
 Heap::~Heap() {
     while (Region* region = regions_) {
         regions_ = region->next;
+        permit_access(region, region->bytes);
         allocator_.release(allocator_.context, region, region->bytes);
     }
 }
@@ -84,6 +90,7 @@ Heap::Region* Heap::add_region(i64 bytes) {
     if (memory == nullptr) {
         return nullptr;
     }
+    forbid_access(memory, bytes);
     total_bytes_ += bytes;
     regions_ = new (InPlace{memory})
         Region{.heap = this, .next = regions_, .bytes = bytes, .has_lent = false, .is_retired = false, .first = {}};
@@ -98,6 +105,7 @@ void Heap::drop_drained_regions() {
         const bool is_drained = region->first.next == nullptr;
         if (is_drained && !region->has_lent) {
             *link = region->next;
+            permit_access(region, region->bytes);
             allocator_.release(allocator_.context, region, region->bytes);
             continue;
         }
@@ -159,3 +167,5 @@ bool Heap::contains(const void* address) const {
 }
 
 }  // namespace ingot::runtime
+
+#pragma clang attribute pop

@@ -4,6 +4,7 @@
 #include "kernels/task.h"
 #include "runtime/os.h"
 #include "runtime/processor.h"
+#include "runtime/sanitizer.h"
 #include "runtime/standard_arithmetic.h"
 #include "runtime/status.h"
 #include "runtime/weights.h"

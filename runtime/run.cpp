@@ -56,8 +56,11 @@ bool Run::count_bytes(i64 element_bytes, List<i64> shape, i64& bytes) {
 
 bool Run::acquire_bytes(void*& memory, i64 bytes) {
     memory = instance_.heap.acquire(bytes);
-    return memory != nullptr || status_.fail(INGOT_OUT_OF_RESOURCES)
-                                    << "out of memory: a tensor needs " << bytes << " bytes";
+    if (memory == nullptr) {
+        return status_.fail(INGOT_OUT_OF_RESOURCES) << "out of memory: a tensor needs " << bytes << " bytes";
+    }
+    permit_access(memory, bytes);
+    return true;
 }
 
 bool Run::acquire(void*& memory, i64 element_bytes, List<i64> shape) {
@@ -75,6 +78,7 @@ bool Run::grow(void*& memory, i64 used_bytes, i64 element_bytes, List<i64> shape
         __builtin_memcpy(memory, old, used_bytes);
         Heap::release(old);
     }
+    permit_access(memory, bytes);
     return true;
 }
 
@@ -92,6 +96,7 @@ bool Run::reserve_scratch(i64 bytes) {
         return status_.fail(INGOT_OUT_OF_RESOURCES) << "out of memory: each thread needs " << bytes << " bytes";
     }
     if (instance_.scratch != nullptr) {
+        permit_access(instance_.scratch, instance_.scratch_stride * threads);
         allocator.release(allocator.context, instance_.scratch, instance_.scratch_stride * threads);
     }
     instance_.scratch = static_cast<char*>(larger);
@@ -104,6 +109,10 @@ bool Run::launch(i32 layer, const Work& work, List<const void*> buffers, List<i6
         return true;
     }
     INGOT_TRY(reserve_scratch(work.scratch_bytes))
+    for (i64 thread = 0; thread < instance_.pool.thread_count(); ++thread) {
+        forbid_access(instance_.scratch + thread * instance_.scratch_stride, instance_.scratch_stride);
+        permit_access(instance_.scratch + thread * instance_.scratch_stride, work.scratch_bytes);
+    }
     const Program& program = is_on_a_gpu(instance_) ? instance_.program->gpu->host : *instance_.program;
     const Layer& about = program.layers[layer];
     const Job job{.function = about.kernel->variants[instance_.instruction_set],

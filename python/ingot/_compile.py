@@ -85,6 +85,7 @@ def compile(
     embed_limit: int | None = None,
     emit_source: StrPath | None = None,
     toolchain: StrPath | None = None,
+    sanitize: str | None = None,
     example_inputs: Any = None,
     dynamic_shapes: Any = None,
 ) -> Path:
@@ -95,7 +96,7 @@ def compile(
     """
     library = as_path(output, "output")
     texts: dict[str, Any] = {"target": target, "name": name, "cpu": cpu, "device": device, "embed-limit": embed_limit}
-    texts |= {"weights": weights, "tune-seconds": tune_seconds, "tune-threads": tune_threads}
+    texts |= {"weights": weights, "tune-seconds": tune_seconds, "tune-threads": tune_threads, "sanitize": sanitize}
     paths = {"output": library, "emit-source": emit_source, "toolchain": toolchain}
     paths |= {"tuning": tuning, "tune-input": tune_input}
     flags = [f"--{flag}={_listed(value)}" for flag, value in texts.items() if value not in (None, "")]

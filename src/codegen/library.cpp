@@ -167,7 +167,7 @@ LibrarySource generate_library(std::span<const NamedModel> models, const Codegen
     WeightSection weights;
     std::vector<Schedule> schedules;
     for (const NamedModel& named : models) {
-        schedules.push_back(make_schedule(named.model, options.tuning, weights));
+        schedules.push_back(make_schedule(named.model, options.tuning, options.fenced, weights));
     }
     LibrarySource library{
         .name = options.name, .header = api_header(models, options.name), .exports = exported_names(models)};

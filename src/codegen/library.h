@@ -18,6 +18,7 @@ struct CodegenOptions {
     std::vector<InstructionSet> instruction_sets;  // for the tuned kernels
     i64 embed_limit = 0;                           // weights of more bytes than this go to `weight_file`
     std::string weight_file;
+    bool fenced = false;  // for AddressSanitizer
     GpuOptions gpu;
 };
 

@@ -15,6 +15,7 @@ namespace {
 
 // The schedule is compiled without optimization, where every temporary takes stack. Short functions bound that.
 constexpr std::size_t kLongestFunction = 8000;  // letters
+constexpr i64 kFenceBytes = 128;
 
 /// One of the tensors as which an input or output passes between the runtime and the schedule.
 struct Slot {
@@ -55,8 +56,12 @@ std::string readable_type(const Value& value) {
 
 class ScheduleWriter {
 public:
-    ScheduleWriter(const Model& model, Tuning tuning, WeightSection& weights)
-        : model_(model), tuning_(tuning), weights_(weights), plan_(plan_memory(*model.graph)) {}
+    ScheduleWriter(const Model& model, Tuning tuning, bool fenced, WeightSection& weights)
+        : model_(model),
+          tuning_(tuning),
+          fenced_(fenced),
+          weights_(weights),
+          plan_(plan_memory(*model.graph, fenced ? kFenceBytes : 0)) {}
 
     Schedule write() {
         bind_inputs();
@@ -213,6 +218,8 @@ private:
         if (!plan_.arena_offsets.contains(value)) {
             const std::string sizes = list(shape);
             out_.line("INGOT_TRY(run.acquire({}, {}, {}))", address(value), byte_width(value->dtype()), sizes);
+        } else if (fenced_) {
+            out_.line("fence({}, {}, {});", address(value), value->count() * byte_width(value->dtype()), kFenceBytes);
         }
     }
 
@@ -366,6 +373,7 @@ private:
 
     const Model& model_;
     Tuning tuning_;
+    bool fenced_;
     WeightSection& weights_;
     MemoryPlan plan_;
     Schedule schedule_;
@@ -382,8 +390,8 @@ private:
 
 }  // namespace
 
-Schedule make_schedule(const Model& model, Tuning tuning, WeightSection& weights) {
-    return ScheduleWriter(model, tuning, weights).write();
+Schedule make_schedule(const Model& model, Tuning tuning, bool fenced, WeightSection& weights) {
+    return ScheduleWriter(model, tuning, fenced, weights).write();
 }
 
 }  // namespace ingot

@@ -24,6 +24,7 @@ struct Schedule {
     i64 arena_bytes = 0;
 };
 
-Schedule make_schedule(const Model& model, Tuning tuning, WeightSection& weights);
+/// `fenced` leaves margins around the values in the arena, and shows them to AddressSanitizer.
+Schedule make_schedule(const Model& model, Tuning tuning, bool fenced, WeightSection& weights);
 
 }  // namespace ingot

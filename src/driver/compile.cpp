@@ -76,7 +76,9 @@ CompileResult compile_model(const CompileOptions& options) {
                                  .baseline = baseline_of(target),
                                  .instruction_sets = choose_instruction_sets(target, options.cpu),
                                  .embed_limit = std::min(options.embed_limit, kLargestEmbeddedWeights),
-                                 .weight_file = to_utf8(options.output.filename()) + ".weights"};
+                                 .weight_file = to_utf8(options.output.filename()) + ".weights",
+                                 .fenced = options.sanitizer == "address"};
+    const Arguments sanitizer = sanitizer_flags(options.sanitizer, target);
     check_output(options.output);
     const Toolchain toolchain(options.toolchain);
 
@@ -89,7 +91,8 @@ CompileResult compile_model(const CompileOptions& options) {
     const BuildOptions build{.target = target,
                              .output = options.output,
                              .source_folder = options.source_folder,
-                             .progress = [&](i64 done, i64 total) { report(options, "compile", done, total); }};
+                             .progress = [&](i64 done, i64 total) { report(options, "compile", done, total); },
+                             .sanitizer = sanitizer};
     const auto make = options.import.custom_operators.empty() ? build_library : build_with_custom_code;
     return {.files = make(source, toolchain, build), .description = source.description};
 }

@@ -25,6 +25,7 @@ struct CompileOptions {
     TilingOptions tiling;
     Path source_folder;  // keeps the generated C++, and the graph after each pass
     Path toolchain;
+    std::string sanitizer;  // "address", "thread" or empty
     std::function<void(const std::string& stage, i64 done, i64 total)> progress;
 };
 

@@ -15,7 +15,10 @@ constexpr i64 kLargestArenaValue = i64{1} << 40;
 /// Hands out offsets, and takes them back to use again.
 class Arena {
 public:
+    explicit Arena(i64 margin) : margin_(margin) {}
+
     i64 acquire(i64 bytes) {
+        bytes += 2 * margin_;
         auto best = gaps_.end();
         for (auto gap = gaps_.begin(); gap != gaps_.end(); ++gap) {
             best = gap->second >= bytes && (best == gaps_.end() || gap->second < best->second) ? gap : best;
@@ -29,10 +32,12 @@ public:
             gaps_[offset + bytes] = room - bytes;
         }
         end_ = std::max(end_, offset + bytes);
-        return offset;
+        return offset + margin_;
     }
 
     void release(i64 offset, i64 bytes) {
+        offset -= margin_;
+        bytes += 2 * margin_;
         if (const auto after = gaps_.find(offset + bytes); after != gaps_.end()) {
             bytes += after->second;
             gaps_.erase(after);
@@ -47,6 +52,7 @@ public:
     i64 size() const { return end_; }
 
 private:
+    i64 margin_;
     std::map<i64, i64> gaps_;  // offset to length
     i64 end_ = 0;
 };
@@ -147,9 +153,9 @@ private:
 
 }  // namespace
 
-MemoryPlan plan_memory(const Graph& graph) {
+MemoryPlan plan_memory(const Graph& graph, i64 margin) {
     MemoryPlan plan;
-    Arena arena;
+    Arena arena(margin);
     Planner(plan, graph, 0, arena).run();
     plan.arena_bytes = arena.size();
     return plan;

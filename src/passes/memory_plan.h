@@ -20,6 +20,7 @@ struct MemoryPlan {
     std::unordered_set<const Node*> appends;
 };
 
-MemoryPlan plan_memory(const Graph& graph);
+/// With a `margin`, that many bytes stay free before and after each value in the arena.
+MemoryPlan plan_memory(const Graph& graph, i64 margin);
 
 }  // namespace ingot

@@ -43,6 +43,7 @@ public:
     Plan(const LibrarySource& source, const BuildOptions& options)
         : source_(source),
           target_(options.target),
+          sanitizer_(options.sanitizer),
           is_static_(names_static_library(options.output)),
           data_(data_header(source, target_)) {
         // The last unit, which has the schedule, gets the weights. It may take longest, so it starts first.
@@ -72,6 +73,7 @@ private:
         Compilation& job =
             jobs_.emplace_back(Compilation{.main_file = std::string(path), .flags = compiler_flags(target_, set)});
         add_with_includes(job.sources, path, text);
+        job.flags.insert(job.flags.end(), sanitizer_.begin(), sanitizer_.end());
         if (is_static_) {
             // Renaming the namespace gives every C++ symbol the prefix, so static libraries of any releases can meet.
             const std::string prefix = source_.name + "_ingot";
@@ -87,6 +89,7 @@ private:
 
     const LibrarySource& source_;
     Target target_;
+    Arguments sanitizer_;
     bool is_static_;
     std::string data_;
     std::vector<Compilation> jobs_;
@@ -142,7 +145,8 @@ std::vector<Path> compile_and_link(const LibrarySource& source, const Toolchain&
                  .folder = folder,
                  .name = source.name,
                  .file_name = to_utf8(options.output.filename()),
-                 .exports = source.exports};
+                 .exports = source.exports,
+                 .sanitized = !options.sanitizer.empty()};
     std::ranges::transform(plan.jobs(), std::back_inserter(link.objects), &Compilation::object);
     if (source.gpu.options.any()) {
         link.objects.push_back(compile_gpu_texts(source.gpu, toolchain, options, folder));
@@ -151,6 +155,18 @@ std::vector<Path> compile_and_link(const LibrarySource& source, const Toolchain&
 }
 
 }  // namespace
+
+Arguments sanitizer_flags(const std::string& name, const Target& target) {
+    if (name.empty()) {
+        return {};
+    }
+    if ((name != "address" && name != "thread") || target.system != System::kLinux) {
+        fail<UsageError>("--sanitize takes address or thread, and only for Linux");
+    }
+    // The tail call with which a library unloads itself has another function's type on purpose.
+    return {name == "address" ? "-fsanitize=address,undefined" : "-fsanitize=thread", "-fno-sanitize=function",
+            "-fno-sanitize-recover=all", "-O1", "-gline-tables-only"};
+}
 
 std::vector<Path> build_library(const LibrarySource& source, const Toolchain& toolchain, const BuildOptions& options) {
     INGOT_ASSERT(!source.units.empty());

@@ -31,10 +31,11 @@ public:
 
     void link_elf() const {
         // Before glibc 2.34, threads and dlopen were in libraries of their own. musl answers to all three names.
-        run_on_objects("ld.lld",
-                       {"-shared", "-zdefs", "-znoexecstack", "-znow", "-Bsymbolic", "--gc-sections", "--eh-frame-hdr",
-                        "--hash-style=both", "--strip-all", "--threads=1", "--soname=" + job_.file_name, "-o", output_,
-                        elf_stub("libc.so.6"), elf_stub("libpthread.so.0"), elf_stub("libdl.so.2")});
+        run_on_objects(
+            "ld.lld", {"-shared", job_.sanitized ? "-zundefs" : "-zdefs", "-znoexecstack", "-znow", "-Bsymbolic",
+                       "--gc-sections", "--eh-frame-hdr", "--hash-style=both",
+                       job_.sanitized ? "--discard-locals" : "--strip-all", "--threads=1", "--soname=" + job_.file_name,
+                       "-o", output_, elf_stub("libc.so.6"), elf_stub("libpthread.so.0"), elf_stub("libdl.so.2")});
     }
 
     void link_pe() const {

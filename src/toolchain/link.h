@@ -12,6 +12,7 @@ struct LinkJob {
     std::string file_name;
     std::vector<std::string> exports;
     Arguments objects;
+    bool sanitized = false;  // then it needs symbols of the host, and its reports need names
 };
 
 /// Makes an archive, or links against stubs of the system's libraries, so that no SDK or sysroot is needed. Returns the

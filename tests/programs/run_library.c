@@ -6,7 +6,7 @@ static void read_tensor(FILE* file, const ingot_port* port, ingot_tensor* tensor
     int64_t* shape = calloc(port->ndim + 1, sizeof(int64_t));
     CHECK(fread(shape, sizeof(int64_t), port->ndim + 1, file) == (size_t)port->ndim + 1);
     const size_t bytes = shape[port->ndim];
-    *tensor = (ingot_tensor){.data = malloc(bytes + 1), .ndim = port->ndim, .dtype = port->dtype, .shape = shape};
+    *tensor = (ingot_tensor){.data = malloc(bytes), .ndim = port->ndim, .dtype = port->dtype, .shape = shape};
     CHECK(fread(tensor->data, 1, bytes, file) == bytes);
 }
 
@@ -45,6 +45,12 @@ static void* run(void* argument) {
     CHECK(fclose(destination) == 0);
     printf("%s", api->query(instance, "instruction_set"));
     api->destroy(instance);
+    for (size_t index = 0; index < model->input_count; ++index) {
+        free(inputs[index].data);
+        free(inputs[index].shape);
+    }
+    free(inputs);
+    free(outputs);
     return NULL;
 }
 

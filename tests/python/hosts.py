@@ -35,6 +35,7 @@ class Host:
     name: str
     target: str
     extension: str = "so"
+    sanitizer: str | None = None  # what its libraries must be compiled with
 
     def build(self, output, source, *arguments):
         flags = ("-O1", "-Wall", "-Werror", f"-I{ROOT / 'include'}", source)
@@ -48,6 +49,9 @@ class Host:
             archives = [word for word in arguments if str(word)[:2] != "-I"]
             loader = "--dynamic-linker=/lib/ld-linux-aarch64.so.1"
             run(windows.ZIG, "ld.lld", "-pie", loader, f"{output}.o", *archives, *libc, "-o", output)
+        elif self.sanitizer:
+            checks = {"address": "-fsanitize=address,undefined", "thread": "-fsanitize=thread"}[self.sanitizer]
+            run("clang-22", checks, *flags, *arguments, "-rdynamic", "-o", output)
         else:
             compiler = "musl-gcc" if self.name == "musl" else "gcc"
             run(compiler, *flags, *arguments, "-rdynamic", "-pthread", "-ldl", "-o", output)
@@ -83,6 +87,8 @@ MUSL = Host("musl", "linux-x64")
 NEHALEM = Host("nehalem", "linux-x64")
 ARM64 = Host("arm64", "linux-arm64")
 WINDOWS = Host("windows", "windows-x64", "dll")
+ADDRESS_SANITIZER = Host("asan", "linux-x64", sanitizer="address")
+THREAD_SANITIZER = Host("tsan", "linux-x64", sanitizer="thread")
 
 
 def matrix(scale=1):

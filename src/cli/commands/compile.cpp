@@ -84,6 +84,8 @@ Command compile_command() {
         {"--device", "LIST", &arguments->device, "Where the library can run; default: cpu"},
         {"--embed-limit", "BYTES", &request.embed_limit,
          "Larger weights go to a file beside the library; default: 1.9 GB"},
+        {"--sanitize", "address|thread", &request.sanitizer,
+         "Instrument the library, for a Linux program that Clang builds with that sanitizer"},
         json_option(arguments->json),
     };
     return {.name = "compile",
