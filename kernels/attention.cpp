@@ -171,7 +171,7 @@ private:
     }
 
     INGOT_INLINE static void save(Tile<kRows, Panels>& tile, float* target) {
-        tile.for_each([&](int row, int column, Floats& sum)
+        tile.for_each([&](i64 row, i64 column, Floats& sum)
                           INGOT_INLINE_LAMBDA { store(AllLanes{}, target + row * kColumns + column, sum); });
     }
 
@@ -220,7 +220,7 @@ private:
         for (i64 first = 0; first < head_.width; first += kRows) {
             float* target = sums_ + first * kColumns;
             auto tile = multiply(turned, first, head_.width, keys, scores_);
-            tile.for_each([&](int row, int column, Floats& sum) INGOT_INLINE_LAMBDA {
+            tile.for_each([&](i64 row, i64 column, Floats& sum) INGOT_INLINE_LAMBDA {
                 sum = load(AllLanes{}, target + row * kColumns + column) * decay_[column / kLanes] + sum;
             });
             save(tile, target);

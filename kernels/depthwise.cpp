@@ -15,7 +15,17 @@ struct Run {
     i64 row_step;  // from one row of taps to the next
     i64 pixel_stride;
     const float* weights;
-    float* sums;  // with the same pixel stride
+    float* sums;           // with the same pixel stride
+    const Outlet& outlet;  // takes the sums instead, if its epilogue applies
+
+    template <int Length>
+    INGOT_INLINE void deliver(Floats (&finished)[Length][1], i64 channel) const {
+        if (outlet.plain.applies) {
+            outlet.put(finished, channel);
+        } else {
+            store_tile(finished, sums + channel, pixel_stride);
+        }
+    }
 };
 
 INGOT_INLINE const float* weights_of(const Convolution& conv, const float* weights, i64 channel) {
@@ -27,7 +37,7 @@ template <int Taps, int Stride, int Length>
 void sliding_run(const Convolution& conv, const Run& run) {
     const i64 stride = run.pixel_stride;
     for (i64 channel = 0; channel < stride; channel += kLanes) {
-        Floats sums[Length] = {};
+        Floats sums[Length][1] = {};
         const float* weights = weights_of(conv, run.weights, channel);
         const float* input = run.input + channel;
 #pragma nounroll
@@ -38,39 +48,33 @@ void sliding_run(const Convolution& conv, const Run& run) {
 #pragma GCC unroll 8
                 for (int tap = 0; tap < Taps; ++tap) {
                     if (x >= tap && (x - tap) % Stride == 0 && (x - tap) / Stride < Length) {
-                        sums[(x - tap) / Stride] =
-                            pixel * load(AllLanes{}, weights + tap * kPanelWidth) + sums[(x - tap) / Stride];
+                        Floats& sum = sums[(x - tap) / Stride][0];
+                        sum = pixel * load(AllLanes{}, weights + tap * kPanelWidth) + sum;
                     }
                 }
             }
         }
-#pragma GCC unroll 8
-        for (int x = 0; x < Length; ++x) {
-            store(AllLanes{}, run.sums + x * stride + channel, sums[x]);
-        }
+        run.deliver(sums, channel);
     }
 }
 
 template <int Length>
 void general_run(const Convolution& conv, const Run& run) {
     for (i64 channel = 0; channel < run.pixel_stride; channel += kLanes) {
-        Floats sums[Length] = {};
+        Floats sums[Length][1] = {};
         const float* weights = weights_of(conv, run.weights, channel);
         for (i64 y = 0; y < conv.y.taps; ++y) {
             for (i64 tap = 0; tap < conv.x.taps; ++tap, weights += kPanelWidth) {
                 const float* input = run.input + y * run.row_step + tap * conv.x.dilation * run.pixel_stride + channel;
 #pragma GCC unroll 8
                 for (int x = 0; x < Length; ++x) {
-                    sums[x] =
+                    sums[x][0] =
                         load(AllLanes{}, input + x * conv.x.stride * run.pixel_stride) * load(AllLanes{}, weights) +
-                        sums[x];
+                        sums[x][0];
                 }
             }
         }
-#pragma GCC unroll 8
-        for (int x = 0; x < Length; ++x) {
-            store(AllLanes{}, run.sums + x * run.pixel_stride + channel, sums[x]);
-        }
+        run.deliver(sums, channel);
     }
 }
 
@@ -153,14 +157,18 @@ void convolve_depthwise(const Convolution& conv, i64 bands, i64 bands_alone, con
                                       .rows = min(length, conv.x.output - x),
                                       .column = column,
                                       .columns = columns};
+                    const Outlet outlet = destination.outlet(patch, patch.rows == length && columns == stride);
                     destination.prefetch(patch);
                     compute_run(conv,
                                 {.input = scratch.rest() + (y * conv.y.stride * width + x * conv.x.stride) * stride,
                                  .row_step = conv.y.dilation * width * stride,
                                  .pixel_stride = stride,
                                  .weights = weights_of(conv, conv.weights.floats(), column),
-                                 .sums = scratch.sums});
-                    destination.write(patch);
+                                 .sums = scratch.sums,
+                                 .outlet = outlet});
+                    if (!outlet.plain.applies) {
+                        destination.write(patch);
+                    }
                 }
             }
         }

@@ -4,7 +4,7 @@
 // call it through a pointer with a tile of sums that is still in the first-level cache.
 #pragma once
 
-#include "kernels/scalar.h"
+#include "kernels/outlet.h"
 #include "kernels/task.h"
 
 namespace ingot::INGOT_ISA {
@@ -22,12 +22,14 @@ struct Patch {
 struct Epilogue {
     const void* closure;
     void (*apply)(const void* closure, const Patch& patch, float* out, i64 out_stride);
+    PlainEpilogue plain;
 };
 
 /// `function(lanes, row, column, sums)` gives what is stored. It must outlive the result.
 template <class Function>
-INGOT_INLINE Epilogue epilogue_of(const Function& function) {
-    return {&function, [](const void* closure, const Patch& given, float* out, i64 out_stride) {
+INGOT_INLINE Epilogue epilogue_of(const Function& function, const PlainEpilogue& plain = {}) {
+    return {&function,
+            [](const void* closure, const Patch& given, float* out, i64 out_stride) {
                 // Copies, which the stores cannot be suspected of changing.
                 const Function finish = *static_cast<const Function*>(closure);
                 const Patch patch = given;
@@ -39,7 +41,8 @@ INGOT_INLINE Epilogue epilogue_of(const Function& function) {
                               finish(lanes, patch.row + row, patch.column + column, load(AllLanes{}, sums + column)));
                     });
                 }
-            }};
+            },
+            plain};
 }
 
 /// A matrix whose element at `first_row` and `first_column` lies at `data`.
@@ -68,6 +71,24 @@ struct Destination {
                 }
             }
         }
+    }
+
+    /// The patch's first element. The plain epilogue applies there only if the patch is `whole` tiles wide.
+    INGOT_INLINE Outlet outlet(const Patch& patch, bool whole) const {
+        const i64 row = patch.row - first_row;
+        const i64 runs = run > 0 ? natural_div(row, run) : 0;
+        const i64 skipped = row * stride + patch.column - first_column;
+        Outlet outlet{.out = data + skipped + runs * gap,
+                      .residual = residual != nullptr ? residual + skipped : nullptr,
+                      .stride = stride,
+                      .room = (runs + 1) * run - row,
+                      .run = run,
+                      .gap = gap,
+                      .is_cold = is_cold,
+                      .plain = epilogue.plain};
+        outlet.plain.applies = outlet.plain.applies && whole;
+        outlet.plain.bias = outlet.plain.bias != nullptr ? outlet.plain.bias + patch.column : nullptr;
+        return outlet;
     }
 
     /// The part from `row` and `column` on.

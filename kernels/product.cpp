@@ -9,6 +9,8 @@ namespace {
 constexpr i64 kDeepestPass = 1024;
 constexpr i64 kShallowTile = 128;  // depth times panels
 constexpr i64 kTilesTogether = 4;
+constexpr i64 kWidestSpacing = 8;  // steps between the prefetches of two rows of the result
+constexpr i64 kLine = 64;
 
 /// Some runs of the rows, times the matching part of the panels.
 struct Pass {
@@ -27,9 +29,11 @@ struct Prefetch {
     i64 step;  // bytes for each step along the depth
 };
 
-/// Multiplies `count` tiles, one below the other.
+/// Multiplies `count` tiles, one below the other. They go to the outlet if its epilogue applies, and otherwise to
+/// `sums`.
 template <int Height, int Panels>
-void multiply_tiles(const Pass& pass, const float* const* starts, float* sums, i64 count, Prefetch& prefetch) {
+void multiply_tiles(const Pass& pass, const float* const* starts, float* sums, i64 count, Prefetch& prefetch,
+                    Outlet& outlet) {
     const char* ahead = prefetch.address;
     do {
         Tile<Height, Panels> tile;
@@ -38,13 +42,38 @@ void multiply_tiles(const Pass& pass, const float* const* starts, float* sums, i
             rows[row] = starts[row];
         }
         if (pass.resumes) {
-            tile.for_each([&](int row, int column, Floats& sum) {
+            tile.for_each([&](i64 row, i64 column, Floats& sum) {
                 sum = load(AllLanes{}, sums + row * pass.sums_stride + column);
             });
         }
         const float* weights = pass.weights;
+        const auto add_steps = [&](i64 offset, i64 end) INGOT_INLINE_LAMBDA {
+#pragma nounroll
+            do {
+                __builtin_prefetch(ahead, 0, 2);
+                if constexpr (Panels > 1) {
+                    __builtin_prefetch(ahead + kLine, 0, 2);
+                }
+                ahead += prefetch.step;
+                tile.add(rows, offset, weights, pass.panel_stride);
+                weights += kPanelWidth;
+            } while (++offset != end);
+        };
         const i64* tap = pass.offsets;
         const i64* last_tap = tap + pass.taps;
+        i64 first = pass.first;
+        // Asked for all at once, the result's lines would fill the queue of cache misses and stall the loads.
+        const i64 spacing = min(kWidestSpacing, natural_div(pass.last - first - 1, Height));
+        if (outlet.is_cold) {
+#pragma nounroll
+            for (i64 row = 0; row < Height; ++row) {
+                outlet.prefetch_row<Panels * kPanelWidth>(row);
+                if (spacing > 0) {
+                    add_steps(*tap + first, *tap + first + spacing);
+                    first += spacing;
+                }
+            }
+        }
         if (pass.last == 1) {
 #pragma nounroll
             do {
@@ -52,26 +81,23 @@ void multiply_tiles(const Pass& pass, const float* const* starts, float* sums, i
                 weights += kPanelWidth;
             } while (++tap != last_tap);
         }
-        for (; tap != last_tap; ++tap) {
-            i64 offset = *tap + pass.first;
-            const i64 end = *tap + pass.last;
-#pragma nounroll
-            do {
-                __builtin_prefetch(ahead, 0, 2);
-                ahead += prefetch.step;
-                tile.add(rows, offset, weights, pass.panel_stride);
-                weights += kPanelWidth;
-            } while (++offset != end);
+        for (; tap != last_tap; ++tap, first = pass.first) {
+            add_steps(*tap + first, *tap + pass.last);
         }
         const i64 stride = pass.sums_stride;
-        tile.for_each([&](int row, int column, Floats& sum) { store(AllLanes{}, sums + row * stride + column, sum); });
+        if (outlet.plain.applies) {
+            outlet.append(tile.sums);
+        } else {
+            store_tile(tile.sums, sums, stride);
+            outlet.skip(Height);
+        }
         starts += Height;
         sums += Height * stride;
     } while (--count > 0);
     prefetch.address = ahead;
 }
 
-using TileFunction = void (*)(const Pass&, const float* const*, float*, i64, Prefetch&);
+using TileFunction = void (*)(const Pass&, const float* const*, float*, i64, Prefetch&, Outlet&);
 
 struct TileTable {
     TileFunction functions[kMostTilePanels][kMostTileRows] = {};
@@ -114,17 +140,19 @@ void run_pass(const Pass& pass, const Rows& rows, Patch patch, bool keep_sums, c
     const i64 short_height = quotient(rows.count, tiles);
     const i64 tall_tiles = rows.count - short_height * tiles;
 
+    Outlet outlet = destination != nullptr ? destination->outlet(patch, patch.columns % kPanelWidth == 0) : Outlet{};
+
     // Shallow tiles are over so soon that several must share the cost of a call and of the epilogue's.
     const i64 depth = pass.taps * (pass.last - pass.first);
-    const i64 together = depth * panels > kShallowTile ? 1 : kTilesTogether;
+    const bool has_epilogue = destination != nullptr && !outlet.plain.applies;
+    const i64 together = !has_epilogue ? tiles : depth * panels > kShallowTile ? 1 : kTilesTogether;
 
     // The tiles share out the upcoming weights, so that these arrive at an even rate.
-    constexpr i64 kLine = 64;
     const bool contiguous = depth * kPanelWidth == pass.panel_stride;
     const i64 tiles_per_panel = contiguous ? tiles : max(1, quotient(tiles, panels));
-    Prefetch prefetch{
-        .address = reinterpret_cast<const char*>(upcoming),
-        .step = min(kLine, quotient(kLine * (contiguous ? panels : 1) + tiles_per_panel - 1, tiles_per_panel))};
+    Prefetch prefetch{.address = reinterpret_cast<const char*>(upcoming),
+                      .step = min(min(panels, 2) * kLine,
+                                  quotient(kLine * (contiguous ? panels : 1) + tiles_per_panel - 1, tiles_per_panel))};
 
     if (rows.next != nullptr && contiguous) {
         prefetch = {.address = reinterpret_cast<const char*>(rows.next),
@@ -134,13 +162,10 @@ void run_pass(const Pass& pass, const Rows& rows, Patch patch, bool keep_sums, c
     const float* const* starts = rows.starts;
     for (i64 tile = 0, panel = 1; tile < tiles;) {
         const i64 height = short_height + (tile < tall_tiles ? 1 : 0);
-        const i64 count = min(together, (tile < tall_tiles ? tall_tiles : tiles) - tile);
+        const i64 count = min(contiguous ? together : 1, (tile < tall_tiles ? tall_tiles : tiles) - tile);
         patch.rows = count * height;
-        if (destination != nullptr) {
-            destination->prefetch(patch);
-        }
-        kTiles.functions[panels - 1][height - 1](pass, starts, const_cast<float*>(patch.sums), count, prefetch);
-        if (destination != nullptr) {
+        kTiles.functions[panels - 1][height - 1](pass, starts, const_cast<float*>(patch.sums), count, prefetch, outlet);
+        if (has_epilogue) {
             destination->write(patch);
         }
         starts += patch.rows;

@@ -29,22 +29,32 @@ constexpr int tile_rows(int panels) {
     return static_cast<int>(min(kMostTileRows, kRegisters * 3 / 4 / (panels * kVectorsPerPanel)));
 }
 
+/// Calls `body(row, column, sum)` for each vector of a tile.
+template <int Rows, int Vectors, class Body>
+INGOT_INLINE void for_each_sum(Floats (&sums)[Rows][Vectors], Body body) {
+#pragma GCC unroll 16
+    for (i64 row = 0; row < Rows; ++row) {
+#pragma GCC unroll 16
+        for (i64 vector = 0; vector < Vectors; ++vector) {
+            body(row, vector * kLanes, sums[row][vector]);
+        }
+    }
+}
+
+template <int Rows, int Vectors>
+INGOT_INLINE void store_tile(Floats (&sums)[Rows][Vectors], float* first, i64 stride) {
+    for_each_sum(sums, [&](i64 row, i64 at, Floats& sum) { store(AllLanes{}, first + row * stride + at, sum); });
+}
+
 template <int Rows, int Panels>
 struct Tile {
     static constexpr int kVectors = Panels * kVectorsPerPanel;
 
     Floats sums[Rows][kVectors] = {};
 
-    /// Calls `body(row, column, sum)` for each vector.
     template <class Body>
     INGOT_INLINE void for_each(Body body) {
-#pragma GCC unroll 16
-        for (int row = 0; row < Rows; ++row) {
-#pragma GCC unroll 16
-            for (int vector = 0; vector < kVectors; ++vector) {
-                body(row, vector * kLanes, sums[row][vector]);
-            }
-        }
+        for_each_sum(sums, body);
     }
 
     /// One step along the depth: adds `rows[r][offset]` times the 16 numbers at `panel`, and at each next panel.
@@ -55,7 +65,7 @@ struct Tile {
             right[vector] =
                 load(AllLanes{}, panel + vector / kVectorsPerPanel * panel_stride + vector % kVectorsPerPanel * kLanes);
         }
-        for_each([&](int row, int column, Floats& sum)
+        for_each([&](i64 row, i64 column, Floats& sum)
                      INGOT_INLINE_LAMBDA { sum = splat(rows[row][offset]) * right[column / kLanes] + sum; });
     }
 };

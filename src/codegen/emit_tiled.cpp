@@ -3,6 +3,7 @@
 #include <array>
 
 #include "codegen/emitters.h"
+#include "codegen/plain_epilogue.h"
 #include "ir/tiled_operations.h"
 #include "kernels/blocking.h"
 
@@ -55,21 +56,24 @@ Partition partition_rows(const Size& rows, const Size& depth, const Size& column
     return {.row_blocks = even_blocks(rows, most_rows), .span = span, .columns = columns};
 }
 
+/// Defines a function of that name, and returns the `Epilogue` for it.
+std::string write_epilogue(KernelWriter& out, const std::string& name, const Expr& epilogue, const Shape& shape,
+                           const Value* residual) {
+    out.epilogue(name, epilogue, shape);
+    return fmt::format("epilogue_of({}, {})", name, plain_epilogue_text(out, epilogue, shape, residual));
+}
+
 /// Defines `destination`.
 void write_destination(KernelWriter& out, const Node& node) {
     const Expr& finish = *node.operation().epilogue();
     const Shape& shape = node.result()->shape();
-    std::string residual = "nullptr";
-    for (const Expr& element : loads_in(finish)) {
-        if (element.dtype() == DType::kF32 && address_of(element).offset == linearize(indices_of(shape), shape)) {
-            residual = out.input(element->source);
-        }
-    }
-    out.epilogue("finish", finish, shape);
+    Value* residual = residual_of(finish, shape);
+    const std::string epilogue = write_epilogue(out, "finish", finish, shape, residual);
     const std::string columns = out.size(shape.back());
     const std::string is_cold = out.size(less(kWarmFloats, node.result()->count()));
-    out.line("const Destination destination{{{}, {}, epilogue_of(finish), {} != 0, {}}};", out.output(node.result()),
-             columns, is_cold, residual);
+    const std::string result = out.output(node.result());
+    out.line("const Destination destination{{{}, {}, {}, {} != 0, {}}};", result, columns, epilogue, is_cold,
+             residual != nullptr ? out.input(residual) : "nullptr");
 }
 
 const char* suffix_of(const PackedWeights& weights) {
@@ -147,8 +151,9 @@ ConvPlan plan_depthwise(KernelWriter& out, const TiledConv& conv) {
         estimate(conv.y.output * conv.x.output) > (expands ? 1.5 * static_cast<double>(conv.channels) : 64);
     const Size bands = split_rows ? min(round_up(bands_alone, 2), conv.y.output) : bands_alone;
     if (expands) {
-        out.epilogue("expanded", conv.expansion_finish, {conv.images, conv.y.input, conv.x.input, conv.filters});
-        out.line("const Expansion expansion{{{}, epilogue_of(expanded)}};", out.input(conv.expansion_weights));
+        const Shape shape{conv.images, conv.y.input, conv.x.input, conv.filters};
+        const std::string epilogue = write_epilogue(out, "expanded", conv.expansion_finish, shape, nullptr);
+        out.line("const Expansion expansion{{{}, {}}};", out.input(conv.expansion_weights), epilogue);
     }
     return {"depthwise.cpp",
             fmt::format("convolve_depthwise(conv, {}, {}", out.sizes({bands, bands_alone}),

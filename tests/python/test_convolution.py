@@ -1,5 +1,7 @@
 """The tuned float kernels, on shapes at the edges of their tiles and on every instruction set."""
 
+from itertools import product
+
 import ingot
 import numpy as np
 import pytest
@@ -91,6 +93,24 @@ def test_products_are_exact_on_whole_numbers():
     layers.add("MatMul", (40, 30), (3, 30, 32))
     layers.add("MatMul", (300, 40), (40,), fed_weights=True)
     assert "matmul.tiled" in layers.check()
+
+
+def test_bias_residual_and_clamp_in_registers_keep_their_order_and_nan():
+    """80 columns are whole tiles, and 84 end in one that the compiled epilogue finishes."""
+    nodes, feeds, outputs = [], {}, []
+    constants = {"low": np.float32(-4), "high": np.float32(9)}
+    endings = [["Add", "Clip"], ["Clip"], ["Relu", "Add"], ["Add", "Add"], ["Min", "Relu"]]
+    for index, (ending, (channels, group, taps)) in enumerate(product(endings, [(80, 1, 1), (84, 1, 1), (32, 32, 3)])):
+        x, w, b, r, y = (f"{name}{index}" for name in "xwbry")
+        feeds[x], feeds[r] = whole(2, channels, 19, 16, seed=index), whole(2, channels, 19, 16, seed=99)
+        feeds[r][1, ::5, 3, 2:5] = [np.nan, np.inf, -np.inf]
+        constants |= {w: whole(channels, channels // group, taps, taps), b: whole(channels)}
+        nodes.append(node("Conv", [x, w, b], y, group=group, pads=[taps // 2] * 4))
+        for op in ending:
+            operands = {"Add": [r], "Clip": ["low", "high"], "Min": ["high"], "Relu": []}[op]
+            nodes.append(node(op, [y, *operands], y := y + op))
+        outputs.append(y)
+    check_every_set(model(nodes, feeds, " ".join(outputs), constants), feeds, tolerance=0)
 
 
 def network(nodes, weights, channels, **options):
