@@ -111,6 +111,7 @@ i32 perform(const Program& program, ingot_instance* instance, Procedure procedur
             ingot_error* error);
 /// Whether a caller's tensor suits `port`. If not, the status says why.
 bool check_tensor(const char* role, const ingot_port& port, const ingot_tensor& tensor, Status& status);
+i64 bytes_of(const ingot_tensor& tensor);
 
 }  // namespace ingot::runtime
 

@@ -12,9 +12,9 @@ struct List {
     i64 count = 0;
 
     List() = default;
-    List(const T* first, i64 length) : items(first), count(length) {}
+    constexpr List(const T* first, i64 length) : items(first), count(length) {}
     template <u64 Count>
-    List(const T (&array)[Count]) : items(array), count(Count) {}  // NOLINT(google-explicit-constructor)
+    constexpr List(const T (&array)[Count]) : items(array), count(Count) {}  // NOLINT(google-explicit-constructor)
 
     const T* begin() const { return items; }
     const T* end() const { return items + count; }

@@ -7,8 +7,6 @@ namespace ingot::runtime {
 
 inline bool is_plain_tensor(const ingot_port& port) { return port.kind == INGOT_TENSOR && port.optional == 0; }
 
-i64 bytes_of(const ingot_tensor& tensor);
-
 /// Checks the inputs, and points `inputs` at their slots. What it adds on the heap is not kept.
 bool accept_inputs(ingot_instance& instance, const ingot_value*& inputs, Status& status);
 

@@ -1,10 +1,11 @@
 /* The functions of the library that `ingot vision` makes: torchvision's detection operators, with its semantics and
  * layouts. C99 or C++.
  *
- * Tensors are compact and in host memory. All the floating-point ones of a call are float32, or all are float64. The
- * caller allocates every result, which must not overlap another tensor, and its shape tells the pooled size. Every
- * function that can fail returns 0 on success, and `error` may be NULL. After an error a result's content is
- * unspecified and the instance stays usable. Results do not depend on the number of threads.
+ * Tensors are compact, and in host memory or on the instance's GPU. All the floating-point ones of a call are float32,
+ * or all are float64. The caller allocates every result, which must not overlap another tensor, and its shape tells the
+ * pooled size. Every function that can fail returns 0 on success, and `error` may be NULL. After an error a result's
+ * content is unspecified and the instance stays usable. Results do not depend on the number of threads; on a GPU,
+ * gradients are summed in no fixed order.
  *
  *     images   [batch, channels, height, width]
  *     regions  [count, 5]: an index into the batch, then x1, y1, x2, y2, which `spatial_scale` turns into pixels

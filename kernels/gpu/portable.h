@@ -24,6 +24,7 @@ typedef uint u32;
 typedef ulong u64;
 
 #define GPU_KERNEL(threads) __kernel __attribute__((reqd_work_group_size(threads, 1, 1))) void
+#define GPU_RESIDENT_KERNEL(threads, blocks) GPU_KERNEL(threads)
 #define GPU_FUNCTION static inline __attribute__((always_inline))
 #define GPU_GLOBAL __global
 #define GPU_LOCAL __local
@@ -56,6 +57,8 @@ using ingot::u8;
 typedef float float4 __attribute__((ext_vector_type(4)));
 
 #define GPU_KERNEL(threads) extern "C" __attribute__((global, launch_bounds(threads))) void
+/// May use as many registers as leave room for `blocks` at a time. Left to itself, ptxas spills to fit in one more.
+#define GPU_RESIDENT_KERNEL(threads, blocks) extern "C" __attribute__((global, launch_bounds(threads, blocks))) void
 #define GPU_FUNCTION static inline __attribute__((device, always_inline))
 /// What a pointer points to: the device's memory, or the block's.
 #define GPU_GLOBAL

@@ -20,7 +20,7 @@ import ml_dtypes
 import numpy as np
 
 VERSION = 1
-CPU = 1
+CPU, CUDA = 1, 2
 TENSOR, SEQUENCE, NONE = range(3)
 
 # By DLPack's code and the width in bits.

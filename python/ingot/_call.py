@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ingot import _abi
+from ingot._cuda_arrays import CudaArrays
 from ingot._error import Error
 from ingot._library import Instance, check
 from ingot._values import read_port, read_value, write_value
@@ -29,7 +30,8 @@ def _view(given: Any) -> Any:
 class _Slot:
     """One input or output, and its value in the array that the library gets."""
 
-    def __init__(self, port: _abi.Port, value: _abi.Value) -> None:
+    def __init__(self, port: _abi.Port, value: _abi.Value, cuda: CudaArrays | None) -> None:
+        self._cuda = cuda
         self.port = read_port(port)
         self._value, self._tensor = value, value.tensor
         self._c_dtype = _abi.DType.from_buffer_copy(port.dtype)
@@ -57,9 +59,19 @@ class _Slot:
         self._shape = None
         ctypes.memset(ctypes.addressof(self._value), 0, ctypes.sizeof(self._value))
 
+    def _point_at_gpu(self, given: Any, is_output: bool) -> bool:
+        """Succeeds if the instance is on CUDA and `given` is an array there."""
+        if self._cuda is None or not self._is_plain:
+            return False
+        tensor = self._cuda.tensor_of(given, self.port, self._c_dtype, is_output)
+        if tensor is not None:
+            self._clear()
+            self._value.tensor = tensor
+        return tensor is not None
+
     def write_input(self, given: Any, keep_alive: list[Any]) -> None:
         keep_alive.append(given)
-        if self._point_at(given):
+        if self._point_at(given) or self._point_at_gpu(given, is_output=False):
             return
         try:
             keep_alive.append(viewed := _view(given))
@@ -79,6 +91,8 @@ class _Slot:
         return given
 
     def _point_at_callers(self, given: Any) -> Any:
+        if self._point_at_gpu(given, is_output=True):
+            return given
         try:
             array = _view(given)
         except (TypeError, ValueError, BufferError, RuntimeError) as error:
@@ -99,8 +113,10 @@ class Call:
     def __init__(self, instance: Instance) -> None:
         about = instance.api.model().contents
         inputs, outputs = (_abi.Value * about.input_count)(), (_abi.Value * about.output_count)()
-        self.inputs = [_Slot(about.inputs[index], value) for index, value in enumerate(inputs)]
-        self.outputs = [_Slot(about.outputs[index], value) for index, value in enumerate(outputs)]
+        driver, _, number = instance.query("device").partition(":")
+        self._cuda = CudaArrays(int(number)) if driver == "cuda" else None
+        self.inputs = [_Slot(about.inputs[index], value, self._cuda) for index, value in enumerate(inputs)]
+        self.outputs = [_Slot(about.outputs[index], value, self._cuda) for index, value in enumerate(outputs)]
         self._names = {slot.port.name for slot in self.inputs}
         self._optional = {slot.port.name for index, slot in enumerate(self.inputs) if about.inputs[index].optional}
         self._error = _abi.Error()
@@ -123,7 +139,13 @@ class Call:
             return out
         raise Error(f"out must be a dictionary with some of the keys {names}, or a list with an item for each")
 
-    def run(self, feeds: Mapping[str, Any], out: Mapping[str, Any] | Sequence[Any] | None) -> list[Any]:
+    def run(
+        self, feeds: Mapping[str, Any], out: Mapping[str, Any] | Sequence[Any] | None, stream: int | None
+    ) -> list[Any]:
+        if self._cuda is not None:
+            self._cuda.streams.clear()
+        elif stream is not None:
+            raise Error("stream= is for a model that is loaded on a CUDA device")
         if type(feeds) is not dict or feeds.keys() != self._names:
             self._check_names(feeds)
         keep_alive: list[Any] = []
@@ -132,7 +154,10 @@ class Call:
         results = [None] * len(self.outputs) if out is None else list(self._in_order(out))
         for index, slot in enumerate(self.outputs):
             results[index] = slot.prepare_output(results[index], keep_alive)
-        check(self._run(*self._arguments), self._error)
+        arguments: tuple[Any, ...] = self._arguments
+        if self._cuda is not None and (setting := self._cuda.stream_setting(stream)) is not None:
+            arguments = (*arguments[:5], setting, 1, self._error)
+        check(self._run(*arguments), self._error)
         for index, slot in enumerate(self.outputs):
             if results[index] is None:
                 results[index] = slot.read_output()

@@ -118,6 +118,12 @@ def compile(
     return library
 
 
+def devices() -> list[dict[str, Any]]:
+    """What `ingot devices --json` lists. Each one's "device" is a name that `load` takes."""
+    found: list[dict[str, Any]] = _execute("devices", [])["devices"]
+    return found
+
+
 def inspect(path: StrPath) -> dict[str, Any]:
     """What `ingot inspect --json` reports about a library for any target, or a model. Nothing is executed."""
     return _execute("inspect", [_operand(as_path(path, "library"))])

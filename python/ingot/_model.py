@@ -39,19 +39,24 @@ class Model:
         }
         self.threads = int(instance.query("threads"))
         self.device = instance.query("device")
+        self.device_name = instance.query("device_name") or "CPU"
+        self.passed_over = instance.query("passed_over")
         self.instruction_set = instance.query("instruction_set")
 
-    def run(self, feeds: Mapping[str, Any], out: Mapping[str, Any] | Sequence[Any] | None = None) -> list[Any]:
+    def run(
+        self, feeds: Mapping[str, Any], out: Mapping[str, Any] | Sequence[Any] | None = None, stream: int | None = None
+    ) -> list[Any]:
         """Run on one array for each input's name. The outputs come in the graph's order, and are the caller's.
 
         Those that `out` gives an array or a DLPack tensor for, by name or position, are written there.
+        On CUDA, inputs and `out` may also be arrays on that device, and `stream` is the handle of their stream.
         The GIL is released meanwhile, and calls from several threads take turns.
         """
         with self._lock:
             if self._call is None:
                 raise Error("the model is closed; load it again")
             try:
-                return self._call.run(feeds, out)
+                return self._call.run(feeds, out, stream)
             except MemoryError as error:
                 raise Error(f"out of memory: {error}") from None
 

@@ -29,14 +29,15 @@ def _cache_folder() -> Path:
     return Path(os.environ.get("INGOT_CACHE_DIR") or Path(root, "ingot"))
 
 
-def cached_library() -> Path:
+def cached_library(with_gpus: bool = False) -> Path:
     """Compile the library, once for each build of Ingot."""
     try:
-        path = _cache_folder() / f"vision-{hashlib.sha256(EXECUTABLE.read_bytes()).hexdigest()[:24]}" / _FILE_NAME
+        build = hashlib.sha256(EXECUTABLE.read_bytes()).hexdigest()[:24]
+        path = _cache_folder() / f"vision-{'gpu-' * with_gpus}{build}" / _FILE_NAME
         if not path.exists():
             path.parent.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-                _execute("vision", [f"--output={Path(folder, _FILE_NAME)}"])
+                _execute("vision", [f"--output={Path(folder, _FILE_NAME)}", *["--device=cuda,opencl"] * with_gpus])
                 if not path.exists():  # Windows cannot replace what another process has loaded meanwhile
                     Path(folder, _FILE_NAME).replace(path)
     except OSError as error:
@@ -56,14 +57,15 @@ def _argument(value: object) -> object:
 class Library:
     """A loaded vision library with one instance."""
 
-    def __init__(self, path: Path, threads: int) -> None:
+    def __init__(self, path: Path, threads: int, device: str = "cpu") -> None:
         try:
             self._library = ctypes.CDLL(str(path.absolute()))
             create, destroy = self._library.ingot_vision_create, self._library.ingot_vision_destroy
         except (OSError, AttributeError) as error:
             raise Error(f"cannot load {str(path)!r} as a library made by `ingot vision`: {error}") from None
         self._instance, status = ctypes.c_void_p(), _abi.Error()
-        if create(ctypes.byref(_abi.Options(threads)), ctypes.byref(self._instance), ctypes.byref(status)):
+        options = _abi.Options(threads, device.encode(errors="replace"))
+        if create(ctypes.byref(options), ctypes.byref(self._instance), ctypes.byref(status)):
             raise Error(status.message.decode(errors="replace"))
         self._lock = threading.Lock()
         weakref.finalize(self, destroy, self._instance).atexit = False

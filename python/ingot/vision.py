@@ -23,10 +23,13 @@ OutputSize = int | Sequence[int]
 _library: Library | None = None
 
 
-def configure(threads: int = 0, library: str | os.PathLike[str] | None = None) -> None:
-    """Set the number of threads (0 for all usable cores), or use a library that `ingot vision` has made."""
+def configure(threads: int = 0, library: str | os.PathLike[str] | None = None, device: str = "cpu") -> None:
+    """Set the number of threads (0 for all usable cores) or the device, or use a library that `ingot vision` has made.
+
+    On a GPU, each call copies its arrays there and its result back.
+    """
     global _library
-    _library = Library(cached_library() if library is None else Path(library), threads)
+    _library = Library(cached_library(device != "cpu") if library is None else Path(library), threads, device)
 
 
 def _call(name: str, *arguments: object) -> None:

@@ -85,6 +85,12 @@ inline bool is_on_a_gpu(const ingot_tensor& tensor) {
     return tensor.device.type != 0 && tensor.device.type != INGOT_CPU;
 }
 
+/// For the host's checks, which never read the data.
+inline ingot_tensor as_if_on_host(ingot_tensor tensor) {
+    tensor.device = {};
+    return tensor;
+}
+
 class Session;
 
 /// The device's side of one call, which a schedule finds at `run.gpu`. All work goes to one queue and is done in order.

@@ -6,12 +6,6 @@
 
 namespace ingot::gpu {
 
-/// For the host's checks, which never read the data.
-inline ingot_tensor as_if_on_host(ingot_tensor tensor) {
-    tensor.device = {};
-    return tensor;
-}
-
 /// A stretch of the schedule that is launched as one.
 struct Replay {
     void* graph = nullptr;

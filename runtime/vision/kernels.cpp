@@ -3,19 +3,12 @@
 #include "kernels/roi_gradients.h"
 #include "kernels/suppression.h"
 #include "runtime/vision/step.h"
+#include "runtime/vision/threshold.h"
 
 namespace ingot::INGOT_ISA {
 namespace {
 
 using vision::Step;
-
-/// The largest `T` that is not above `threshold`, so that comparing with either gives the same.
-template <class T>
-T rounded_down(double threshold) {
-    const auto nearest = static_cast<T>(threshold);
-    return nearest <= threshold || is_nan(nearest) ? nearest
-                                                   : bit_cast<T>(bit_cast<BitsOf<T>>(nearest) + (nearest > 0 ? -1 : 1));
-}
 
 /// The scratch memory holds three `Ranked` for each box, and the memory of `KeptBoxes`.
 template <class T>

@@ -1,6 +1,7 @@
 #include "codegen/vision_library.h"
 
 #include "codegen/description.h"
+#include "codegen/device_listing.h"
 #include "support/code_writer.h"
 #include "support/embedded.h"
 
@@ -23,6 +24,28 @@ std::vector<std::string> declared_functions(std::string_view header) {
     return names;
 }
 
+constexpr const char* kStreamDeclaration = R"(
+/* Replaces the setting "stream" for all later calls. NULL for none. */
+#ifdef __cplusplus
+extern "C"
+#endif
+int32_t ingot_vision_set_stream(ingot_instance* instance, const ingot_stream* stream, ingot_error* error);
+)";
+
+/// Defines `kProgram`. `host` initialises the fields that it would have without a GPU.
+void add_gpu_code(const GpuOptions& options, const std::string& host, CodeWriter& main, LibrarySource& library) {
+    library.gpu = {.name = library.name,
+                   .text = "#include \"kernels/gpu/vision_pooling.h\"\n#include \"kernels/gpu/vision_suppression.h\"\n",
+                   .options = options};
+    main.lines(library.gpu.declarations());
+    main.line("constexpr gpu::Program kGpuProgram = gpu_program({{{}}}, {}, {}, {});", host, library.gpu.ptx_symbol(),
+              library.gpu.opencl_symbol(), options.least_capability());
+    main.line("const Program kProgram{{{}, .gpu = &kGpuProgram}};\n}}", host);
+    add_device_listing(library.name, main, library);
+    library.header += kStreamDeclaration;
+    library.exports.emplace_back("ingot_vision_set_stream");
+}
+
 }  // namespace
 
 LibrarySource generate_vision_library(const CodegenOptions& options) {
@@ -31,7 +54,7 @@ LibrarySource generate_vision_library(const CodegenOptions& options) {
     library.description = describe_library({}, {}, options, 0, "");
 
     CodeWriter main;
-    main.line("#include \"runtime/vision/api.cpp\"\n");
+    main.line("#include \"runtime/vision/{}.cpp\"\n", options.gpu.any() ? "gpu" : "api");
     std::vector<std::string> variants(options.instruction_sets.back().slot + 1, "nullptr");
     u32 sets = 0;
     for (const InstructionSet& set : options.instruction_sets) {
@@ -46,7 +69,12 @@ LibrarySource generate_vision_library(const CodegenOptions& options) {
     main.line(R"(constexpr ingot_model kModel{{.name = "ingot_vision"}};)");
     main.line(R"(constexpr Kernel kKernel{{"vision", {{{}}}}};)", join(variants));
     main.line(R"(constexpr Layer kLayer{{"", &kKernel}};)");
-    main.line("const Program kProgram{{.model = &kModel, .layers = &kLayer, .instruction_sets = {:#x}}};\n}}", sets);
+    const std::string host = fmt::format(".model = &kModel, .layers = &kLayer, .instruction_sets = {:#x}", sets);
+    if (options.gpu.any()) {
+        add_gpu_code(options.gpu, host, main, library);
+    } else {
+        main.line("const Program kProgram{{{}}};\n}}", host);
+    }
     library.units.push_back({.file_name = "vision_api.cpp", .text = main.text(), .instruction_set = options.baseline});
     return library;
 }

@@ -290,7 +290,7 @@ def test_bench_generates_the_inputs_that_are_not_given(pair):
 
 
 def test_devices_names_what_a_library_will_choose():
-    (cpu,) = report("devices")["devices"]
+    cpu = report("devices")["devices"][0]
     assert (cpu["device"], cpu["instruction_set"]) == ("cpu", ingot.load(digits_library("digits.so")).instruction_set)
 
 

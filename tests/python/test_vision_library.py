@@ -1,6 +1,7 @@
 """`ingot vision` and `ingot.vision`, against torchvision."""
 
 import ctypes
+import functools
 import re
 from pathlib import Path
 
@@ -24,6 +25,17 @@ POOLINGS = [
 ]
 
 
+@pytest.fixture(params=["cpu", "opencl:0"])
+def device(request, monkeypatch):
+    monkeypatch.setattr(vision, "_library", library_on(request.param))
+
+
+@functools.cache
+def library_on(device):
+    vision.configure(device=device)
+    return vision._library
+
+
 def random_boxes(count, side, dtype):
     """Some are inverted, empty or outside the image."""
     corners = (torch.rand(count, 2, dtype=dtype) * 1.4 - 0.3) * side
@@ -34,7 +46,7 @@ def random_boxes(count, side, dtype):
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
 @pytest.mark.parametrize("count", [0, 1, 70, 1500])
-def test_suppression(count, dtype):
+def test_suppression(count, dtype, device):
     torch.manual_seed(count)
     boxes, groups = random_boxes(count, 100, dtype), torch.randint(-1, 3, (count,))
     boxes[5::50, 1] = torch.nan
@@ -45,7 +57,20 @@ def test_suppression(count, dtype):
         assert torch.equal(vision.batched_nms(boxes, distinct, groups, threshold), wanted)
 
 
-def test_the_threshold_is_compared_in_double_precision():
+def test_more_boxes_than_a_gpu_decides_at_a_time(device):
+    torch.manual_seed(0)
+    boxes, scores, groups = random_boxes(8300, 100, torch.float32), torch.randperm(8300).float(), torch.arange(8300) % 2
+    wanted = torchvision.ops.boxes._batched_nms_vanilla(boxes, scores, groups, 0.4)
+    assert torch.equal(vision.batched_nms(boxes, scores, groups, 0.4), wanted)
+
+
+def test_scores_that_are_not_ordinary_numbers(device):
+    scores = np.float32([-0.0, np.nan, 0, -np.inf, np.inf, 1e-45, -1, -np.nan, -0.0])
+    apart = np.float32([[index, 0, index + 1, 1] for index in range(9)])
+    assert vision.nms(apart, scores, 0.5).tolist() == [1, 7, 4, 5, 0, 2, 8, 6, 3]
+
+
+def test_the_threshold_is_compared_in_double_precision(device):
     boxes, scores = torch.tensor([[0.0, 0, 10, 1], [0, 0, 1, 1]]), torch.tensor([2.0, 1])
     assert vision.nms(boxes, scores, 0.1).tolist() == torchvision.ops.nms(boxes, scores, 0.1).tolist() == [0]
 
@@ -53,7 +78,7 @@ def test_the_threshold_is_compared_in_double_precision():
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
 @pytest.mark.parametrize(("name", "settings"), POOLINGS)
 @pytest.mark.parametrize("count", [0, 2, 80])  # few regions are read from the planes, many from a copy
-def test_pooling_and_its_gradient(name, settings, count, dtype):
+def test_pooling_and_its_gradient(name, settings, count, dtype, device):
     torch.manual_seed(count)
     images = torch.randn(2, 66, 21, 26, dtype=dtype, requires_grad=True)
     boxes = [random_boxes(count, 50, dtype), random_boxes(count // 2, 50, dtype)]
@@ -68,7 +93,12 @@ def test_pooling_and_its_gradient(name, settings, count, dtype):
     torch.testing.assert_close(*(torch.autograd.grad(each, images, gradient) for each in (ours, theirs)), **tolerance)
 
 
-def test_position_sensitive_pooling_at_the_far_edges():
+def test_a_region_far_larger_than_the_image_samples_only_the_image(device):
+    images, regions = np.ones((1, 1, 6, 6), np.float32), np.float32([[0, -1e6, -1e6, 1e6, 1e6]])
+    np.testing.assert_allclose(vision.roi_align(images, regions, 1), [[[[7**2 / 2e6**2]]]], rtol=1e-5)
+
+
+def test_position_sensitive_pooling_at_the_far_edges(device):
     torch.manual_seed(0)
     images, boxes = torch.randn(1, 8, 10, 12), [random_boxes(100, 12, torch.float32)]
     torch.testing.assert_close(vision.ps_roi_pool(images, boxes, 2), torchvision.ops.ps_roi_pool(images, boxes, 2))
@@ -82,7 +112,7 @@ def test_gradcheck(name, settings):
     assert torch.autograd.gradcheck(lambda x: getattr(vision, name)(x, regions, 2, **settings), images)
 
 
-def test_numpy_arrays_and_bad_arguments():
+def test_numpy_arrays_and_bad_arguments(device):
     images = np.arange(16, dtype=np.float32).reshape(1, 1, 4, 4)
     assert vision.roi_pool(images.transpose(0, 1, 3, 2), np.array([[0, 0, 0, 1, 2]]), 1).tolist() == [[[[6]]]]
     good = np.float32([[0, 0, 0, 2, 2]])
@@ -98,7 +128,7 @@ def test_numpy_arrays_and_bad_arguments():
             call()
 
 
-def test_the_number_of_threads_changes_no_bit_and_argmax_is_checked():
+def test_the_number_of_threads_changes_no_bit():
     torch.manual_seed(0)
     gradient = torch.randn(200, 40, 3, 3).numpy()
     regions = np.insert(random_boxes(200, 30, torch.float32).numpy(), 0, 0, axis=1)
@@ -107,6 +137,11 @@ def test_the_number_of_threads_changes_no_bit_and_argmax_is_checked():
         library = Library(cached_library(), threads)
         library.call("roi_align_backward", gradient, regions, 1.0, 2, 0, result)
     np.testing.assert_array_equal(*results)
+
+
+def test_argmax_is_checked(device):
+    library, result = vision._library, np.empty((1, 4, 30, 30), np.float32)
+    gradient, regions = np.ones((1, 4, 3, 3), np.float32), np.float32([[0, 0, 0, 9, 9]])
     with pytest.raises(ingot.Error, match="argmax holds 900, but an image has 900 pixels"):
         library.call("roi_pool_backward", gradient, regions, np.full(gradient.shape, 900, np.int32), result)
     with pytest.raises(ingot.Error, match="the tensor 'argmax' is NULL"):

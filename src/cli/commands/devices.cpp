@@ -1,7 +1,9 @@
+#include <array>
 #include <thread>
 
 #include "cli/command.h"
 #include "cli/json.h"
+#include "runner/devices.h"
 #include "toolchain/target.h"
 
 namespace ingot::cli {
@@ -11,12 +13,33 @@ void list_devices(bool json) {
     const Target host = host_target();
     const std::string best_set = choose_instruction_sets(host, "native").back().name;
     const unsigned processors = std::thread::hardware_concurrency();
+    Json devices = Json::array();
+    devices.push_back(
+        {{"device", "cpu"}, {"target", to_string(host)}, {"instruction_set", best_set}, {"processors", processors}});
+    std::vector<Row> rows{{"cpu", fmt::format("{}, {}, logical processors: {}", host, best_set, processors)}};
+    Json absent = Json::object();
+    for (const DriverSurvey& driver : survey_drivers()) {
+        for (const ingot_device_info& device : driver.devices) {
+            constexpr std::array kKinds = {"processor", "integrated GPU", "discrete GPU"};
+            const std::string problem = device.problem;
+            devices.push_back({{"device", device.id},
+                               {"name", device.name},
+                               {"kind", kKinds.at(device.kind)},
+                               {"memory_bytes", device.memory_bytes},
+                               {"problem", problem.empty() ? Json() : Json(problem)}});
+            rows.push_back({device.id, fmt::format("{}, {}, {}{}", device.name, kKinds.at(device.kind),
+                                                   byte_text(static_cast<i64>(device.memory_bytes)),
+                                                   problem.empty() ? "" : "; unusable: " + problem)});
+        }
+        if (driver.devices.empty()) {
+            absent[driver.name] = driver.absence;
+            rows.push_back({driver.name, "none: " + driver.absence});
+        }
+    }
     if (json) {
-        const Json cpu = {
-            {"device", "cpu"}, {"target", to_string(host)}, {"instruction_set", best_set}, {"processors", processors}};
-        print_json({{"devices", Json::array({cpu})}});
+        print_json({{"devices", devices}, {"absent", absent}});
     } else {
-        print_table("ll", {{"cpu", fmt::format("{}, {}, logical processors: {}", host, best_set, processors)}});
+        print_table("ll", rows);
     }
 }
 

@@ -8,11 +8,12 @@ namespace {
 
 struct VisionArguments {
     CompileOptions request;
+    std::string devices;
     bool json = false;
 };
 
 void make_library(const VisionArguments& arguments) {
-    const CompileResult result = compile_vision_library(arguments.request);
+    const CompileResult result = compile_vision_library(arguments.request, parse_gpu_options(arguments.devices));
     Json files = Json::array();
     std::vector<Row> rows;
     for (const Path& file : result.files) {
@@ -41,6 +42,7 @@ Command vision_command() {
                     {"--target", "OS-ARCH", &request.target,
                      "Such as windows-x64; default: what the output's extension implies"},
                     {"--cpu", "LIST", &request.cpu, "portable, native, or some of baseline,avx2,avx512"},
+                    {"--device", "LIST", &arguments->devices, "Also cuda, opencl or both; default: only the CPU"},
                     {"--emit-source", "DIR", &request.source_folder, "Keep the C++"},
                     {"--toolchain", "DIR", &request.toolchain, "Use this LLVM instead of the ziglang package"},
                     json_option(arguments->json)},
