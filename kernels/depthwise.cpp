@@ -90,7 +90,7 @@ RunFunction run_function(const Axis& x) {
 }
 
 void expand(const Convolution& conv, const Expansion& expansion, const Region& region, i64 column, i64 columns,
-            BlockScratch& scratch, i64 pixel_stride) {
+            BlockScratch& scratch, i64 pixel_stride, const ColdRows& upcoming) {
     const Region inside = clear_padding(conv, region, scratch.rest(), pixel_stride);
     const ImagePart& part = conv.parts[0];
     const Destination copy{
@@ -100,7 +100,8 @@ void expand(const Convolution& conv, const Expansion& expansion, const Region& r
         .first_row = (region.image * conv.y.input + inside.top) * conv.x.input,
         .first_column = column,
         .run = conv.x.input,
-        .gap = (region.width - conv.x.input) * pixel_stride};
+        .gap = (region.width - conv.x.input) * pixel_stride,
+        .upcoming = upcoming};
     const i64 pixels = inside.height * conv.x.input;
     const i64 offset = 0;
     for (i64 first = 0; first < pixels; first += blocking::kMostBlockRows) {
@@ -145,7 +146,13 @@ void convolve_depthwise(const Convolution& conv, i64 bands, i64 bands_alone, con
             const i64 columns = min(conv.partition.group, last_column - column);
             const i64 stride = ceil_div(columns, kPanelWidth) * kPanelWidth;
             if (expansion != nullptr) {
-                expand(conv, *expansion, region, column, columns, scratch, stride);
+                const Patch band{.sums = nullptr,
+                                 .sums_stride = 0,
+                                 .row = (region.image * conv.y.output + top) * conv.x.output,
+                                 .rows = height * conv.x.output,
+                                 .column = column,
+                                 .columns = columns};
+                expand(conv, *expansion, region, column, columns, scratch, stride, destination.cold_rows(band));
             } else {
                 stage(conv, region, column, columns, scratch.rest(), stride);
             }
@@ -158,7 +165,9 @@ void convolve_depthwise(const Convolution& conv, i64 bands, i64 bands_alone, con
                                       .column = column,
                                       .columns = columns};
                     const Outlet outlet = destination.outlet(patch, patch.rows == length && columns == stride);
-                    destination.prefetch(patch);
+                    if (expansion == nullptr) {
+                        destination.prefetch(patch);
+                    }
                     compute_run(conv,
                                 {.input = scratch.rest() + (y * conv.y.stride * width + x * conv.x.stride) * stride,
                                  .row_step = conv.y.dilation * width * stride,

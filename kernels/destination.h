@@ -59,17 +59,18 @@ struct Destination {
     // For the inside of a padded image: `gap` floats are skipped after every `run` rows.
     i64 run = 0;
     i64 gap = 0;
+    ColdRows upcoming = {};  // of the same columns in the next layer, to fetch if this result is not cold
+
+    /// What to prefetch while the patch is computed.
+    INGOT_INLINE ColdRows cold_rows(const Patch& patch) const {
+        const i64 row = patch.row - first_row;
+        const ColdRows own{.out = data, .residual = residual, .stride = stride, .count = row + patch.rows};
+        return (is_cold ? own : upcoming).from(row, patch.column - first_column);
+    }
 
     INGOT_INLINE void prefetch(const Patch& patch) const {
-        constexpr i64 kLine = 16;
-        for (i64 row = 0; is_cold && row < patch.rows; ++row) {
-            const i64 start = (patch.row + row - first_row) * stride + patch.column - first_column;
-            for (i64 column = 0; column < patch.columns; column += kLine) {
-                __builtin_prefetch(data + start + column, 1);
-                if (residual != nullptr) {
-                    __builtin_prefetch(residual + start + column);
-                }
-            }
+        for (ColdRows rows = cold_rows(patch); rows.count > 0;) {
+            rows.prefetch_row(patch.columns);
         }
     }
 
@@ -84,7 +85,6 @@ struct Destination {
                       .room = (runs + 1) * run - row,
                       .run = run,
                       .gap = gap,
-                      .is_cold = is_cold,
                       .plain = epilogue.plain};
         outlet.plain.applies = outlet.plain.applies && whole;
         outlet.plain.bias = outlet.plain.bias != nullptr ? outlet.plain.bias + patch.column : nullptr;

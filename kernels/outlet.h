@@ -16,6 +16,35 @@ struct PlainEpilogue {
     float high = kInfinity<float>;
 };
 
+/// Rows that will be written soon, and lie in memory or in another core's cache.
+struct ColdRows {
+    float* out = nullptr;
+    const float* residual = nullptr;  // read in step with them; may be null
+    i64 stride = 0;
+    i64 count = 0;
+
+    INGOT_INLINE ColdRows from(i64 row, i64 column) const {
+        const i64 skipped = count > 0 ? row * stride + column : 0;
+        return {.out = out + skipped,
+                .residual = residual != nullptr ? residual + skipped : nullptr,
+                .stride = stride,
+                .count = count - row};
+    }
+
+    INGOT_INLINE void prefetch_row(i64 columns) {
+        constexpr i64 kLine = 16;
+        for (i64 column = 0; column < columns; column += kLine) {
+            __builtin_prefetch(out + column, 1);
+            if (residual != nullptr) {
+                __builtin_prefetch(residual + column);
+            }
+        }
+        out += stride;
+        residual = residual != nullptr ? residual + stride : nullptr;
+        --count;
+    }
+};
+
 /// A place in the result, which moves down row by row. `gap` floats are skipped after every `run` rows.
 struct Outlet {
     float* out;
@@ -24,18 +53,7 @@ struct Outlet {
     i64 room;  // rows before the next gap
     i64 run;
     i64 gap;
-    bool is_cold;
     PlainEpilogue plain;  // its bias starts at this column
-
-    template <int Columns>
-    INGOT_INLINE void prefetch_row(i64 row) const {
-        constexpr int kLine = 16;
-#pragma GCC unroll 4
-        for (int column = 0; column < Columns; column += kLine) {
-            __builtin_prefetch(out + row * stride + column, 1);
-            __builtin_prefetch((residual != nullptr ? residual : out) + row * stride + column);
-        }
-    }
 
     /// Finishes and stores a tile that starts `column` to the right, without moving.
     template <int Rows, int Vectors>
@@ -60,12 +78,6 @@ struct Outlet {
         out = place.out;
         room = place.room;
         residual = residual != nullptr ? residual + Rows * stride : nullptr;
-    }
-
-    /// Moves the place to prefetch. A cold result has no gaps.
-    INGOT_INLINE void skip(i64 rows) {
-        out += rows * stride;
-        residual = residual != nullptr ? residual + rows * stride : nullptr;
     }
 
 private:

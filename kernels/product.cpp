@@ -27,6 +27,7 @@ struct Pass {
 struct Prefetch {
     const char* address;
     i64 step;  // bytes for each step along the depth
+    ColdRows result;
 };
 
 /// Multiplies `count` tiles, one below the other. They go to the outlet if its epilogue applies, and otherwise to
@@ -64,10 +65,10 @@ void multiply_tiles(const Pass& pass, const float* const* starts, float* sums, i
         i64 first = pass.first;
         // Asked for all at once, the result's lines would fill the queue of cache misses and stall the loads.
         const i64 spacing = min(kWidestSpacing, natural_div(pass.last - first - 1, Height));
-        if (outlet.is_cold) {
+        if (prefetch.result.count > 0) {
 #pragma nounroll
-            for (i64 row = 0; row < Height; ++row) {
-                outlet.prefetch_row<Panels * kPanelWidth>(row);
+            for (i64 row = min(Height, prefetch.result.count); row > 0; --row) {
+                prefetch.result.prefetch_row(Panels * kPanelWidth);
                 if (spacing > 0) {
                     add_steps(*tap + first, *tap + first + spacing);
                     first += spacing;
@@ -89,7 +90,6 @@ void multiply_tiles(const Pass& pass, const float* const* starts, float* sums, i
             outlet.append(tile.sums);
         } else {
             store_tile(tile.sums, sums, stride);
-            outlet.skip(Height);
         }
         starts += Height;
         sums += Height * stride;
@@ -158,6 +158,8 @@ void run_pass(const Pass& pass, const Rows& rows, Patch patch, bool keep_sums, c
         prefetch = {.address = reinterpret_cast<const char*>(rows.next),
                     .step = quotient(rows.count * i64{sizeof(float)} + tiles - 1, tiles)};
     }
+
+    prefetch.result = destination != nullptr ? destination->cold_rows(patch) : ColdRows{};
 
     const float* const* starts = rows.starts;
     for (i64 tile = 0, panel = 1; tile < tiles;) {

@@ -120,9 +120,10 @@ std::vector<InstructionSet> choose_instruction_sets(const Target& target, const 
     if (target.architecture == Architecture::kArm64) {
         return arm_sets(target, list);
     }
-    const std::vector<std::string> avx2 = {"-mavx2", "-mfma", "-mf16c"};
-    const std::vector<std::string> avx512 = {
-        "-mavx512f", "-mavx512vl", "-mavx512bw", "-mavx512dq", "-mfma", "-mf16c", "-mprefer-vector-width=512"};
+    // Haswell, the one processor with AVX2 and without PREFETCHW, passes over that instruction.
+    const std::vector<std::string> avx2 = {"-mavx2", "-mfma", "-mf16c", "-mprfchw"};
+    const std::vector<std::string> avx512 = {"-mavx512f", "-mavx512vl", "-mavx512bw", "-mavx512dq",
+                                             "-mfma",     "-mf16c",     "-mprfchw",   "-mprefer-vector-width=512"};
     const std::vector<InstructionSet> sets = {
         baseline_of(target),
         {.name = "avx2", .slot = 1, .lanes = 8, .flags = avx2},
