@@ -74,6 +74,7 @@ def compile(
     op: Mapping[str, StrPath] | None = None,
     cpu: str | Sequence[str] | None = None,
     device: str | Sequence[str] | None = None,
+    precision: str | None = None,
     exact: bool = False,
     optimize: bool = True,
     weights: str | None = None,
@@ -96,7 +97,13 @@ def compile(
     """
     library = as_path(output, "output")
     texts: dict[str, Any] = {"target": target, "name": name, "cpu": cpu, "device": device, "embed-limit": embed_limit}
-    texts |= {"weights": weights, "tune-seconds": tune_seconds, "tune-threads": tune_threads, "sanitize": sanitize}
+    texts |= {
+        "precision": precision,
+        "weights": weights,
+        "tune-seconds": tune_seconds,
+        "tune-threads": tune_threads,
+        "sanitize": sanitize,
+    }
     paths = {"output": library, "emit-source": emit_source, "toolchain": toolchain}
     paths |= {"tuning": tuning, "tune-input": tune_input}
     flags = [f"--{flag}={_listed(value)}" for flag, value in texts.items() if value not in (None, "")]

@@ -70,6 +70,7 @@ Options CompileFlags::options() {
         {"--exact", "", &exact, "No Winograd: smaller, slower, and rounds like a direct convolution"},
         {"--weights", "f16|bf16|int8", &weights,
          "Store weights in fewer bits: less accurate, and faster where memory is the limit"},
+        {"--precision", "tf32|f16", &precision, "With CUDA, multiply on tensor cores: faster and less accurate"},
         {"--tuning", "FILE", &tuning, "Replay a record that --tune wrote"},
         {"--no-optimize", "", &no_optimize, "Use only the general kernels, to check the tuned ones"},
         {"--emit-source", "DIR", &source_folder, "Keep the generated C++, and the graph after each pass"},
@@ -99,6 +100,7 @@ CompileResult CompileFlags::compile(const std::vector<Path>& models, CompileOpti
     request.import = sizes();
     request.import.custom_operators = parse_operators(operators);
     request.cpu = cpu.empty() ? request.cpu : cpu;
+    request.gpu = parse_gpu_options(devices, precision);
     request.exact = exact;
     request.optimize = !no_optimize;
     request.tiling.weights = parse_weight_format(weights);
@@ -120,7 +122,7 @@ LibraryOrModel::LibraryOrModel(const Path& file, CompileFlags flags) : library_(
     if (is_library_file(file)) {
         if (!flags.cpu.empty() || !flags.operators.empty() || flags.exact || flags.no_optimize ||
             !flags.source_folder.empty() || !flags.toolchain.empty() || !flags.weights.empty() ||
-            !flags.tuning.empty()) {
+            !flags.tuning.empty() || !flags.precision.empty()) {
             refuse_flags(file);
         }
         return;

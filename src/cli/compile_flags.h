@@ -13,6 +13,8 @@ struct CompileFlags {
     std::vector<std::string> dims;
     std::vector<std::string> operators;
     std::string cpu;
+    std::string devices;  // each command has its own meaning for --device, and sets this
+    std::string precision;
     bool exact = false;
     bool no_optimize = false;
     Path source_folder;

@@ -29,6 +29,7 @@ bool matches(const Json& value, const Json& pattern) {
 
 constexpr const char* kPattern = R"({
     "compiler_version": "", "target": "", "instruction_sets": [""], "weight_bytes": 0,
+    "devices": [""], "precision": "",
     "models": [{
         "name": "", "source_sha256": "", "metadata": {}, "arena_bytes": 0,
         "inputs": [{"name": "", "dtype": "", "shape": null}],
@@ -36,6 +37,25 @@ constexpr const char* kPattern = R"({
         "layers": [{"name": "", "kernel": "", "result": "", "operations": null}]
     }]
 })";
+
+constexpr const char* kGpuPattern = R"({
+    "arena_bytes": 0, "weight_bytes": 0, "replays": 0,
+    "layers": [{"name": "", "kernel": "", "result": "", "operations": null, "place": ""}]
+})";
+
+/// Also fills in what libraries from before there was GPU code do not say.
+bool complete(Json& description) {
+    if (description.is_object()) {
+        description.emplace("devices", Json::array({"cpu"}));
+        description.emplace("precision", "f32");
+    }
+    bool whole = matches(description, Json::parse(kPattern));
+    for (std::size_t index = 0; whole && index < description["models"].size(); ++index) {
+        const Json& gpu = description["models"][index]["gpu"];
+        whole = gpu.is_null() || matches(gpu, Json::parse(kGpuPattern));
+    }
+    return whole;
+}
 
 std::string type_text(const Json& port) {
     const auto size_text = [](const Json& size) {
@@ -57,7 +77,7 @@ Json read_description(const Path& library) {
     if (description.contains("version") && description["version"] > kDescriptionVersion) {
         fail("{} was made by a later release of Ingot; upgrade with `pip install -U ingot-compiler`", name);
     }
-    if (!matches(description, Json::parse(kPattern))) {
+    if (!complete(description)) {
         fail("the description in {} is damaged; compile the model again", name);
     }
     return description;

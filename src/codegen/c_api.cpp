@@ -181,9 +181,9 @@ extern "C" {{
 
 std::vector<std::string> exported_names(std::span<const NamedModel> models) {
     std::vector<std::string> names{"ingot_library"};
-    for (const auto& [name, model] : models) {
-        for (const ApiFunction& function : api_functions(model)) {
-            names.push_back(name + "_" + function.name);
+    for (const NamedModel& named : models) {
+        for (const ApiFunction& function : api_functions(named.model)) {
+            names.push_back(named.name + "_" + function.name);
         }
     }
     return names;
@@ -214,9 +214,9 @@ void write_api_functions(CodeWriter& out, const Model& model, const std::string&
 
 void write_library_directory(CodeWriter& out, std::span<const NamedModel> models) {
     out.line("#ifndef INGOT_STATIC_PREFIX");
-    for (const auto& [name, model] : models.first(models.size() - 1)) {
-        for (const ApiFunction& function : api_functions(model)) {
-            out.line("INGOT_EXPORT {};", signature(function, name));
+    for (const NamedModel& named : models.first(models.size() - 1)) {
+        for (const ApiFunction& function : api_functions(named.model)) {
+            out.line("INGOT_EXPORT {};", signature(function, named.name));
         }
     }
     out.line("INGOT_EXPORT const ingot_library_info* ingot_library(uint32_t abi_version) {{");

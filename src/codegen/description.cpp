@@ -32,19 +32,33 @@ Json describe_ports(const std::vector<Port>& ports) {
     return list;
 }
 
-Json describe_layers(const Schedule& schedule) {
+Json describe_layers(const Schedule& schedule, bool placed) {
     Json list = Json::array();
     for (const Layer& layer : schedule.layers) {
+        const bool on_host = layer.device_kernel.empty();
         list.push_back({{"name", layer.name},
                         {"operation", layer.operation},
-                        {"kernel", schedule.kernels[layer.kernel].kernel_name},
+                        {"kernel", on_host ? schedule.kernels[layer.kernel].kernel_name : layer.device_kernel},
                         {"result", layer.result},
                         {"operations", layer.operations.is_constant() ? Json(layer.operations.value()) : Json()}});
+        if (placed) {
+            list.back()["place"] = on_host ? "host" : (layer.operation == "transfer" ? "transfer" : "device");
+        }
     }
     return list;
 }
 
-Json describe_model(const NamedModel& named, const Schedule& schedule) {
+Json describe_gpu_schedule(const ModelCode& code) {
+    if (code.device == nullptr) {
+        return {};
+    }
+    return {{"arena_bytes", code.device->arena_bytes()},
+            {"weight_bytes", code.device->weight_bytes()},
+            {"replays", code.device->replay_count()},
+            {"layers", describe_layers(code.placed, true)}};
+}
+
+Json describe_model(const NamedModel& named, const ModelCode& code) {
     const Model& model = named.model;
     Json metadata = Json::object();
     for (const auto& [key, value] : model.metadata) {
@@ -55,13 +69,14 @@ Json describe_model(const NamedModel& named, const Schedule& schedule) {
             {"inputs", describe_ports(model.inputs)},
             {"outputs", describe_ports(model.outputs)},
             {"metadata", metadata},
-            {"arena_bytes", schedule.arena_bytes},
-            {"layers", describe_layers(schedule)}};
+            {"arena_bytes", code.cpu.arena_bytes},
+            {"layers", describe_layers(code.cpu, false)},
+            {"gpu", describe_gpu_schedule(code)}};
 }
 
 }  // namespace
 
-std::string describe_library(std::span<const NamedModel> models, std::span<const Schedule> schedules,
+std::string describe_library(std::span<const NamedModel> models, std::span<const ModelCode> codes,
                              const CodegenOptions& options, i64 weight_bytes, const std::string& weight_file) {
     Json sets = Json::array();
     for (const InstructionSet& set : options.instruction_sets) {
@@ -69,12 +84,14 @@ std::string describe_library(std::span<const NamedModel> models, std::span<const
     }
     Json described = Json::array();
     for (std::size_t index = 0; index < models.size(); ++index) {
-        described.push_back(describe_model(models[index], schedules[index]));
+        described.push_back(describe_model(models[index], codes[index]));
     }
     const Json library = {{"version", kDescriptionVersion},
                           {"compiler_version", kVersion},
                           {"target", options.target},
                           {"instruction_sets", sets},
+                          {"devices", options.gpu.device_names()},
+                          {"precision", to_string(options.gpu.precision)},
                           {"weight_bytes", weight_bytes},
                           {"weight_file", weight_file.empty() ? Json() : Json(weight_file)},
                           {"models", described}};

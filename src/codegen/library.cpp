@@ -4,6 +4,7 @@
 
 #include "codegen/c_api.h"
 #include "codegen/description.h"
+#include "codegen/device_listing.h"
 
 namespace ingot {
 namespace {
@@ -37,13 +38,18 @@ std::string kernel_definitions(const Schedule& schedule, std::span<const i64> nu
 /// Writes one model's code: a main unit with its schedule and its C functions, and as many others as its kernels need.
 class ModelWriter {
 public:
-    ModelWriter(const NamedModel& named, const Schedule& schedule, const CodegenOptions& options,
-                LibrarySource& library)
-        : name_(named.name), model_(named.model), schedule_(schedule), options_(options), library_(library) {}
+    ModelWriter(const NamedModel& named, const ModelCode& code, const CodegenOptions& options, LibrarySource& library)
+        : name_(named.name),
+          model_(named.model),
+          code_(code),
+          schedule_(code.cpu),
+          options_(options),
+          library_(library) {}
 
     /// Adds the other units to the library, and returns the main one. `weights` initialises a `runtime::Weights`.
     CodeWriter write(const std::string& weights) {
-        main_.line("#include \"kernels/integers.h\"\n#include \"runtime/program.h\"\n\n");
+        main_.line("#include \"kernels/integers.h\"\n#include \"runtime/{}program.h\"\n\n",
+                   options_.gpu.any() ? "gpu/" : "");
         for (const InstructionSet& set : options_.instruction_sets) {
             add_units(kernel_numbers(Tuning::kTuned), set, set.name, kTunedKernelsPerUnit);
         }
@@ -55,6 +61,9 @@ public:
         }
         write_program(weights);
         write_api_functions(main_, model_, name_);
+        if (options_.gpu.any()) {
+            add_device_listing(name_, main_, library_);
+        }
         return std::move(main_);
     }
 
@@ -100,30 +109,63 @@ private:
             }
             main_.line("{{{}, {{{}}}}},", string_literal(kernel.kernel_name), join(variants));
         }
-        main_.line("{{}},\n}};\n\nconst Layer kLayers[] = {{");
-        for (const Layer& layer : schedule_.layers) {
-            main_.line("{{{}, kKernels + {}}},", string_literal(layer.name), layer.kernel);
-        }
         main_.line("{{}},\n}};\n");
     }
 
-    void write_program(const std::string& weights) {
-        main_.line("extern \"C\" __attribute__((visibility(\"hidden\"))) const char {}_weights[];\n", options_.name);
-        main_.line("namespace ingot::runtime {{\nnamespace {{\n\nusing namespace ingot::{};", options_.baseline.name);
-        main_.lines(schedule_.code);
-        write_kernel_table();
-        write_model_constants(main_, model_, name_);
+    void write_layer_table(const Schedule& schedule) {
+        std::map<std::string, std::string> device_kernels;  // which a profiler knows by name
+        CodeWriter rows;
+        for (const Layer& layer : schedule.layers) {
+            std::string kernel = fmt::format("kKernels + {}", layer.kernel);
+            if (!layer.device_kernel.empty()) {
+                const auto [entry, added] =
+                    device_kernels.try_emplace(layer.device_kernel, fmt::format("kOnDevice{}", device_kernels.size()));
+                if (added) {
+                    main_.line("const Kernel {} = {{{}}};", entry->second, string_literal(layer.device_kernel));
+                }
+                kernel = "&" + entry->second;
+            }
+            rows.line("{{{}, {}}},", string_literal(layer.name), kernel);
+        }
+        main_.line("const Layer kLayers[] = {{\n{}{{}},\n}};\n", rows.text());
+    }
+
+    /// The fields of a `runtime::Program`, up to its weights.
+    std::string program_fields(const Schedule& schedule, const std::string& weights) const {
         u32 sets = 0;
         for (const InstructionSet& set : options_.instruction_sets) {
             sets |= 1U << static_cast<u32>(set.slot);
         }
-        main_.line("const Program kProgram = {{&kModel, schedule, kLayers, {}, {}, {}, {:#x}, {}}};",
-                   schedule_.size_count, schedule_.value_count, schedule_.arena_bytes, sets, weights);
+        return fmt::format("&kModel, schedule, kLayers, {}, {}, {}, {:#x}, {}", schedule.size_count,
+                           schedule.value_count, schedule.arena_bytes, sets, weights);
+    }
+
+    void write_gpu_program(const std::string& weights) {
+        main_.line("namespace placed {{\n\n{}", code_.placed.code);
+        write_layer_table(code_.placed);
+        code_.device->write_program(main_, "{" + program_fields(code_.placed, weights) + "}", library_.gpu);
+        main_.line("\n}}  // namespace placed\n");
+    }
+
+    void write_program(const std::string& weights) {
+        main_.line("extern \"C\" __attribute__((visibility(\"hidden\"))) const char {}_weights[];\n", options_.name);
+        main_.line("{}namespace ingot::runtime {{\nnamespace {{\n\nusing namespace ingot::{};",
+                   library_.gpu.declarations(), options_.baseline.name);
+        main_.lines(schedule_.code);
+        write_kernel_table();
+        write_layer_table(schedule_);
+        write_model_constants(main_, model_, name_);
+        if (options_.gpu.any()) {
+            write_gpu_program(weights);
+        }
+        main_.line("const Program kProgram = {{{}{}}};", program_fields(schedule_, weights),
+                   options_.gpu.any() ? ", &placed::kGpuProgram" : "");
         main_.line("\n}}  // namespace\n}}  // namespace ingot::runtime\n");
     }
 
     const std::string& name_;
     const Model& model_;
+    const ModelCode& code_;
     const Schedule& schedule_;
     const CodegenOptions& options_;
     LibrarySource& library_;
@@ -131,10 +173,10 @@ private:
 };
 
 /// The kernels that are compiled once for each instruction set, and not for each layer.
-void add_shared_kernels(const std::vector<Schedule>& schedules, const CodegenOptions& options, LibrarySource& library) {
+void add_shared_kernels(const std::vector<ModelCode>& codes, const CodegenOptions& options, LibrarySource& library) {
     std::set<std::string> sources;
-    for (const Schedule& schedule : schedules) {
-        for (const Launch& kernel : schedule.kernels) {
+    for (const ModelCode& code : codes) {
+        for (const Launch& kernel : code.cpu.kernels) {
             sources.insert(kernel.sources.begin(), kernel.sources.end());
         }
     }
@@ -165,16 +207,26 @@ std::string place_weights(const WeightSection& weights, const CodegenOptions& op
 
 LibrarySource generate_library(std::span<const NamedModel> models, const CodegenOptions& options) {
     WeightSection weights;
-    std::vector<Schedule> schedules;
+    GpuKernels gpu_kernels;
+    std::vector<ModelCode> codes;
     for (const NamedModel& named : models) {
-        schedules.push_back(make_schedule(named.model, options.tuning, options.fenced, weights));
+        ModelCode& code = codes.emplace_back();
+        code.cpu = make_schedule(named.model, options.tuning, options.fenced, weights);
+        if (options.gpu.any()) {
+            code.device = std::make_unique<DeviceSchedule>(named.placement, gpu_kernels);
+            code.placed = make_schedule(named.placed_model, options.tuning, weights, code.cpu.kernels, *code.device);
+            code.cpu.kernels = code.placed.kernels;
+        }
     }
     LibrarySource library{
         .name = options.name, .header = api_header(models, options.name), .exports = exported_names(models)};
+    if (options.gpu.any()) {
+        library.gpu = {.name = options.name, .text = gpu_kernels.source(options.gpu.precision), .options = options.gpu};
+    }
     const std::string weights_place = place_weights(weights, options, library);
-    add_shared_kernels(schedules, options, library);
+    add_shared_kernels(codes, options, library);
     for (std::size_t index = 0; index < models.size(); ++index) {
-        CodeWriter main = ModelWriter(models[index], schedules[index], options, library).write(weights_place);
+        CodeWriter main = ModelWriter(models[index], codes[index], options, library).write(weights_place);
         if (index + 1 == models.size()) {
             write_library_directory(main, models);
         }
@@ -182,7 +234,7 @@ LibrarySource generate_library(std::span<const NamedModel> models, const Codegen
                                  .text = main.text(),
                                  .instruction_set = options.baseline});
     }
-    library.description = describe_library(models, schedules, options, weights.size(), library.weight_file);
+    library.description = describe_library(models, codes, options, weights.size(), library.weight_file);
     return library;
 }
 

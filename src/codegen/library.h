@@ -1,5 +1,6 @@
 #pragma once
 
+#include "codegen/gpu/device_schedule.h"
 #include "codegen/schedule.h"
 #include "support/library_source.h"
 
@@ -8,6 +9,16 @@ namespace ingot {
 struct NamedModel {
     std::string name;  // the prefix of its functions
     Model model;
+    // With GPU code: the same model, optimized for a device and divided between that and the host.
+    Model placed_model;
+    Placement placement;
+};
+
+/// The schedules of one model.
+struct ModelCode {
+    Schedule cpu;
+    Schedule placed;  // these two only with GPU code; the kernels of `cpu` are then those of both
+    std::unique_ptr<DeviceSchedule> device;
 };
 
 struct CodegenOptions {

@@ -4,6 +4,8 @@
 #include <unordered_set>
 
 #include "codegen/emitters.h"
+#include "codegen/gpu/device_schedule.h"
+#include "codegen/gpu/emitters.h"
 #include "codegen/size_text.h"
 #include "ir/control_flow.h"
 #include "ir/operations.h"
@@ -54,14 +56,35 @@ std::string readable_type(const Value& value) {
                        }));
 }
 
+/// For a user of an input. A reshape of one is the host's, since the device's users get a reshape of its copy.
+bool is_host_read(const Node& user) { return user.as<Transfer>() == nullptr; }
+
 class ScheduleWriter {
 public:
-    ScheduleWriter(const Model& model, Tuning tuning, bool fenced, WeightSection& weights)
+    ScheduleWriter(const Model& model, Tuning tuning, bool fenced, WeightSection& weights,
+                   DeviceSchedule* device = nullptr)
         : model_(model),
           tuning_(tuning),
           fenced_(fenced),
           weights_(weights),
-          plan_(plan_memory(*model.graph, fenced ? kFenceBytes : 0)) {}
+          device_(device),
+          plan_(plan_memory(*model.graph, fenced ? kFenceBytes : 0,
+                            device != nullptr ? device->placement() : Placement())) {
+        if (device != nullptr) {
+            device->reserve_arena(plan_.device_arena_bytes);
+        }
+    }
+
+    /// Returns the kernel's number.
+    i64 add_kernel(const Launch& launch) {
+        const std::string key =
+            fmt::format("{} {}\n{}", launch.kernel_name, static_cast<int>(launch.tuning), launch.body);
+        const auto [entry, added] = kernel_numbers_.try_emplace(key, length(schedule_.kernels));
+        if (added) {
+            schedule_.kernels.push_back(launch);
+        }
+        return entry->second;
+    }
 
     Schedule write() {
         bind_inputs();
@@ -69,7 +92,12 @@ public:
         write_graph(*model_.graph);
         for (const Slot& slot : slots_of(model_.outputs, model_.graph->results())) {
             const std::string shape = list(slot.shape);
-            out_.line("run.set_output({}, {}, {});", slot.number, address(slot.value), shape);
+            if (on_device(slot.value)) {
+                out_.line("INGOT_TRY(run.gpu->set_output({}, {}, {}, {}))", slot.number, address(slot.value),
+                          byte_width(slot.value->dtype()), shape);
+            } else {
+                out_.line("run.set_output({}, {}, {});", slot.number, address(slot.value), shape);
+            }
         }
         define("schedule");
         schedule_.code = functions_.text();
@@ -105,6 +133,11 @@ private:
 
     std::string list(const Shape& sizes) { return sizes.empty() ? "{}" : "Sizes(" + braced(sizes) + ")"; }
 
+    bool on_device(Value* value) const { return device_ != nullptr && device_->placement().on_device(value); }
+
+    /// Whoever has the value's memory. The two have the same names for what they do with it.
+    const char* keeper_of(Value* value) const { return on_device(value) ? "run.gpu->" : "run."; }
+
     std::string address(Value* value) {
         value = without_reshapes(value);
         std::string& text = addresses_[value];
@@ -112,12 +145,15 @@ private:
             return text;
         }
         if (const Tensor* tensor = constant_of(value)) {
-            return text = fmt::format("run.weights + {}", weights_.add(tensor->bytes()));
+            const i64 offset = weights_.add(tensor->bytes());
+            return text = on_device(value) ? device_->weights(offset, length(tensor->bytes()))
+                                           : fmt::format("run.weights + {}", offset);
         }
         if (const auto placed = plan_.arena_offsets.find(value); placed != plan_.arena_offsets.end()) {
-            return text = fmt::format("run.arena + {}", placed->second);
+            return text = fmt::format("{}arena + {}", keeper_of(value), placed->second);
         }
-        return text = fmt::format("run.values[{}]", schedule_.value_count++);
+        return text =
+                   on_device(value) ? device_->new_variable() : fmt::format("run.values[{}]", schedule_.value_count++);
     }
 
     void assign(const std::string& target, const std::string& source) { out_.line("{} = {};", target, source); }
@@ -131,10 +167,12 @@ private:
     std::string define_step() {
         const std::string name = fmt::format("step_{}", function_count_++);
         define(name);
-        return fmt::format("INGOT_TRY({}(run))", name);
+        return name;
     }
 
-    /// Writes statements that may not run, or may run many times, and returns the statement that runs them.
+    static std::string call_of(const std::string& step) { return fmt::format("INGOT_TRY({}(run))", step); }
+
+    /// Writes statements that may not run, or may run many times, and returns the name of their function.
     std::string write_apart(const std::function<void()>& write) {
         CodeWriter outer = std::exchange(out_, {});
         const std::size_t known = computed_order_.size();
@@ -142,14 +180,26 @@ private:
         for (; computed_order_.size() > known; computed_order_.pop_back()) {
             computed_.erase(computed_order_.back());
         }
-        const std::string call = define_step();
+        const std::string step = define_step();
         out_ = std::move(outer);
-        return call;
+        return step;
+    }
+
+    void bind_data(const Slot& slot) {
+        if (device_ == nullptr) {
+            assign(address(slot.value), fmt::format("run.input({})", slot.number));
+            return;
+        }
+        // The caller may have it on the device already, so it comes to the host only if the host reads it.
+        input_slots_[slot.value] = slot.number;
+        if (std::ranges::any_of(slot.value->users(), [](const Node* user) { return is_host_read(*user); })) {
+            out_.line("INGOT_TRY(run.gpu->host_input({}, {}))", slot.number, address(slot.value));
+        }
     }
 
     void bind_inputs() {
         for (const Slot& slot : slots_of(model_.inputs, model_.graph->parameters())) {
-            assign(address(slot.value), fmt::format("run.input({})", slot.number));
+            bind_data(slot);
             for (i64 axis = 0; axis < length(slot.shape); ++axis) {
                 const Atom* symbol = slot.shape[axis].as_atom();
                 const std::string given = fmt::format("run.input_size({}, {})", slot.number, axis);
@@ -186,7 +236,7 @@ private:
 
     void split_if_long(CodeWriter& calls) {
         if (out_.text().size() > kLongestFunction) {
-            calls.lines(define_step());
+            calls.lines(call_of(define_step()));
         }
     }
 
@@ -199,32 +249,65 @@ private:
 
     void write_graph(const Graph& graph) {
         release(plan_.released_at_start[&graph]);
+        std::vector<Node*> nodes = graph.nodes();
+        std::erase_if(nodes,
+                      [&](const Node* node) { return is_silent(*node) && !plan_.released_after.contains(node); });
+        write_nodes(nodes, device_ != nullptr);
+    }
+
+    bool is_silent(const Node& node) const {
+        return node.as<Constant>() != nullptr || node.as<Reshape>() != nullptr || checked_.contains(&node);
+    }
+
+    void write_nodes(std::span<Node* const> nodes, bool find_replays) {
+        constexpr i64 kShortestReplay = 2;
         CodeWriter calls;
-        for (const Node* node : graph.nodes()) {
-            write_node(*node);
-            release(plan_.released_after[node]);
+        while (!nodes.empty()) {
+            const auto is_fixed = [&](const Node* node) { return find_replays && is_fixed_on_device(*node); };
+            const auto fixed = nodes.first(std::ranges::find_if_not(nodes, is_fixed) - nodes.begin());
+            if (length(fixed) >= kShortestReplay) {
+                const std::string step = write_apart([&] { write_nodes(fixed, false); });
+                out_.lines(device_->replay(step));
+                nodes = nodes.subspan(fixed.size());
+            } else {
+                write_node(*nodes.front());
+                release(plan_.released_after[nodes.front()]);
+                nodes = nodes.subspan(1);
+            }
             split_if_long(calls);
         }
         join_split(calls);
     }
 
+    /// Whether the node launches the same kernels on the same memory in every run.
+    bool is_fixed_on_device(const Node& node) const {
+        const auto stays = [&](Value* value) {
+            const Value* root = without_reshapes(value);
+            return on_device(value) && (plan_.arena_offsets.contains(root) || constant_of(root) != nullptr);
+        };
+        return !node.results().empty() && !is_silent(node) && node.bodies().empty() &&
+               std::ranges::all_of(node.results(), stays) && std::ranges::all_of(node.operands(), stays) &&
+               DeviceSchedule::is_fixed(gpu::emit_node(node));
+    }
+
     void release(const Values& values) {
         for (Value* value : values) {
-            out_.line("run.release({});", address(value));
+            out_.line("{}release({});", keeper_of(value), address(value));
         }
     }
 
     void acquire(Value* value, const Shape& shape) {
         if (!plan_.arena_offsets.contains(value)) {
             const std::string sizes = list(shape);
-            out_.line("INGOT_TRY(run.acquire({}, {}, {}))", address(value), byte_width(value->dtype()), sizes);
+            out_.line("INGOT_TRY({}acquire({}, {}, {}))", keeper_of(value), address(value), byte_width(value->dtype()),
+                      sizes);
         } else if (fenced_) {
             out_.line("fence({}, {}, {});", address(value), value->count() * byte_width(value->dtype()), kFenceBytes);
         }
     }
 
     void write_node(const Node& node) {
-        if (node.as<Constant>() != nullptr || node.as<Reshape>() != nullptr || checked_.contains(&node)) {
+        if (is_silent(node)) {
             return;
         }
         out_.line("// {} {}", node.operation().name(), comment_text(node.name));
@@ -246,6 +329,8 @@ private:
             write_if(node);
         } else if (node.as<Loop>() != nullptr) {
             write_loop(node);
+        } else if (node.as<Transfer>() != nullptr) {
+            write_transfer(node);
         } else {
             write_kernels(node);
         }
@@ -259,45 +344,76 @@ private:
         checked_.insert(&node);
     }
 
+    void write_transfer(const Node& node) {
+        Value* source = node.as<Transfer>()->source;
+        acquire(node.result(), source->shape());
+        const std::string bytes = size(source->count() * byte_width(source->dtype()));
+        const char* direction = on_device(source) ? "download" : "upload";
+        const std::string target = address(node.result());
+        if (const auto slot = input_slots_.find(source); slot != input_slots_.end()) {
+            out_.line("INGOT_TRY(run.gpu->load_input({}, {}, {}))", slot->second, target, bytes);
+        } else {
+            out_.line("INGOT_TRY(run.gpu->{}({}, {}, {}))", direction, target, address(source), bytes);
+        }
+        add_layer(node, {.device_kernel = direction});
+    }
+
     void write_kernels(const Node& node) {
-        Launches launches = emit_node(node, tuning_);
-        if (plan_.appends.contains(&node)) {
+        const bool appends = plan_.appends.contains(&node);
+        if (appends) {
             Value* first = node.as<Concat>()->parts[0];
             const i64 width = byte_width(first->dtype());
             const std::string block = address(node.result());
             assign(block, address(first));
             const std::string used = size(first->count() * width);
-            out_.line("INGOT_TRY(run.grow({}, {}, {}, {}))", block, used, width, list(node.result()->shape()));
-            launches.erase(launches.begin());
+            out_.line("INGOT_TRY({}grow({}, {}, {}, {}))", keeper_of(first), block, used, width,
+                      list(node.result()->shape()));
         } else {
             for (Value* result : node.results()) {
                 acquire(result, result->shape());
             }
         }
-        for (const Launch& launch : launches) {
+        // The first launch of a concatenation copies its first part.
+        if (on_device(node.result())) {
+            GpuWork work = gpu::emit_node(node);
+            work.launches.erase(work.launches.begin(), work.launches.begin() + (appends ? 1 : 0));
+            device_->write(node, work, text_for_device());
+            return;
+        }
+        const Launches launches = emit_node(node, tuning_);
+        for (const Launch& launch : std::span(launches).subspan(appends ? 1 : 0)) {
             write_launch(node, launch);
         }
+    }
+
+    ScheduleText text_for_device() {
+        return {.size = [&](const Size& one) { return size(one); },
+                .address = [&](Value* value) { return address(value); },
+                .write = [&](const std::string& statement) { out_.lines(statement); },
+                .add_layer =
+                    [&](const Node& node, const std::string& kernel, const Size& operations) {
+                        return add_layer(node, {.operations = operations, .device_kernel = kernel});
+                    }};
+    }
+
+    /// Returns its number.
+    i64 add_layer(const Node& node, Layer layer) {
+        layer.name = node.name;
+        layer.operation = node.operation().name();
+        layer.result = readable_type(*node.result());
+        schedule_.layers.push_back(std::move(layer));
+        return length(schedule_.layers) - 1;
     }
 
     void write_launch(const Node& node, const Launch& launch) {
         if (launch.work.units == 0) {
             return;
         }
-        const std::string key =
-            fmt::format("{} {}\n{}", launch.kernel_name, static_cast<int>(launch.tuning), launch.body);
-        const auto [entry, added] = kernel_numbers_.try_emplace(key, length(schedule_.kernels));
-        if (added) {
-            schedule_.kernels.push_back(launch);
-        }
+        const i64 layer = add_layer(node, {.kernel = add_kernel(launch), .operations = launch.work.operations});
         const std::string work = braced({launch.work.units, launch.work.operations, launch.work.scratch_bytes});
         const std::string sizes = list(launch.sizes);
         const std::string buffers = join(launch.buffers, ", ", [&](Value* value) { return address(value); });
-        out_.line("INGOT_TRY(run.launch({}, {}, Buffers({{{}}}), {}))", schedule_.layers.size(), work, buffers, sizes);
-        schedule_.layers.push_back({.name = node.name,
-                                    .operation = node.operation().name(),
-                                    .result = readable_type(*node.result()),
-                                    .kernel = entry->second,
-                                    .operations = launch.work.operations});
+        out_.line("INGOT_TRY(run.launch({}, {}, Buffers({{{}}}), {}))", layer, work, buffers, sizes);
     }
 
     void pass_arguments(const Values& arguments, const Graph& body) {
@@ -344,7 +460,8 @@ private:
                 move_values(node.results(), body->results());
             }));
         }
-        out_.line("if ({} != 0) {{\n{}\n}} else {{\n{}\n}}", size(branch.condition), calls[0], calls[1]);
+        out_.line("if ({} != 0) {{\n{}\n}} else {{\n{}\n}}", size(branch.condition), call_of(calls[0]),
+                  call_of(calls[1]));
     }
 
     // Between iterations the carried values lie in the node's results.
@@ -354,11 +471,17 @@ private:
         for (std::size_t position = 0; position < loop.initial.size(); ++position) {
             Value* initial = loop.initial[position];
             acquire(node.results()[position], initial->shape());
-            write_launch(node, emit_copy(initial, node.results()[position], 1, initial->count(), 0, 0));
+            if (on_device(initial)) {
+                const std::string target = address(node.results()[position]);
+                const std::string bytes = size(initial->count() * byte_width(initial->dtype()));
+                out_.line("INGOT_TRY(run.gpu->copy({}, {}, {}))", target, address(initial), bytes);
+            } else {
+                write_launch(node, emit_copy(initial, node.results()[position], 1, initial->count(), 0, 0));
+            }
         }
         bind_sizes(node, node.results(), loop.initial);
         const std::string proceed = new_size_slot();
-        const std::string call = write_apart([&] {
+        const std::string step = write_apart([&] {
             move_values(body.parameters(), node.results());
             pass_arguments(loop.arguments, body);
             write_graph(body);
@@ -368,13 +491,14 @@ private:
         });
         const std::string iteration = size(loop.iteration);
         out_.line("for ({0} = 0, {1} = 1; {1} != 0 && {0} < {2}; ++{0}) {{\n{3}\n}}", iteration, proceed,
-                  size(loop.limit), call);
+                  size(loop.limit), call_of(step));
     }
 
     const Model& model_;
     Tuning tuning_;
     bool fenced_;
     WeightSection& weights_;
+    DeviceSchedule* device_;  // null for the CPU's own schedule
     MemoryPlan plan_;
     Schedule schedule_;
     CodeWriter functions_;
@@ -386,12 +510,20 @@ private:
     std::unordered_map<const Value*, std::string> addresses_;
     std::unordered_map<std::string, i64> kernel_numbers_;
     std::unordered_set<const Node*> checked_;
+    std::unordered_map<const Value*, i64> input_slots_;
 };
 
 }  // namespace
 
 Schedule make_schedule(const Model& model, Tuning tuning, bool fenced, WeightSection& weights) {
     return ScheduleWriter(model, tuning, fenced, weights).write();
+}
+
+Schedule make_schedule(const Model& model, Tuning tuning, WeightSection& weights, const Launches& known,
+                       DeviceSchedule& device) {
+    ScheduleWriter writer(model, tuning, false, weights, &device);
+    std::ranges::for_each(known, [&](const Launch& launch) { writer.add_kernel(launch); });
+    return writer.write();
 }
 
 }  // namespace ingot

@@ -6,12 +6,15 @@
 
 namespace ingot {
 
+class DeviceSchedule;
+
 struct Layer {
     std::string name;  // of the ONNX node
     std::string operation;
     std::string result;  // its type, as text
     i64 kernel = 0;      // a position in `Schedule::kernels`
     Size operations;
+    std::string device_kernel;  // in place of `kernel`, for a launch on a device or a transfer
 };
 
 /// The code that runs a model: it binds sizes, places memory, and launches the kernels in order.
@@ -26,5 +29,9 @@ struct Schedule {
 
 /// `fenced` leaves margins around the values in the arena, and shows them to AddressSanitizer.
 Schedule make_schedule(const Model& model, Tuning tuning, bool fenced, WeightSection& weights);
+
+/// The schedule of a model that has been placed. Its kernels on the host start with `known`, and may use those again.
+Schedule make_schedule(const Model& model, Tuning tuning, WeightSection& weights, const Launches& known,
+                       DeviceSchedule& device);
 
 }  // namespace ingot

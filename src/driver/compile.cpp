@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <future>
 
+#include "codegen/gpu/emitters.h"
 #include "codegen/library.h"
 #include "driver/model_files.h"
 #include "passes/passes.h"
+#include "passes/placement.h"
 #include "support/error.h"
 #include "support/sha256.h"
 #include "toolchain/build.h"
@@ -43,13 +45,29 @@ Model import_file(ModelFile&& given) {
     }
 }
 
+/// A device wants other fusions and methods than the CPU, so the model goes through the passes again. Where both pack
+/// a weight alike, the library holds it once.
+void prepare_for_gpu(NamedModel& named, ModelFile file, CompileOptions options, const Path& graph_folder) {
+    options.tiling = {.weights = options.tiling.weights, .for_gpu = true};
+    named.placed_model = import_file(std::move(file));
+    optimize(named.placed_model, options, graph_folder);
+    named.placement = place_on_device(named.placed_model, gpu::has_kernel);
+    if (!options.source_folder.empty()) {
+        write_file(graph_folder / "placed.txt", to_string(*named.placed_model.graph));
+    }
+}
+
 NamedModel prepare(ModelFile file, const CompileOptions& options) {
     std::future<std::string> digest =
         std::async(std::launch::async, [bytes = file.proto.file] { return sha256(bytes.view()); });
     NamedModel named{.name = file.name};
+    const Path all_graphs = options.source_folder / "graphs";
+    const Path graphs = options.models.size() > 1 ? all_graphs / named.name : all_graphs;
+    if (options.gpu.any()) {
+        prepare_for_gpu(named, file, options, graphs / "gpu");
+    }
     named.model = import_file(std::move(file));
-    const Path graphs = options.source_folder / "graphs";
-    optimize(named.model, options, options.models.size() > 1 ? graphs / named.name : graphs);
+    optimize(named.model, options, graphs);
     named.model.source_sha256 = digest.get();
     return named;
 }
@@ -77,7 +95,8 @@ CompileResult compile_model(const CompileOptions& options) {
                                  .instruction_sets = choose_instruction_sets(target, options.cpu),
                                  .embed_limit = std::min(options.embed_limit, kLargestEmbeddedWeights),
                                  .weight_file = to_utf8(options.output.filename()) + ".weights",
-                                 .fenced = options.sanitizer == "address"};
+                                 .fenced = options.sanitizer == "address",
+                                 .gpu = options.gpu};
     const Arguments sanitizer = sanitizer_flags(options.sanitizer, target);
     check_output(options.output);
     const Toolchain toolchain(options.toolchain);

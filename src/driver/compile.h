@@ -6,6 +6,7 @@
 #include "onnx/importer.h"
 #include "passes/tuning.h"
 #include "support/files.h"
+#include "support/gpu_options.h"
 
 namespace ingot {
 
@@ -18,6 +19,7 @@ struct CompileOptions {
     std::string target;  // empty: what the output's extension implies
     std::string name;    // empty: the output's stem
     std::string cpu = "portable";
+    GpuOptions gpu;
     onnx::ImportOptions import;                 // with several models, an input or a size may be written MODEL:NAME
     i64 embed_limit = kLargestEmbeddedWeights;  // weights of more bytes go to a file beside the library
     bool exact = false;

@@ -57,6 +57,16 @@ private:
     i64 end_ = 0;
 };
 
+/// What the planners of a model's graph and of its bodies share.
+struct Memory {
+    const Graph& main_graph;
+    const Placement& placement;
+    Arena host;
+    Arena device{0};
+
+    Arena& arena_of(Value* value) { return placement.on_device(value) ? device : host; }
+};
+
 std::optional<i64> arena_bytes_of(const Value& value) {
     const std::optional<i64> count = constants_of(value.shape()) ? value.count().constant() : std::nullopt;
     if (!count || *count > kLargestArenaValue) {
@@ -67,10 +77,10 @@ std::optional<i64> arena_bytes_of(const Value& value) {
 
 class Planner {
 public:
-    Planner(MemoryPlan& plan, const Graph& graph, i64 owned_parameters, Arena& arena)
+    Planner(MemoryPlan& plan, const Graph& graph, i64 owned_parameters, Memory& memory)
         : plan_(plan),
           graph_(graph),
-          arena_(arena),
+          memory_(memory),
           owned_(graph.parameters().begin(), graph.parameters().begin() + owned_parameters) {
         for (const Node* node : graph.nodes()) {
             for (Value* operand : node->operands()) {
@@ -91,7 +101,7 @@ public:
         for (const Node* node : graph_.nodes()) {
             const auto* loop = node->as<Loop>();
             for (const Graph* body : node->bodies()) {
-                Planner(plan_, *body, loop != nullptr ? length(loop->initial) : 0, arena_).run();
+                Planner(plan_, *body, loop != nullptr ? length(loop->initial) : 0, memory_).run();
             }
             if (node->as<Constant>() == nullptr && node->as<Reshape>() == nullptr) {
                 place_results(*node);
@@ -117,12 +127,13 @@ private:
             plan_.appends.insert(&node);
             owned_.erase(without_reshapes(node.as<Concat>()->parts[0]));
         }
-        for (const Value* result : node.results()) {
+        for (Value* result : node.results()) {
             owned_.insert(result);
             const bool returned = last_use_.try_emplace(result, &node).first->second == nullptr;
             const std::optional<i64> bytes = arena_bytes_of(*result);
-            if (bytes && !returned && node.bodies().empty() && !plan_.appends.contains(&node)) {
-                plan_.arena_offsets[result] = arena_.acquire(*bytes);
+            const bool copied_out = &graph_ == &memory_.main_graph && memory_.placement.on_device(result);
+            if (bytes && (!returned || copied_out) && node.bodies().empty() && !plan_.appends.contains(&node)) {
+                plan_.arena_offsets[result] = memory_.arena_of(result).acquire(*bytes);
             }
         }
     }
@@ -136,7 +147,7 @@ private:
                 }
                 owned_.erase(root);
                 if (const auto placed = plan_.arena_offsets.find(root); placed != plan_.arena_offsets.end()) {
-                    arena_.release(placed->second, arena_bytes_of(*root).value());
+                    memory_.arena_of(root).release(placed->second, arena_bytes_of(*root).value());
                 } else {
                     plan_.released_after[&node].push_back(root);
                 }
@@ -146,18 +157,19 @@ private:
 
     MemoryPlan& plan_;
     const Graph& graph_;
-    Arena& arena_;
+    Memory& memory_;
     std::unordered_set<const Value*> owned_;
     std::unordered_map<const Value*, const Node*> last_use_;  // null for what the graph returns
 };
 
 }  // namespace
 
-MemoryPlan plan_memory(const Graph& graph, i64 margin) {
+MemoryPlan plan_memory(const Graph& graph, i64 margin, const Placement& placement) {
     MemoryPlan plan;
-    Arena arena(margin);
-    Planner(plan, graph, 0, arena).run();
-    plan.arena_bytes = arena.size();
+    Memory memory{.main_graph = graph, .placement = placement, .host = Arena(margin)};
+    Planner(plan, graph, 0, memory).run();
+    plan.arena_bytes = memory.host.size();
+    plan.device_arena_bytes = memory.device.size();
     return plan;
 }
 

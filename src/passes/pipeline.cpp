@@ -49,7 +49,9 @@ void run_passes(Model& model, const PassOptions& options) {
         // Before folding, which then rearranges its weights.
         run("untranspose convolutions", [&](Graph& graph) { untranspose_convolutions(graph, options.exact); });
         // Before folding turns dequantized weights into floats.
-        run("keep integers", keep_integers);
+        if (!options.tiling.for_gpu) {
+            run("keep integers", keep_integers);
+        }
         run("slice volumes", slice_volumes);
         run("fold constants", fold_constants);
         // While the graph still has the form that the exporter gave it.
@@ -67,8 +69,10 @@ void run_passes(Model& model, const PassOptions& options) {
         // While the views on their operands are still nodes of their own.
         run("tile convolutions", [&](Graph& graph) { tile_convolutions(graph, options.exact, options.tiling); });
         run("tile products", [&](Graph& graph) { tile_products(graph, options.tiling); });
-        run("fuse expansions", fuse_expansions);
-        if (!options.exact) {
+        if (!options.tiling.for_gpu) {
+            run("fuse expansions", fuse_expansions);
+        }
+        if (!options.exact && !options.tiling.for_gpu) {
             run("scale weights instead", scale_weights_instead);
         }
         if (options.tiling.weights != blocking::WeightFormat::kFloat32) {

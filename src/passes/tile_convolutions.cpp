@@ -121,14 +121,15 @@ TiledConv tiled(Builder& builder, const Conv& conv, const Value& result, bool ex
     tiled.channels = conv.weights->dim(1).value();
     tiled.filters = conv.weights->dim(0).value() / conv.groups;
     tiled.finish = conv.finish;
-    tiled.parts = parts_of(conv.input, tiled.channels * conv.groups);
+    const i64 channels = tiled.channels * conv.groups;
+    tiled.parts = options.for_gpu ? std::vector{part_of(conv.input, channels, false)} : parts_of(conv.input, channels);
 
     const LayerChoice choice =
         options.choose(builder.name(), fmt::format("conv {} weights {} strides {} dilations {}",
                                                    tuning_text(conv.input->shape()), tuning_text(conv.weights->shape()),
                                                    join(conv.window.strides, "x"), join(conv.window.dilations, "x")));
     const Tensor* constant = constant_of(conv.weights);
-    tiled.tile = exact || constant == nullptr ? 0 : best_winograd_tile(tiled, choice);
+    tiled.tile = exact || options.for_gpu || constant == nullptr ? 0 : best_winograd_tile(tiled, choice);
     tiled.block_percent = choice.block_percent;
     if (tiled.tile != 0) {
         tiled.method = ConvMethod::kWinograd;

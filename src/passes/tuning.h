@@ -20,6 +20,8 @@ struct LayerChoice {
 
 struct TilingOptions {
     blocking::WeightFormat weights = blocking::WeightFormat::kFloat32;
+    /// Only what a GPU has kernels for: no Winograd, and one input for each convolution.
+    bool for_gpu = false;
     /// Asked for each layer. `shape` holds all that its speed depends on, so a choice suits every layer with that text.
     std::function<LayerChoice(const std::string& node, const std::string& shape)> choose =
         [](const std::string&, const std::string&) { return LayerChoice(); };

@@ -39,10 +39,10 @@ GpuOptions parse_gpu_options(const std::string& devices, const std::string& prec
     for (std::size_t start = 0; !devices.empty() && start <= devices.size();) {
         const std::string word = devices.substr(start, devices.find(',', start) - start);
         if (word != "cpu" && word != "cuda" && word != "opencl") {
-            fail<UsageError>("cannot compile for --device {}; give some of cpu,cuda,opencl{}", in_quotes(word),
-                             word.find(':') != std::string::npos || word == "auto"
-                                 ? ", and choose among the devices when the model is loaded"
-                                 : "");
+            fail("cannot compile for --device {}; give some of cpu,cuda,opencl{}", in_quotes(word),
+                 word.find(':') != std::string::npos || word == "auto"
+                     ? ", and choose among the devices when the model is loaded"
+                     : "");
         }
         options.cuda = options.cuda || word == "cuda";
         options.opencl = options.opencl || word == "opencl";

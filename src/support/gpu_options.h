@@ -25,7 +25,7 @@ struct GpuOptions {
     int least_capability() const { return precision == Precision::kTensorFloat32 ? 80 : 75; }
 };
 
-/// From the texts of `--device` and `--precision`, which may be empty. Throws `UsageError`.
+/// From the texts of `--device` and `--precision`, which may be empty. Throws `Error`.
 GpuOptions parse_gpu_options(const std::string& devices, const std::string& precision = "");
 
 /// Kernels in the language of kernels/gpu/portable.h, which may include embedded files. The library gets them as the

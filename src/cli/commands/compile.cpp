@@ -13,7 +13,6 @@ namespace {
 struct CompileArguments {
     std::vector<Path> models;
     CompileOptions request;
-    std::string device = "cpu";
     CompileFlags flags;
     TuneFlags tuning;
     bool json = false;
@@ -23,8 +22,11 @@ i64 size_of(const Path& file) { return static_cast<i64>(std::filesystem::file_si
 
 void print_summary(const CompileResult& result, double seconds) {
     const Json description = Json::parse(result.description);
+    std::vector<std::string> processors = description["instruction_sets"];
+    const std::vector<std::string> devices = description["devices"];
+    processors.insert(processors.end(), devices.begin() + 1, devices.end());
     print_line(fmt::format("Compiled for {} ({}) in {:.1f} s:", description["target"].get<std::string>(),
-                           join(description["instruction_sets"].get<std::vector<std::string>>()), seconds));
+                           join(processors), seconds));
     std::vector<Row> files;
     for (const Path& file : result.files) {
         files.push_back({to_utf8(file), byte_text(size_of(file))});
@@ -40,10 +42,6 @@ void print_summary(const CompileResult& result, double seconds) {
 }
 
 void compile(const CompileArguments& arguments) {
-    if (arguments.device != "cpu") {
-        fail("this release has no code for --device {}; leave the option out to compile for the CPU",
-             in_quotes(arguments.device));
-    }
     const auto start = std::chrono::steady_clock::now();
     CompileFlags flags = arguments.flags;
     if (arguments.tuning.enabled) {
@@ -81,7 +79,7 @@ Command compile_command() {
          Need::kRequired},
         {"--target", "OS-ARCH", &request.target, "Such as windows-x64; default: what the output's extension implies"},
         {"--name", "NAME", &request.name, "The prefix of the C functions; default: the output's stem"},
-        {"--device", "LIST", &arguments->device, "Where the library can run; default: cpu"},
+        {"--device", "LIST", &arguments->flags.devices, "Also cuda, opencl or both; the CPU's code is always there"},
         {"--embed-limit", "BYTES", &request.embed_limit,
          "Larger weights go to a file beside the library; default: 1.9 GB"},
         {"--sanitize", "address|thread", &request.sanitizer,

@@ -1,5 +1,6 @@
 #include "cli/compile_flags.h"
 #include "cli/description.h"
+#include "support/error.h"
 
 namespace ingot::cli {
 namespace {
@@ -10,14 +11,36 @@ struct InspectArguments {
     bool json = false;
 };
 
-void print_layers(const Json& layers) {
+void print_layers(const Json& layers, bool placed) {
     std::vector<Row> rows = {{"#", "layer", "kernel", "result", "MFLOP"}};
+    if (placed) {
+        rows.back().emplace_back("place");
+    }
     for (const Json& layer : layers) {
         const Json& operations = layer["operations"];
         rows.push_back({std::to_string(rows.size() - 1), layer["name"], layer["kernel"], layer["result"],
                         operations.is_number() ? fmt::format("{:.2f}", operations.get<double>() / 1e6) : "?"});
+        if (placed) {
+            rows.back().push_back(layer["place"]);
+        }
     }
-    print_table("rlllr", rows);
+    print_table(placed ? "rlllrl" : "rlllr", rows);
+}
+
+void print_gpu_schedule(const Json& gpu) {
+    std::map<std::string, i64> counts;
+    for (const Json& layer : gpu["layers"]) {
+        ++counts[layer["place"]];
+    }
+    print_line("\nOn a GPU");
+    print_table("ll", {{"weights", byte_text(gpu["weight_bytes"])},
+                       {"memory", byte_text(gpu["arena_bytes"]) + ", besides dynamic sizes"},
+                       {"kernels on the device", std::to_string(counts["device"])},
+                       {"kernels on the host", std::to_string(counts["host"])},
+                       {"transfers", fmt::format("{}, besides outputs", counts["transfer"])},
+                       {"CUDA graphs", gpu["replays"].dump()}});
+    print_line();
+    print_layers(gpu["layers"], true);
 }
 
 void print_model(const Json& model) {
@@ -32,12 +55,24 @@ void print_model(const Json& model) {
     }
     print_table("ll", facts);
     print_line();
-    print_layers(model["layers"]);
+    print_layers(model["layers"], false);
+    if (!model["gpu"].is_null()) {
+        print_gpu_schedule(model["gpu"]);
+    }
+}
+
+std::string devices_text(const Json& description) {
+    const std::string precision = description["precision"];
+    return join(description["devices"].get<std::vector<std::string>>()) +
+           (precision != "f32" ? fmt::format("; tensor cores in {}", precision) : "");
 }
 
 void inspect(const InspectArguments& arguments) {
     const LibraryOrModel source(arguments.file, arguments.flags);
     source.refuse_sizes_for_library(arguments.flags);
+    if (!source.is_temporary() && !arguments.flags.devices.empty()) {
+        fail<UsageError>("a library shows all the devices that it was compiled for; --device is for a model");
+    }
     Json description = read_description(source.library());
     description["file_bytes"] = std::filesystem::file_size(source.library());
     if (arguments.json) {
@@ -48,6 +83,7 @@ void inspect(const InspectArguments& arguments) {
     print_table("ll", {{"compiler", "Ingot " + description["compiler_version"].get<std::string>()},
                        {"target", description["target"]},
                        {"instruction sets", join(description["instruction_sets"].get<std::vector<std::string>>())},
+                       {"devices", devices_text(description)},
                        {"library", byte_text(description["file_bytes"])},
                        {"weights", byte_text(description["weight_bytes"])}});
     for (const Json& model : description["models"]) {
@@ -61,6 +97,7 @@ Command inspect_command() {
     const auto arguments = std::make_shared<InspectArguments>();
     const Options own = {
         {"file", "LIBRARY|MODEL", &arguments->file, "A library for any target, or an ONNX model", Need::kRequired},
+        {"--device", "LIST", &arguments->flags.devices, "For a model: also show how it runs on cuda or opencl"},
         json_option(arguments->json),
     };
     return {.name = "inspect",

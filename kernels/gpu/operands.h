@@ -1,0 +1,155 @@
+// How products and convolutions read their two operands.
+#pragma once
+
+#include "kernels/gpu/portable.h"
+
+/// How a window moves along one axis of an image.
+typedef struct {
+    i32 input;
+    i32 output;
+    i32 taps;
+    i32 stride;
+    i32 dilation;
+    i32 pad;
+    u8 padded;  // some window reaches past an end
+    i64 input_stride;
+} WindowAxis;
+
+/// The left matrix of a convolution, which is never stored: a row is the window of one pixel of the result, and its
+/// depth runs through the taps and the channels. In a plain product each row is an image of one pixel.
+typedef struct {
+    GPU_GLOBAL const float* data;
+    i64 image_stride;
+    WindowAxis y;
+    WindowAxis x;
+    i32 channels;
+    i64 channel_stride;
+    u8 planar;    // the taps are innermost in the depth, and not the channels
+    u8 in_quads;  // four steps of the depth are an aligned float4
+} Windows;
+
+/// Where one window starts.
+typedef struct {
+    i64 offset;
+    i32 y;
+    i32 x;
+} Corner;
+
+/// The step from there to one of its elements.
+typedef Corner Reach;
+
+GPU_FUNCTION Corner corner_of(const Windows* windows, i32 row) {
+    const u32 line = (u32)row / (u32)windows->x.output;
+    const u32 image = line / (u32)windows->y.output;
+    Corner corner;
+    corner.y = (i32)(line - image * windows->y.output) * windows->y.stride - windows->y.pad;
+    corner.x = (i32)(row - line * windows->x.output) * windows->x.stride - windows->x.pad;
+    corner.offset =
+        image * windows->image_stride + corner.y * windows->y.input_stride + corner.x * windows->x.input_stride;
+    return corner;
+}
+
+GPU_FUNCTION Reach reach_of_tap(const Windows* windows, u32 tap, u32 channel) {
+    Reach reach;
+    reach.y = (i32)(tap / (u32)windows->x.taps) * windows->y.dilation;
+    reach.x = (i32)(tap % (u32)windows->x.taps) * windows->x.dilation;
+    reach.offset =
+        reach.y * windows->y.input_stride + reach.x * windows->x.input_stride + channel * windows->channel_stride;
+    return reach;
+}
+
+GPU_FUNCTION Reach reach_of(const Windows* windows, u32 depth) {
+    const u32 taps = windows->y.taps * windows->x.taps;
+    if (windows->planar || taps == 1) {
+        return reach_of_tap(windows, depth % taps, depth / taps);
+    }
+    return reach_of_tap(windows, depth / (u32)windows->channels, depth % (u32)windows->channels);
+}
+
+GPU_FUNCTION u8 is_on_image(const Windows* windows, Corner corner, Reach reach) {
+    return (!windows->y.padded || (u32)(corner.y + reach.y) < (u32)windows->y.input) &
+           (!windows->x.padded || (u32)(corner.x + reach.x) < (u32)windows->x.input);
+}
+
+GPU_FUNCTION float window_element(const Windows* windows, Corner corner, i32 depth, i32 last) {
+    const Reach reach = reach_of(windows, depth);
+    return (depth < last) & is_on_image(windows, corner, reach) ? windows->data[corner.offset + reach.offset] : 0.0F;
+}
+
+/// Four steps of the depth. Those from `last` on are zero.
+GPU_FUNCTION float4 window_quad(const Windows* windows, Corner corner, i32 depth, i32 last) {
+    float4 quad = 0.0F;
+    if (windows->in_quads) {
+        const Reach reach = reach_of(windows, depth);
+        if ((depth < last) & is_on_image(windows, corner, reach)) {
+            quad = *(GPU_GLOBAL const float4*)(windows->data + (corner.offset + reach.offset));
+        }
+    } else {
+        quad.x = window_element(windows, corner, depth, last);
+        quad.y = window_element(windows, corner, depth + 1, last);
+        quad.z = window_element(windows, corner, depth + 2, last);
+        quad.w = window_element(windows, corner, depth + 3, last);
+    }
+    return quad;
+}
+
+/// `WeightFormat` in kernels/blocking.h.
+enum { kFloatWeights, kHalfWeights, kBfloatWeights, kByteWeights };
+
+/// The right matrix, packed as the CPU has it so that a library holds one copy: panels of `[depth][16]`.
+typedef struct {
+    GPU_GLOBAL const char* data;
+    i64 offset;  // in elements
+    i32 depth;
+    i32 format;
+    GPU_GLOBAL const float* scales;  // of bytes: one for each column of each panel
+} Panels;
+
+/// For a finite number.
+GPU_FUNCTION float widened_half(u32 bits) {
+    const u32 magnitude = bits & 0x7FFFU;
+    const float size =
+        magnitude < 0x400U ? (float)magnitude * 0x1p-24F : float_of_bits((magnitude << 13) + (112 << 23));
+    return (bits & 0x8000U) != 0 ? -size : size;
+}
+
+/// Four columns, from a multiple of four on.
+GPU_FUNCTION float4 panel_quad(const Panels* panels, i32 depth, u32 column) {
+    const i64 panel = panels->offset + (i64)(column / 16) * panels->depth * 16;
+    const i64 position = panel + (i64)depth * 16 + column % 16;
+    GPU_GLOBAL const u32* const words = (GPU_GLOBAL const u32*)panels->data;
+    float4 quad;
+    if (panels->format == kFloatWeights) {
+        quad = *(GPU_GLOBAL const float4*)((GPU_GLOBAL const float*)panels->data + position);
+    } else if (panels->format == kByteWeights) {
+        const u32 bytes = words[position >> 2];
+        quad.x = (float)(i8)bytes;
+        quad.y = (float)(i8)(bytes >> 8);
+        quad.z = (float)(i8)(bytes >> 16);
+        quad.w = (float)(i8)(bytes >> 24);
+        quad *= *(GPU_GLOBAL const float4*)(panels->scales + panels->offset / panels->depth + column);
+    } else {
+        const u32 low = words[position >> 1];
+        const u32 high = words[(position >> 1) + 1];
+        const u8 is_half = panels->format == kHalfWeights;
+        quad.x = is_half ? widened_half(low) : float_of_bits(low << 16);
+        quad.y = is_half ? widened_half(low >> 16) : float_of_bits(low & 0xFFFF0000U);
+        quad.z = is_half ? widened_half(high) : float_of_bits(high << 16);
+        quad.w = is_half ? widened_half(high >> 16) : float_of_bits(high & 0xFFFF0000U);
+    }
+    return quad;
+}
+
+/// One element of a depthwise convolution, whose float panels have the taps as their depth.
+GPU_FUNCTION float depthwise_sum(const Windows* windows, GPU_GLOBAL const float* panels, i32 pixel, u32 channel) {
+    const Corner corner = corner_of(windows, pixel);
+    const i32 taps = windows->y.taps * windows->x.taps;
+    GPU_GLOBAL const float* const weights = panels + ((i64)(channel / 16) * taps * 16 + channel % 16);
+    float sum = 0;
+    _Pragma("unroll 9") for (i32 tap = 0; tap < taps; ++tap) {
+        const Reach reach = reach_of_tap(windows, tap, channel);
+        const float input = is_on_image(windows, corner, reach) ? windows->data[corner.offset + reach.offset] : 0.0F;
+        sum = input * weights[tap * 16] + sum;
+    }
+    return sum;
+}

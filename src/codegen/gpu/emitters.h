@@ -1,0 +1,31 @@
+// An emitter turns one node into launches on the device. emitters.cpp has the table.
+#pragma once
+
+#include "codegen/gpu/gpu_writer.h"
+
+namespace ingot::gpu {
+
+/// Of a block in which each thread has an element.
+constexpr i64 kThreads = 256;
+/// Enough to keep a large GPU busy: the 132 multiprocessors of an H100, with 16 warps each.
+constexpr i64 kThreadsToFill = 132 * 512;
+
+/// Whether `emit_node` can do the node, with kernels that every device accepts.
+bool has_kernel(const Node& node);
+GpuWork emit_node(const Node& node);
+
+GpuWork emit_map(const Node& node);
+GpuWork emit_reduce(const Node& node);
+GpuWork emit_normalize_rows(const Node& node);
+GpuWork emit_attention(const Node& node);
+/// One launch for each part, in order.
+GpuWork emit_concat(const Node& node);
+GpuWork emit_scatter(const Node& node);
+GpuWork emit_tiled_conv(const Node& node);
+GpuWork emit_tiled_product(const Node& node);
+
+/// Writes the statements that store one element of the node's result: `epilogue`, with `value` as its accumulator.
+void write_result(GpuWriter& out, const Node& node, const Expr& epilogue, const Shape& indices, DType value_type,
+                  const std::string& value);
+
+}  // namespace ingot::gpu
