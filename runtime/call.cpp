@@ -88,7 +88,7 @@ public:
                 return gpu::execute(*instance_, inputs, outputs, {.profiler = profiler_, .stream = stream_}, status_);
             }
         }
-        const bool done = accept_inputs(*instance_, inputs, status_) && follow_schedule(inputs) &&
+        const bool done = accept_inputs(*instance_, inputs, status_) && follow_schedule(inputs, outputs) &&
                           deliver_outputs(*instance_, outputs, status_);
         instance_->heap.release_unkept();
         return done;
@@ -109,7 +109,8 @@ public:
     }
 
 private:
-    bool follow_schedule(const ingot_value* inputs) {
+    bool follow_schedule(const ingot_value* inputs, const ingot_value* outputs) {
+        offer_outputs(*instance_, inputs, outputs);
         Run run(*instance_, inputs, profiler_, status_);
         instance_->pool.set_running(true);
         const bool done = instance_->program->schedule(run);

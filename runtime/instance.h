@@ -13,6 +13,7 @@ struct Output {
     i64* shape = nullptr;
     void* lent_memory = nullptr;  // what the caller got from the last run
     i64* lent_shape = nullptr;
+    const ingot_tensor* offered = nullptr;  // the caller's, if the run under way may compute straight into it
 };
 
 /// Starts the pool afresh, for a new instance or in the child of a fork. False if a thread could not be started.

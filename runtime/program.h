@@ -64,10 +64,12 @@ public:
 
     void* input(i32 index) const;
     i64 input_size(i32 index, i32 axis) const;
-    /// Takes over `memory`, which came from `acquire`.
+    /// Takes over `memory`, which came from `acquire` or `acquire_output`.
     void set_output(i32 index, void* memory, List<i64> shape);
 
     bool acquire(void*& memory, i64 element_bytes, List<i64> shape);
+    /// Gives the caller's memory for that output where it can, and otherwise acquires some.
+    bool acquire_output(i32 index, void*& memory, i64 element_bytes, List<i64> shape);
     /// Makes room for a larger shape, keeping the first `used_bytes`. Capacity doubles, so appending takes linear time.
     bool grow(void*& memory, i64 used_bytes, i64 element_bytes, List<i64> shape);
     static void release(void* memory);

@@ -68,6 +68,17 @@ bool Run::acquire(void*& memory, i64 element_bytes, List<i64> shape) {
     return count_bytes(element_bytes, shape, bytes) && acquire_bytes(memory, bytes);
 }
 
+bool Run::acquire_output(i32 index, void*& memory, i64 element_bytes, List<i64> shape) {
+    i64 bytes = 0;
+    INGOT_TRY(count_bytes(element_bytes, shape, bytes))
+    const ingot_tensor* offered = instance_.outputs[index].offered;
+    if (offered == nullptr || bytes_of(*offered) != bytes) {
+        return acquire_bytes(memory, bytes);
+    }
+    memory = static_cast<char*>(offered->data) + offered->byte_offset;
+    return true;
+}
+
 bool Run::grow(void*& memory, i64 used_bytes, i64 element_bytes, List<i64> shape) {
     i64 bytes = 0;
     INGOT_TRY(count_bytes(element_bytes, shape, bytes))

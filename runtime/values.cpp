@@ -98,6 +98,16 @@ private:
 
 char* data_of(const ingot_tensor& tensor) { return static_cast<char*>(tensor.data) + tensor.byte_offset; }
 
+bool is_callers(const ingot_instance& instance, const ingot_tensor& output) {
+    return output.data != nullptr && !instance.heap.contains(output.data);
+}
+
+bool overlap(const ingot_tensor& a, const ingot_tensor& b) {
+    const u64 distance =
+        (reinterpret_cast<u64>(b.data) + b.byte_offset) - (reinterpret_cast<u64>(a.data) + a.byte_offset);
+    return distance < static_cast<u64>(bytes_of(a)) || -distance < static_cast<u64>(bytes_of(b));
+}
+
 template <class T>
 bool allocate(ingot_instance& instance, i64 count, T*& memory, Status& status) {
     memory = count <= kLargestExtent ? static_cast<T*>(instance.heap.acquire(count * i64{sizeof(T)})) : nullptr;
@@ -209,13 +219,13 @@ public:
         if (port_.kind == INGOT_SEQUENCE) {
             return list_items(status);
         }
-        return !is_present() || !is_callers() ||
+        return !is_present() || !is_callers(instance_, value_.tensor) ||
                TensorCheck("output", port_, status).accepts(value_.tensor, part(kData).shape);
     }
 
     void deliver() {
         Output& data = part(kData);
-        const bool in_place = port_.kind == INGOT_TENSOR && is_callers();
+        const bool in_place = port_.kind == INGOT_TENSOR && is_callers(instance_, value_.tensor);
         if (!is_present()) {
             value_.kind = INGOT_NONE;
         } else if (port_.kind == INGOT_SEQUENCE) {
@@ -224,7 +234,9 @@ public:
                       .item_count = static_cast<size_t>(part(kTable).shape[0])};
         } else if (in_place) {
             value_.kind = INGOT_TENSOR;
-            __builtin_memcpy(data_of(value_.tensor), data.memory, bytes_of(value_.tensor));
+            if (data.memory != data_of(value_.tensor)) {
+                __builtin_memcpy(data_of(value_.tensor), data.memory, bytes_of(value_.tensor));
+            }
         } else {
             __builtin_memcpy(data.lent_shape, data.shape, port_.ndim * sizeof(i64));
             value_ = tensor_value(data.memory, port_.ndim, data.lent_shape);
@@ -242,7 +254,6 @@ private:
     }
 
     bool is_present() const { return port_.optional == 0 || *static_cast<const bool*>(part(kFlag).memory); }
-    bool is_callers() const { return value_.tensor.data != nullptr && !instance_.heap.contains(value_.tensor.data); }
 
     ingot_value tensor_value(void* data, i64 rank, i64* shape) const {
         return {.kind = INGOT_TENSOR,
@@ -305,6 +316,31 @@ bool accept_inputs(ingot_instance& instance, const ingot_value*& inputs, Status&
     }
     inputs = plain ? inputs : InputPacker(instance, status).pack(inputs);
     return plain || inputs != nullptr;
+}
+
+void offer_outputs(ingot_instance& instance, const ingot_value* inputs, const ingot_value* outputs) {
+    const ingot_model& model = *instance.program->model;
+    const auto is_filled_in_place = [&](size_t index) {
+        return model.outputs[index].kind == INGOT_TENSOR && is_callers(instance, outputs[index].tensor);
+    };
+    // If one is unusable the run will fail, and should leave the others as they are.
+    bool usable = true;
+    for (size_t index = 0; index < model.output_count; ++index) {
+        Status unreported(nullptr);
+        usable = usable && (!is_filled_in_place(index) ||
+                            check_tensor("output", model.outputs[index], outputs[index].tensor, unreported));
+    }
+    for (size_t index = 0; index < model.output_count; ++index) {
+        const ingot_tensor& tensor = outputs[index].tensor;
+        bool apart = usable && is_plain_tensor(model.outputs[index]) && is_filled_in_place(index);
+        for (size_t other = 0; apart && other < model.input_count; ++other) {
+            apart = !overlap(tensor, inputs[other].tensor);
+        }
+        for (size_t other = 0; apart && other < model.output_count; ++other) {
+            apart = other == index || !is_filled_in_place(other) || !overlap(tensor, outputs[other].tensor);
+        }
+        instance.outputs[index].offered = apart ? &tensor : nullptr;
+    }
 }
 
 bool deliver_outputs(ingot_instance& instance, ingot_value* outputs, Status& status) {

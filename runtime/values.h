@@ -10,6 +10,9 @@ inline bool is_plain_tensor(const ingot_port& port) { return port.kind == INGOT_
 /// Checks the inputs, and points `inputs` at their slots. What it adds on the heap is not kept.
 bool accept_inputs(ingot_instance& instance, const ingot_value*& inputs, Status& status);
 
+/// Lets the schedule compute into those of the caller's outputs that overlap no input and no other output.
+void offer_outputs(ingot_instance& instance, const ingot_value* inputs, const ingot_value* outputs);
+
 /// Hands over all that the schedule has made or, after an error, nothing. It keeps what the caller then points at.
 bool deliver_outputs(ingot_instance& instance, ingot_value* outputs, Status& status);
 

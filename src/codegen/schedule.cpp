@@ -87,6 +87,9 @@ public:
     }
 
     Schedule write() {
+        for (i64 index = 0; index < length(model_.outputs); ++index) {
+            output_numbers_[without_reshapes(model_.graph->results()[index])] = index;
+        }
         bind_inputs();
         check_early();
         write_graph(*model_.graph);
@@ -306,6 +309,17 @@ private:
         }
     }
 
+    void acquire_result(Value* value) {
+        const auto output = output_numbers_.find(value);
+        if (output == output_numbers_.end()) {
+            acquire(value, value->shape());
+            return;
+        }
+        const std::string sizes = list(value->shape());
+        out_.line("INGOT_TRY(run.acquire_output({}, {}, {}, {}))", output->second, address(value),
+                  byte_width(value->dtype()), sizes);
+    }
+
     void write_node(const Node& node) {
         if (is_silent(node)) {
             return;
@@ -370,7 +384,7 @@ private:
                       list(node.result()->shape()));
         } else {
             for (Value* result : node.results()) {
-                acquire(result, result->shape());
+                acquire_result(result);
             }
         }
         // The first launch of a concatenation copies its first part.
@@ -508,6 +522,7 @@ private:
     std::unordered_map<Size, std::string> computed_;  // atoms whose slots are sure to be filled at this point
     Shape computed_order_;
     std::unordered_map<const Value*, std::string> addresses_;
+    std::unordered_map<const Value*, i64> output_numbers_;
     std::unordered_map<std::string, i64> kernel_numbers_;
     std::unordered_set<const Node*> checked_;
     std::unordered_map<const Value*, i64> input_slots_;

@@ -92,6 +92,28 @@ def test_out_is_written_in_place(adder):
     assert_same([total, square], [X + 1, Y * Y], tolerance=0)
 
 
+def test_shared_memory_is_read_and_written_without_a_copy():
+    def private_bytes():
+        return int(Path("/proc/self/status").read_text().split("RssAnon:")[1].split()[0]) * 1024
+
+    loaded = ingot.load(build(model([node("Neg", "x", "y")], [value("x", ["n"])], "y")))
+    memory = SharedMemory(create=True, size=32 << 20)
+    memory.unlink()
+    x, y = np.ndarray((2, 4 << 20), np.float32, memory.buf)
+    x[:] = 3
+    before = private_bytes()
+    loaded.run({"x": x}, out=[y])
+    assert private_bytes() - before < y.nbytes / 4
+    assert (y == -3).all()
+
+
+def test_out_may_overlap_an_input():
+    square = np.arange(90_000, dtype=np.float32).reshape(300, 300)
+    wanted = [square.T.copy(), -square]
+    source = model([node("Transpose", "x", "y"), node("Neg", "x", "z")], {"x": square}, "y z")
+    assert_same(ingot.load(build(source)).run({"x": square}, out={"y": square}), wanted, tolerance=0)
+
+
 @pytest.mark.parametrize(
     ("feeds", "out", "words"),
     [
