@@ -79,32 +79,42 @@ double estimated_cycles(const Problem& problem, const Plan& plan) {
     const auto rows = static_cast<double>(plan.tile.rows);
     const auto columns = static_cast<double>(plan.tile.columns);
     const auto threads = static_cast<double>(plan.tile.threads);
-    // Sizes that are not known are guessed first, because the quotients of guesses are better than guessed quotients.
     const double parts = estimate(plan.parts);
     const double blocks = estimate(product(plan.grid(problem)));
     const double steps = std::ceil(std::min(estimate(plan.share), estimate(problem.depth)) / kStep) + 1;
     const double arithmetic = rows * columns / kMultiplyAdds;
     const double staged = ((rows * columns / 4) + (4 * threads)) / kSharedFloats;
-    const double step = kStep * std::max({arithmetic + (staged / 2), (rows + columns) / kCachedFloats});
+    const double step = kStep * std::max(arithmetic + (staged / 2), (rows + columns) / kCachedFloats);
     const double own = steps * std::max(std::ceil(blocks / kMultiprocessors) * step, kLatency);
     const double sums = parts * estimate(problem.batches * problem.rows * problem.columns);
     return own + (parts > 1 ? kLaunch + (2 * sums / (kMultiprocessors * kCachedFloats)) : 0);
 }
 
-Plan choose_plan(const Problem& problem) {
-    Problem guess = problem;
-    for (Size* size : {&guess.batches, &guess.rows, &guess.columns, &guess.depth}) {
-        *size = static_cast<i64>(std::clamp(estimate(*size), 1.0, 0x1p15 * (size == &guess.rows ? 512 : 1)));
-    }
+Plan best_plan(const Problem& problem, std::span<const Tile> tiles) {
     std::vector<Plan> plans;
-    for (const Tile& tile : kTiles) {
-        plans.insert(plans.end(), {plan_with(guess, tile, false), plan_with(guess, tile, true)});
+    for (const Tile& tile : tiles) {
+        plans.insert(plans.end(), {plan_with(problem, tile, false), plan_with(problem, tile, true)});
     }
-    const Plan best = std::ranges::min(plans, {}, [&](const Plan& plan) { return estimated_cycles(guess, plan); });
-    // Rows that are not known may be few. If they are, splitting repays its launch once the depth is long.
-    constexpr i64 kLongDepth = 256;
-    const bool may_be_few = !problem.rows.is_constant() && guess.depth.value() > kLongDepth;
-    return plan_with(problem, best.tile, best.parts != 1 || may_be_few);
+    return std::ranges::min(plans, {}, [&](const Plan& plan) { return estimated_cycles(problem, plan); });
+}
+
+/// The tile is chosen for a guess at the sizes that are not known, and the split is then left to each run.
+Plan choose_plan(const Problem& problem) {
+    constexpr i64 kLongDepth = 256;  // from here on a split can repay its second launch
+    Problem guess = problem;
+    for (Size* size : {&guess.batches, &guess.columns, &guess.depth}) {
+        *size = static_cast<i64>(std::clamp(estimate(*size), 1.0, size->is_constant() ? 0x1p31 : 0x1p12));
+    }
+    guess.rows = static_cast<i64>(std::clamp(estimate(problem.rows), 1.0, 0x1p24));
+    if (problem.rows.is_constant()) {
+        const Plan best = best_plan(guess, kTiles);
+        return plan_with(problem, best.tile, best.parts != 1);
+    }
+    // Only an image's pixels are sure to be many. A batch or a sequence may be short, and waste most of the tallest
+    // tile.
+    const bool many = !problem.y.output.is_constant() && !problem.x.output.is_constant();
+    const Tile tile = best_plan(guess, std::span(kTiles).subspan(many ? 0 : 1)).tile;
+    return plan_with(problem, tile, guess.depth.value() > kLongDepth);
 }
 
 bool is_in_quads(const Problem& problem) {

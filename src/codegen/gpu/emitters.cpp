@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "ir/detection_operations.h"
 #include "ir/operations.h"
 
 namespace ingot::gpu {
@@ -13,6 +14,7 @@ const std::map<std::string_view, GpuWork (*)(const Node&)> kEmitters = {
     {"concat", emit_concat},
     {"map", emit_map},
     {"normalize_rows", emit_normalize_rows},
+    {"pool_regions", emit_pool_regions},
     {"reduce", emit_reduce},
     {"scatter", emit_scatter},
     {"tiled_conv", emit_tiled_conv},
@@ -38,11 +40,12 @@ bool uses_float64(const Node& node) {
     return finder.found || node.result()->dtype() == DType::kF64;
 }
 
-/// Updates that build on each other must be made in order.
-bool accumulates(const Node& node) {
-    const auto* scatter = node.as<Scatter>();
-    return scatter != nullptr &&
-           has_part(scatter->update, [](const Expr& part) { return part.kind() == Expr::Kind::kAccumulator; });
+bool is_variant_without_kernel(const Node& node) {
+    if (const auto* scatter = node.as<Scatter>()) {  // updates that build on each other must be made in order
+        return has_part(scatter->update, [](const Expr& part) { return part.kind() == Expr::Kind::kAccumulator; });
+    }
+    const auto* pool = node.as<PoolRegions>();
+    return pool != nullptr && pool->method != PoolRegions::Method::kMeanOfSamples;
 }
 
 /// OpenCL promises 1024 bytes of parameters, and a buffer takes two words there.
@@ -54,7 +57,7 @@ bool has_room_for_parameters(const GpuLaunch& launch) {
 }  // namespace
 
 bool has_kernel(const Node& node) {
-    return kEmitters.contains(node.operation().name()) && !uses_float64(node) && !accumulates(node) &&
+    return kEmitters.contains(node.operation().name()) && !uses_float64(node) && !is_variant_without_kernel(node) &&
            std::ranges::all_of(gpu::emit_node(node).launches, has_room_for_parameters);
 }
 

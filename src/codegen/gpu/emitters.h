@@ -21,6 +21,7 @@ GpuWork emit_attention(const Node& node);
 /// One launch for each part, in order.
 GpuWork emit_concat(const Node& node);
 GpuWork emit_scatter(const Node& node);
+GpuWork emit_pool_regions(const Node& node);
 GpuWork emit_tiled_conv(const Node& node);
 GpuWork emit_tiled_product(const Node& node);
 
