@@ -120,16 +120,26 @@ GPU_FUNCTION void add_values(const Matrix* values, i32 first_key, i32 first_colu
 /// NaN if a plain softmax would give this query such weights, and otherwise zero.
 GPU_FUNCTION float sample_weight(const Attended* attended) { return 0.0F / attended->total; }
 
-/// Stores this thread's share of `columns` columns of its query's result.
-GPU_FUNCTION void save_attended(const Attended* attended, u8 dropped, GPU_GLOBAL float* output, i32 columns) {
+/// Weights of zero still turn an infinite value into NaN.
+GPU_FUNCTION float sum_without_weights(const Matrix* values, i32 column) {
+    float sum = 0;
+    _Pragma("nounroll") for (i32 key = 0; key < values->rows; ++key) {
+        sum += 0.0F * values->data[key * values->row_stride + column * values->column_stride];
+    }
+    return sum;
+}
+
+/// Stores this thread's share of its query's row of the result. If `dropped`, all the query's weights are zero.
+GPU_FUNCTION void save_attended(const Attended* attended, const Matrix* values, i32 first_column, u8 dropped,
+                                GPU_GLOBAL float* output) {
     const float4 low = attended->low_sums;
     const float4 high = attended->high_sums;
     const float sums[8] = {low.x, low.y, low.z, low.w, high.x, high.y, high.z, high.w};
     const float factor = 1.0F / attended->total;
     GPU_UNROLL for (i32 number = 0; number < 8; ++number) {
-        const i32 column = (thread_index() % kTeam + number / 4 * kTeam) * 4 + number % 4;
-        if (column < columns) {
-            output[column] = dropped ? 0.0F : sums[number] * factor;
+        const i32 column = first_column + (thread_index() % kTeam + number / 4 * kTeam) * 4 + number % 4;
+        if (column < values->columns) {
+            output[column] = dropped || values->rows == 0 ? sum_without_weights(values, column) : sums[number] * factor;
         }
     }
 }

@@ -311,7 +311,7 @@ private:
 
     void acquire_result(Value* value) {
         const auto output = output_numbers_.find(value);
-        if (output == output_numbers_.end()) {
+        if (output == output_numbers_.end() || on_device(value)) {
             acquire(value, value->shape());
             return;
         }

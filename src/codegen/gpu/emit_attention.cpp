@@ -59,8 +59,8 @@ GpuWork emit_attention(const Node& node) {
     out.name_accumulator(DType::kF32, "sample_weight(&attended)");
     const std::string dropped = out.expression(attention.drops);
     const std::string position = out.size(attention.output.offset + query * attention.output.row_stride);
-    out.line("save_attended(&attended, keys.rows == 0 || {}, {} + {} + first_column, values.columns - first_column);",
-             dropped, out.output(node.result()), position);
+    out.line("save_attended(&attended, &values, first_column, {}, {} + {});", dropped, out.output(node.result()),
+             position);
     out.close();
     const Size scores = product(attention.heads) * attention.query_count * attention.key_count;
     return {.launches = {out.finish(product(grid), scores * 2 * (attention.depth + attention.width))}};
