@@ -17,7 +17,7 @@ export OPENVINO_TELEMETRY_OPTOUT := 1
 MAKEFLAGS += --no-print-directory
 
 .PHONY: build configure setup demo test test-tools test-packages lint check-format tidy ruff mypy format \
-	test-cpp test-python test-install bench bench-kernels test-windows dist clean
+	test-cpp test-python test-install bench bench-scenarios bench-kernels test-windows dist clean
 
 build: configure
 	cmake --build $(BUILD) --parallel $(shell getconf _NPROCESSORS_ONLN)
@@ -85,6 +85,9 @@ test-install: setup
 bench: build test-packages
 	scripts/setup.sh bench-packages $(VENV)
 	PYTHONPATH=$(SITE) $(BIN)/python benchmarks/compare.py $(BUILD)/bench $(BENCH_FLAGS) --chart docs/speed.svg
+
+bench-scenarios: bench
+	PYTHONPATH=$(SITE) $(BIN)/python benchmarks/scenarios.py $(BUILD)/bench
 
 bench-kernels: setup test-tools
 	mkdir -p $(BUILD)

@@ -255,6 +255,22 @@ static void host_allocator_is_used_and_may_fail(void) {
     CHECK(failures >= 2);
 }
 
+static void a_warm_run_allocates_nothing(void) {
+    static Ration ration = {.allowed = 100};
+    const ingot_model_api* api = api_of(load(path));
+    const ingot_allocator allocator = {allocate, release, &ration};
+    ingot_instance* instance;
+    CHECK(create_with(api, 2, "allocator", &allocator, &instance) == INGOT_OK);
+    /* One run's outputs last until the next has ended, so it takes two to reach the most memory. */
+    check_answer(api, instance, 1);
+    check_answer(api, instance, 1);
+    ration.allowed = 0;
+    for (int round = 0; round < 20; ++round) {
+        check_answer(api, instance, 1);
+    }
+    CHECK(ration.allowed == 0);
+}
+
 #ifndef _WIN32
 static void child_of_a_fork_carries_on(void) {
     const ingot_model_api* api = api_of(load(path));
@@ -360,6 +376,7 @@ int main(int count, char** arguments) {
     SCENARIO(two_libraries_coexist)
     SCENARIO(host_parallel_for_is_used)
     SCENARIO(host_allocator_is_used_and_may_fail)
+    SCENARIO(a_warm_run_allocates_nothing)
     SCENARIO(weights_may_be_elsewhere)
 #ifdef EACH_SAVED
     SCENARIO(vector_registers_are_saved)

@@ -17,6 +17,7 @@ SCENARIOS = {
     "vector_registers_are_saved": (WINDOWS, ARM64),
     "host_parallel_for_is_used": (LINUX, WINDOWS),
     "host_allocator_is_used_and_may_fail": (LINUX, WINDOWS, ARM64),
+    "a_warm_run_allocates_nothing": (LINUX,),
     "child_of_a_fork_carries_on": (LINUX, MUSL),
     "workers_take_no_signal": (LINUX, MUSL),
     "lack_of_threads_is_an_error": (LINUX, MUSL),
