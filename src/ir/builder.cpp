@@ -4,6 +4,7 @@
 #include <set>
 
 #include "ir/evaluate.h"
+#include "ir/limits.h"
 #include "ir/views.h"
 
 namespace ingot {
@@ -18,8 +19,33 @@ bool can_be_size_tensor(const Type& type) {
     return !is_float(type.dtype) && count && *count <= kLargestSizeTensor && constants_of(type.shape);
 }
 
+/// Some exporters do their shape arithmetic in int32. It stays symbolic, at the price of a check.
+void require_int32(Builder& builder, const Shape& sizes) {
+    using Limits = std::numeric_limits<i32>;
+    for (const Size& size : sizes) {
+        builder.require(both(at_most(Limits::min(), size), at_most(size, Limits::max())),
+                        "the size {} does not fit in int32", {size});
+    }
+}
+
+/// Folds the int32 arithmetic on sizes that could wrap, and adds to `unchecked` the results that must not.
+Expr assuming_no_overflow(const Expr& expr, Shape& unchecked) {
+    return transform(expr, [&](const Expr& part) {
+        if (part.kind() != Expr::Kind::kApply || part.dtype() != DType::kI32) {
+            return part;
+        }
+        Exprs wide;
+        for (const Expr& operand : part->arguments) {
+            const std::optional<Size> size = operand.as_size();
+            wide.push_back(size ? Expr(*size) : ingot::cast(DType::kI64, operand));
+        }
+        const std::optional<Size> result = apply(part->function, wide).as_size();
+        return result && !result->is_constant() ? size_as(DType::kI32, unchecked.emplace_back(*result)) : part;
+    });
+}
+
 /// The elements of a map, if each of them folds to a size.
-std::optional<Shape> elements_as_sizes(const Shape& shape, const Expr& body) {
+std::optional<Shape> elements_as_sizes(Builder& builder, const Shape& shape, const Expr& body) {
     const auto is_known = [](const Expr& element) {
         return element->source->made_by<SizeTensor>() || constant_of(element->source);
     };
@@ -28,13 +54,16 @@ std::optional<Shape> elements_as_sizes(const Shape& shape, const Expr& body) {
         return std::nullopt;
     }
     Shape elements;
+    Shape unchecked;
     for (i64 position = 0; position < product(shape).value(); ++position) {
-        const std::optional<Size> element = substitute_indices(body, delinearize(position, shape)).as_size();
+        const std::optional<Size> element =
+            assuming_no_overflow(substitute_indices(body, delinearize(position, shape)), unchecked).as_size();
         if (!element) {
             return std::nullopt;
         }
         elements.push_back(*element);
     }
+    require_int32(builder, unchecked);
     return elements;
 }
 
@@ -166,10 +195,13 @@ Shape Builder::read_sizes(Value* value) {
     if (is_float(value->dtype())) {
         fail("it needs integers where it is given {}", value->type());
     }
+    const std::optional<i64> count = value->count().constant();
+    if (count > limits::kMostSizeOperands) {
+        fail("one of its operands holds {} sizes, and the limit is {}", *count, limits::kMostSizeOperands);
+    }
     if (std::optional<Shape> known = known_sizes(value)) {
         return *known;
     }
-    const std::optional<i64> count = value->count().constant();
     if (!count) {
         fail("the length of one of its size operands depends on {}; fix that size with --shape or --dim",
              origins_of(value->count()));
@@ -209,6 +241,11 @@ Size Builder::require_equal(const Size& a, const Size& b, const std::string& wha
 }
 
 Size Builder::require_extent(const Size& size, const std::string& what) {
+    for (const Term& term : size.as_atom() == nullptr ? size.terms() : std::span<const Term>()) {
+        Shape factors{term.coefficient};
+        std::ranges::transform(term.factors, std::back_inserter(factors), [](auto& atom) { return Size(atom); });
+        require(limits::is_representable_product(factors), what + " would not fit in 64 bits");
+    }
     // A sum of a few extents may exceed the largest one on paper, but no memory could hold it.
     const bool bounded = size.range().high < std::numeric_limits<i64>::max() || size.range().low >= 0;
     const Size limit = bounded && !size.is_constant() ? std::numeric_limits<i64>::max() : kLargestExtent;
@@ -237,7 +274,7 @@ Value* Builder::map(const Shape& shape, const Expr& body) {
     if (Value* source = copied_source(shape, body)) {
         return reshape(source, shape);
     }
-    if (const std::optional<Shape> elements = elements_as_sizes(shape, body)) {
+    if (const std::optional<Shape> elements = elements_as_sizes(*this, shape, body)) {
         return sizes(*elements, type);
     }
     return folded(add(Map(body), type));
@@ -258,13 +295,8 @@ Value* Builder::elementwise(const Values& operands, const std::function<Expr(con
 }
 
 Value* Builder::cast(Value* value, DType dtype) {
-    // Some exporters do their shape arithmetic in int32. It stays symbolic, at the price of a check.
     if (const auto* known = value->made_by<SizeTensor>(); known != nullptr && dtype == DType::kI32) {
-        using Limits = std::numeric_limits<i32>;
-        for (const Size& element : known->elements) {
-            require(both(at_most(Limits::min(), element), at_most(element, Limits::max())),
-                    "the size {} does not fit in int32", {element});
-        }
+        require_int32(*this, known->elements);
         return sizes(known->elements, {.dtype = dtype, .shape = value->shape()});
     }
     return map(value->shape(), [&](const Shape& at) { return ingot::cast(dtype, load(value, at)); });

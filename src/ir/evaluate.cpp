@@ -16,6 +16,8 @@ using Kind = Expr::Kind;
 
 constexpr i64 kBatch = 1024;
 constexpr i64 kLongestReduction = i64{1} << 26;  // elements visited in all
+constexpr i64 kFreeVisits = 4096;
+constexpr i64 kVisitsPerElement = 64;  // of the operands
 
 /// One part of an expression at each point of a batch.
 struct Column {
@@ -181,11 +183,16 @@ std::optional<Tensor> run_map(const Expr& body, const std::vector<i64>& shape, i
     return Tensor(body.dtype(), shape, Bytes(std::move(bytes)));
 }
 
-std::optional<Tensor> run_reduce(const Reduce& reduce, const std::vector<i64>& shape, i64 count) {
+std::optional<Tensor> run_reduce(const Node& node, const std::vector<i64>& shape, i64 count) {
+    const Reduce& reduce = *node.as<Reduce>();
+    i64 visits = kFreeVisits;
+    for (const Value* operand : node.operands()) {
+        visits += kVisitsPerElement * operand->count().value();
+    }
     const i64 depth = product(reduce.extents).value();
     const DType dtype = reduce.body.dtype();
     if (gives_position(reduce.reduction) || dtype == DType::kBool ||
-        depth > kLongestReduction / std::max<i64>(count, 1)) {
+        depth > std::min(visits, kLongestReduction) / std::max<i64>(count, 1)) {
         return std::nullopt;
     }
     std::vector<i64> extents = shape;
@@ -237,8 +244,8 @@ std::optional<Tensor> evaluate(const Node& node) {
     if (const auto* map = node.as<Map>()) {
         return run_map(map->body, shape, result.count().value());
     }
-    if (const auto* reduce = node.as<Reduce>()) {
-        return run_reduce(*reduce, shape, result.count().value());
+    if (node.as<Reduce>() != nullptr) {
+        return run_reduce(node, shape, result.count().value());
     }
     if (const auto* concat = node.as<Concat>()) {
         return run_concat(*concat, result, shape);

@@ -30,6 +30,21 @@ bool is_small(const Size& size) {
     return small(size.constant_term()) && std::ranges::all_of(size.terms(), small, &Term::coefficient);
 }
 
+/// Repeated products of long formulas would grow without end.
+bool is_short_product(const Size& a, const Size& b) {
+    constexpr i64 kMostTerms = 256;
+    constexpr i64 kHighestDegree = 16;
+    const auto degree = [](const Size& size) { return size.is_constant() ? 0 : length(size.terms().front().factors); };
+    return length(a.terms()) * length(b.terms()) <= kMostTerms && degree(a) + degree(b) <= kHighestDegree;
+}
+
+/// The algebra lets a division by zero give any number, so that `n * m / n` is `m`. A model's own gives zero.
+Size zero_if_by_zero(const Size& divisor, const Size& result) {
+    const Atom* atom = result.as_atom();
+    const bool already = atom != nullptr && atom->kind == Atom::Kind::kFloorDiv && atom->arguments[1] == divisor;
+    return already ? result : select(equal(divisor, 0), 0, result);
+}
+
 std::optional<Size> fold_conditions(Function function, const Size& a, const Size& b) {
     switch (function) {
         case Function::kAnd: return both(a, b);
@@ -44,11 +59,11 @@ std::optional<Size> fold_arithmetic(Function function, const Size& a, const Size
     switch (function) {
         case Function::kAdd: return a + b;
         case Function::kSubtract: return a - b;
-        case Function::kMultiply: return a * b;
+        case Function::kMultiply: return is_short_product(a, b) ? std::optional(a * b) : std::nullopt;
         case Function::kNegate: return -a;
         case Function::kAbs: return max(a, -a);
-        case Function::kDivide: return natural ? std::optional(floor_div(a, b)) : std::nullopt;
-        case Function::kRemainder: return natural ? std::optional(floor_mod(a, b)) : std::nullopt;
+        case Function::kDivide: return natural ? std::optional(zero_if_by_zero(b, floor_div(a, b))) : std::nullopt;
+        case Function::kRemainder: return natural ? std::optional(zero_if_by_zero(b, floor_mod(a, b))) : std::nullopt;
         default: return std::nullopt;
     }
 }
@@ -65,9 +80,11 @@ std::optional<Size> fold_sizes(Function function, DType dtype, const Size& a, co
     if (dtype == DType::kBool) {
         return fold_conditions(function, a, b);
     }
-    // ONNX leaves signed overflow undefined, but narrower and unsigned types wrap in practice.
+    // Overflow wraps, which a size does not.
     const bool wide = dtype == DType::kI64 || dtype == DType::kI32;
-    return wide && is_small(a) && is_small(b) ? fold_arithmetic(function, a, b) : std::nullopt;
+    const std::optional<Size> result =
+        wide && is_small(a) && is_small(b) ? fold_arithmetic(function, a, b) : std::nullopt;
+    return result && can_hold(dtype, result->range()) ? result : std::nullopt;
 }
 
 /// The operand that is the result, where the other one changes nothing. Adding a float zero changes -0.

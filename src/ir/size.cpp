@@ -5,6 +5,7 @@
 #include <array>
 #include <unordered_set>
 
+#include "ir/limits.h"
 #include "support/error.h"
 
 namespace ingot {
@@ -76,6 +77,14 @@ u64 index_mask(const Size& size) {
         }
     }
     return mask;
+}
+
+i64 factor_count(const Size& size) {
+    i64 count = 0;
+    for (const Term& term : size.terms()) {
+        count += length(term.factors);
+    }
+    return count;
 }
 
 Size finish(Atom atom) {
@@ -229,6 +238,10 @@ Size operator*(const Size& a, const Size& b) {
     }
     if (a == 1 || b == 1) {
         return a == 1 ? b : a;
+    }
+    if ((factor_count(a) * length(b.terms())) + (factor_count(b) * length(a.terms())) > limits::kMostSizeFactors) {
+        fail("a size is a formula of more than {} factors; fix the inputs' sizes with --shape or --dim",
+             limits::kMostSizeFactors);
     }
     std::vector<Term> terms;
     for (const Term& x : a.terms()) {

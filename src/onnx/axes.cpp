@@ -1,5 +1,7 @@
 #include "onnx/axes.h"
 
+#include "ir/limits.h"
+
 namespace ingot::onnx {
 
 std::optional<Shape> attribute_or_input(NodeImport& node, const std::string& name, i64 position, i64 moved) {
@@ -41,6 +43,7 @@ Shape counting(i64 count, i64 first) {
 }
 
 Axes::Axes(Builder& builder, const Shape& given, i64 rank) : rank_(rank) {
+    limits::check_rank(rank);
     if (length(given) > rank) {
         fail("it is given {} axes for a tensor with {}", given.size(), rank);
     }

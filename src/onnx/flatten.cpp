@@ -5,14 +5,25 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "ir/limits.h"
 #include "onnx/node_order.h"
 #include "onnx/operator_table.h"
 
 namespace ingot::onnx {
 namespace {
 
-constexpr int kDeepestNesting = 128;
-constexpr i64 kMostInlinedNodes = 200'000;
+/// What a name costs, with the tables that it is entered in.
+i64 cost_of(const std::string& name) { return 64 + length(name); }
+
+/// The memory of a copy, without that of a subgraph.
+i64 cost_of(const Attribute& attribute) {
+    i64 bytes = i64{sizeof(Attribute)} + length(attribute.name) + length(attribute.tensor.name) +
+                (8 * length(attribute.ints)) + (4 * length(attribute.floats));
+    for (const std::string& text : attribute.strings) {
+        bytes += cost_of(text);
+    }
+    return bytes;
+}
 
 /// One graph or function body as it is being copied.
 struct Frame {
@@ -54,7 +65,16 @@ public:
     GraphProto run() { return copy_graph(model_.graph, {.opsets = &model_.opsets}, 0); }
 
 private:
+    /// What a function holds is copied for each call, so a small file can expand without end.
+    void charge(const Frame& frame, i64 bytes) {
+        if (frame.function != nullptr && (expanded_bytes_ += bytes) > limits::kMostExpandedBytes) {
+            fail("its functions expand to more than {} MB of names and attributes; split the model",
+                 limits::kMostExpandedBytes / 1'000'000);
+        }
+    }
+
     void declare(Frame& frame, const std::string& name) {
+        charge(frame, 4 * cost_of(name));
         if (name.empty() || frame.names.contains(name)) {
             return;
         }
@@ -85,6 +105,7 @@ private:
         const auto rename = [&](auto& items) {
             for (auto& item : items) {
                 item.name = frame.resolve(item.name);
+                charge(frame, i64{sizeof(item)} + cost_of(item.name));
             }
         };
         rename(copy.initializers);
@@ -95,14 +116,15 @@ private:
     }
 
     void copy_nodes(const GraphProto& graph, const Frame& frame, int depth, std::vector<NodeProto>& nodes) {
-        if (depth > kDeepestNesting) {
+        if (depth > limits::kDeepestCall) {
             fail("its functions and subgraphs are nested more than {} deep; a function must not call itself",
-                 kDeepestNesting);
+                 limits::kDeepestCall);
         }
         for (const NodeProto* node : running_order(graph)) {
-            if (frame.function != nullptr && ++inlined_ > kMostInlinedNodes) {
-                fail("its functions expand to more than {} nodes; split the model", kMostInlinedNodes);
+            if (frame.function != nullptr && ++inlined_ > limits::kMostNodes) {
+                fail("its functions expand to more than {} nodes; split the model", limits::kMostNodes);
             }
+            charge(frame, cost_of(frame.prefix) + cost_of(node->name) + cost_of(node->op_type) + cost_of(node->domain));
             const auto called = functions_.find({node->domain, node->op_type, node->overload});
             if (called != functions_.end()) {
                 inline_call(*node, *called->second, frame, depth, nodes);
@@ -123,7 +145,7 @@ private:
             copy.opset = frame.opset(node.domain);
         }
         for (const std::string& name : node.inputs) {
-            copy.inputs.push_back(frame.resolve(name));
+            charge(frame, cost_of(name) + cost_of(copy.inputs.emplace_back(frame.resolve(name))));
         }
         for (const std::string& name : node.outputs) {
             copy.outputs.push_back(frame.resolve(name));
@@ -131,6 +153,7 @@ private:
         for (const Attribute& attribute : node.attributes) {
             if (std::optional<Attribute> given = copy_attribute(attribute, frame, depth)) {
                 given->name = attribute.name;
+                charge(frame, cost_of(*given));
                 copy.attributes.push_back(std::move(*given));
             }
         }
@@ -182,6 +205,7 @@ private:
                 position < call.inputs.size() ? caller.resolve(call.inputs[position]) : "";
         }
         declare_all(frame, body);
+        charge(frame, length(body.outputs) * (i64{sizeof(NodeProto)} + cost_of(frame.prefix)));
         copy_nodes(body, frame, depth + 1, nodes);
         for (std::size_t position = 0; position < call.outputs.size(); ++position) {
             if (!call.outputs[position].empty()) {
@@ -199,6 +223,7 @@ private:
     std::unordered_set<std::string> taken_;
     i64 renamed_ = 0;
     i64 inlined_ = 0;
+    i64 expanded_bytes_ = 0;
 };
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/limits.h"
 #include "onnx/scope.h"
 
 namespace ingot::onnx {
@@ -19,6 +20,16 @@ T or_default(const std::string& name, std::optional<T> otherwise) {
 template <class T>
 T single(const std::vector<T>& values) {
     return values.empty() ? T{} : values.back();
+}
+
+/// Whether only an operand's numbers can have made the count so large. Sizes that come from tensors are bounded by
+/// memory.
+bool may_be_astronomical(const Size& count) {
+    constexpr i64 kPlausible = i64{1} << 32;
+    bool from_data = false;
+    for_each_symbol(count, [&](const Atom& symbol) { from_data = from_data || symbol.range.low < 0; });
+    return from_data ||
+           std::ranges::any_of(count.terms(), [](const Term& term) { return term.coefficient > kPlausible; });
 }
 
 }  // namespace
@@ -148,11 +159,25 @@ void NodeImport::refuse_unread_attributes() const {
     }
 }
 
+// A tensor that is fused away is never allocated, so nothing else would notice that its count has wrapped.
+void NodeImport::check_size(const Value& result) const {
+    limits::check_rank(result.rank());
+    const Size count = result.count();
+    const auto has_as_many = [&](const Binding& input) { return input.is_tensor() && input.value->count() == count; };
+    if (may_be_astronomical(count) && std::ranges::none_of(inputs_, has_as_many)) {
+        builder_.require(limits::is_representable_product(result.shape()),
+                         "the number of its result's elements would not fit in 64 bits");
+    }
+}
+
 std::vector<Binding> NodeImport::finish() {
     refuse_unread_attributes();
     for (i64 position = 0; position < output_count(); ++position) {
         if (wants_output(position) && !outputs_[position].exists()) {
             fail("it has no output {}", position);
+        }
+        if (outputs_[position].is_tensor()) {
+            check_size(*outputs_[position].value);
         }
     }
     return std::move(outputs_);

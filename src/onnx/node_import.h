@@ -84,6 +84,7 @@ public:
     std::vector<Binding> finish();
 
 private:
+    void check_size(const Value& result) const;
     const NodeProto& node_;
     Scope& scope_;
     Builder& builder_;

@@ -1,6 +1,7 @@
 // Decodes the protocol buffer. The numbers in the switches are the field numbers of onnx.proto.
 #include <protozero/pbf_reader.hpp>
 
+#include "ir/limits.h"
 #include "ir/types.h"
 #include "onnx/external_data.h"
 #include "onnx/proto.h"
@@ -12,8 +13,6 @@ namespace {
 
 using Message = protozero::pbf_reader;
 using Wire = protozero::pbf_wire_type;
-
-constexpr int kDeepestNesting = 64;
 
 // protozero only asserts the wire type, so each getter checks it.
 Message& expecting(Message& message, Wire wire) {
@@ -114,6 +113,7 @@ std::string packed(const std::vector<i64>& values, int bits) {
 }
 
 i64 element_count(const TensorProto& tensor) {
+    limits::check_rank(length(tensor.dims));
     i64 bound = 1;
     i64 count = 1;
     for (const i64 extent : tensor.dims) {
@@ -152,12 +152,20 @@ public:
 
 private:
     static void limit_depth(int depth) {
-        if (depth > kDeepestNesting) {
-            fail("its graphs or types are nested more than {} deep", kDeepestNesting);
+        if (depth > limits::kDeepestSubgraph) {
+            fail("its graphs or types are nested more than {} deep", limits::kDeepestSubgraph);
+        }
+    }
+
+    /// Two bytes of a file can ask for a record of hundreds.
+    void count_record() {
+        if (++records_ > limits::kMostRecords) {
+            fail("it has more than {} attributes, tensors, inputs and outputs; split the model", limits::kMostRecords);
         }
     }
 
     TensorProto read_tensor(Message message) {
+        count_record();
         TensorProto tensor;
         std::string fixed;
         std::vector<i64> integers;
@@ -206,6 +214,7 @@ private:
                 std::vector<Dimension>& shape = type.shape.emplace();
                 for (Message dimensions = nested(message); dimensions.next(1);) {
                     shape.push_back(read_dimension(nested(dimensions)));
+                    limits::check_rank(length(shape));
                 }
             } else {
                 message.skip();
@@ -229,7 +238,8 @@ private:
         return type;
     }
 
-    static ValueInfo read_value_info(Message message) {
+    ValueInfo read_value_info(Message message) {
+        count_record();
         ValueInfo info;
         while (message.next()) {
             switch (message.tag()) {
@@ -242,6 +252,7 @@ private:
     }
 
     Attribute read_attribute(Message message, int depth) {
+        count_record();
         Attribute attribute;
         std::string floats;
         while (message.next()) {
@@ -269,6 +280,9 @@ private:
     }
 
     NodeProto read_node(Message message, int depth) {
+        if (++nodes_ > limits::kMostNodes) {
+            fail("it has more than {} nodes; split the model", limits::kMostNodes);
+        }
         NodeProto node;
         while (message.next()) {
             switch (message.tag()) {
@@ -302,12 +316,13 @@ private:
     }
 
     FunctionProto read_function(Message message) {
+        count_record();
         FunctionProto function;
         while (message.next()) {
             switch (message.tag()) {
                 case 1: function.name = text(message); break;
-                case 4: function.body.inputs.push_back({.name = text(message)}); break;
-                case 5: function.body.outputs.push_back({.name = text(message)}); break;
+                case 4: count_record(), function.body.inputs.push_back({.name = text(message)}); break;
+                case 5: count_record(), function.body.outputs.push_back({.name = text(message)}); break;
                 case 7: function.body.nodes.push_back(read_node(nested(message), 0)); break;
                 case 9: read_opset(nested(message), function.opsets); break;
                 case 10: function.domain = domain(message); break;
@@ -321,6 +336,8 @@ private:
 
     Bytes file_;
     ExternalData external_;
+    i64 nodes_ = 0;
+    i64 records_ = 0;
 };
 
 }  // namespace

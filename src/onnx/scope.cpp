@@ -47,7 +47,7 @@ bool GraphIndex::is_read_after(const std::string& name, const NodeProto& node) c
 }
 
 void GraphIndex::count_import() {
-    if (++import_count_ > 200'000 + (64 * length(numbers_))) {
+    if (++import_count_ > 100'000 + (64 * length(numbers_))) {
         fail<ImportLimit>("its loops and branches are nested too deeply; fix its sizes with --shape or --dim");
     }
 }

@@ -7,6 +7,7 @@
 #include "ir/builder.h"
 #include "ir/control_flow.h"
 #include "ir/evaluate.h"
+#include "ir/limits.h"
 #include "passes/passes.h"
 
 namespace ingot {
@@ -16,20 +17,21 @@ constexpr i64 kAlwaysFoldedBytes = 1 << 20;
 constexpr i64 kLargestGrowth = 16;                      // packed 2-bit weights that become floats
 constexpr std::size_t kLargestComparedConstant = 4096;  // the library stores larger twins once in any case
 
-bool is_worth_folding(const Node& node) {
+bool is_worth_folding(const Node& node, i64 budget) {
     if (node.results().size() != 1 || !node.result()->count().is_constant() ||
         !std::ranges::all_of(node.operands(), constant_of)) {
         return false;
     }
-    i64 budget = kAlwaysFoldedBytes;
+    i64 allowed = kAlwaysFoldedBytes;
     for (const Value* operand : node.operands()) {
-        budget += kLargestGrowth * length(constant_of(operand)->bytes());
+        allowed += kLargestGrowth * length(constant_of(operand)->bytes());
     }
-    return node.result()->count().value() <= budget / byte_width(node.result()->dtype());
+    return node.as<Reshape>() != nullptr ||
+           node.result()->count().value() <= std::min(allowed, budget) / byte_width(node.result()->dtype());
 }
 
 /// Gives the bodies of an If or a Loop their own copies of arguments that have become constant.
-void fold_into_bodies(const Node& node) {
+void fold_into_bodies(const Node& node, i64& budget) {
     for (Graph* body : node.bodies()) {
         const Values& arguments = node.as<Loop>() != nullptr ? node.as<Loop>()->arguments : node.as<If>()->arguments;
         const std::span parameters = std::span(body->parameters()).last(arguments.size());
@@ -39,7 +41,7 @@ void fold_into_bodies(const Node& node) {
                 body->replace_uses(parameters[position], Builder(*body, *body->nodes().front()).constant(*tensor));
             }
         }
-        fold_constants(*body);
+        fold_constants(*body, budget);
     }
 }
 
@@ -112,18 +114,34 @@ private:
 
 }  // namespace
 
-void fold_constants(Graph& graph) {
+i64 folding_budget(const Graph& graph) {
+    std::unordered_set<const char*> seen;  // several constants may have the same bytes
+    i64 bytes = 0;
+    for (std::vector<const Graph*> pending{&graph}; !pending.empty();) {
+        const std::vector<Node*> nodes = pending.back()->nodes();
+        pending.pop_back();
+        for (const Node* node : nodes) {
+            std::ranges::copy(node->bodies(), std::back_inserter(pending));
+            const Tensor* tensor = node->as<Constant>() != nullptr ? constant_of(node->result()) : nullptr;
+            bytes += tensor != nullptr && seen.insert(tensor->bytes().data()).second ? length(tensor->bytes()) : 0;
+        }
+    }
+    return limits::kFoldedBytes + (limits::kFoldedBytesPerWeightByte * bytes);
+}
+
+void fold_constants(Graph& graph, i64& budget) {
     for (Node* node : graph.nodes()) {
         if (!node->is_erased()) {
-            fold_into_bodies(*node);
+            fold_into_bodies(*node, budget);
         }
-        if (node->is_erased() || !is_worth_folding(*node)) {
+        if (node->is_erased() || !is_worth_folding(*node, budget)) {
             continue;
         }
         Builder builder(graph, *node);
         if (const auto* reshape = node->as<Reshape>()) {
             replace_node(graph, *node, builder.reshape(reshape->source, node->result()->shape()));
         } else if (std::optional<Tensor> tensor = evaluate(*node)) {
+            budget -= length(tensor->bytes());
             replace_node(graph, *node, builder.constant(std::move(*tensor)));
         }
     }

@@ -11,6 +11,8 @@ namespace {
 
 using blocking::kPanelWidth;
 
+constexpr i64 kMostRepeats = 64;
+
 float without_denormal(float value) { return std::abs(value) < std::numeric_limits<float>::min() ? 0 : value; }
 
 /// The offset of each point of the axes `[first, last)`, in order.
@@ -98,7 +100,9 @@ Value* pack_panels(Builder& builder, Value* matrices, i64 batch_rank) {
     View view = view_of(matrices);
     view.base = without_reshapes(view.base);
     const std::optional<std::vector<i64>> extents = constants_of(matrices->shape());
-    if (constant_of(view.base) != nullptr && extents && constants_of(view.strides) && view.offset.is_constant()) {
+    // A view that repeats its constant could be far larger than the file.
+    if (constant_of(view.base) != nullptr && provably_at_most(matrices->count(), view.base->count() * kMostRepeats) &&
+        extents && constants_of(view.strides) && view.offset.is_constant()) {
         return builder.constant(pack_constant(view, *extents, batch_rank, shape));
     }
     return builder.map(shape, [&](Shape at) {

@@ -16,8 +16,12 @@ struct PassOptions {
 /// Turns an imported model into one that has a kernel for every node.
 void run_passes(Model& model, const PassOptions& options);
 
-/// Computes the nodes whose operands are constant, unless the result would be far larger than they are.
-void fold_constants(Graph& graph);
+/// The bytes that folding may make in all, for a graph as it was imported.
+i64 folding_budget(const Graph& graph);
+
+/// Computes the nodes whose operands are constant, unless the result would be far larger than they are, or larger than
+/// what is left of `budget`.
+void fold_constants(Graph& graph, i64& budget);
 
 /// Keeps the first of nodes that do the same.
 void merge_duplicates(Graph& graph);

@@ -45,21 +45,23 @@ void run_passes(Model& model, const PassOptions& options) {
 
     run("import", [](Graph&) {});
     if (options.optimize) {
+        i64 budget = folding_budget(*model.graph);
+        const auto fold = [&](Graph& graph) { fold_constants(graph, budget); };
         run("merge duplicates", merge_duplicates);
         // Before folding, which then rearranges its weights.
         run("untranspose convolutions", [&](Graph& graph) { untranspose_convolutions(graph, options.exact); });
         // Before folding turns dequantized weights into floats.
         if (!options.tiling.for_gpu) {
-            run("keep integers", keep_integers);
+            run("keep integers", [&](Graph& graph) { keep_integers(graph, budget); });
         }
         run("slice volumes", slice_volumes);
-        run("fold constants", fold_constants);
+        run("fold constants", fold);
         // While the graph still has the form that the exporter gave it.
         run("recognize normalization", recognize_normalization);
         run("merge projections", merge_projections);
         run("recognize attention", recognize_attention);
         run("share masks", merge_duplicates);
-        run("fold masks and merged weights", fold_constants);
+        run("fold masks and merged weights", fold);
         run("propagate layout", propagate_layout);
         run("choose row kernels", choose_row_kernels);
         // First among themselves, so that an activation that reads its input twice is one user of the convolution.

@@ -204,7 +204,7 @@ void read_planes_directly(IntegerConv& conv) {
 
 }  // namespace
 
-void keep_integers(Graph& graph) {
+void keep_integers(Graph& graph, i64& folding_budget) {
     const auto is_quantization = [](const Node* node) { return node->as<Quantize>() || node->as<Dequantize>(); };
     if (std::ranges::none_of(graph.nodes(), is_quantization)) {
         return;
@@ -212,7 +212,7 @@ void keep_integers(Graph& graph) {
     move_bytes(graph);
     // Weights that the model quantizes or transposes itself become constant bytes.
     turn_into_maps<Quantize>(graph);
-    fold_constants(graph);
+    fold_constants(graph, folding_budget);
     choose_integer_kernels(graph);
     turn_into_maps<Dequantize>(graph);
 }

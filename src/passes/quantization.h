@@ -7,7 +7,7 @@ namespace ingot {
 
 /// Moves bytes instead of floats wherever that changes no result, runs `choose_integer_kernels`, and turns the
 /// remaining `Quantize` and `Dequantize` nodes into maps.
-void keep_integers(Graph& graph);
+void keep_integers(Graph& graph, i64& folding_budget);
 
 /// Replaces a convolution or matrix product of dequantized bytes and dequantized constant weights by `IntegerConv`.
 void choose_integer_kernels(Graph& graph);

@@ -1,6 +1,9 @@
 """Valid models on which one rewrite once undid the assumptions of another."""
 
-from graphs import check, model, node, value, whole
+import ingot
+import numpy as np
+import pytest
+from graphs import assert_same, check, load, model, node, value, whole
 
 
 def test_indices_are_substituted_once_where_an_expression_folds():
@@ -34,3 +37,33 @@ def test_a_depthwise_convolution_that_crops_its_expanded_input():
     feeds = {"x": whole(1, 16, 24, 24)}
     nodes = [node("Conv", "x expand", "wide"), node("ConvTranspose", "wide taps", "y", group=32, pads=[3, 3, 3, 3])]
     check(model(nodes, feeds, "y", {"expand": whole(32, 16, 1, 1), "taps": whole(32, 1, 3, 3)}), feeds)
+
+
+def test_a_size_divided_by_a_size_of_zero_is_zero():
+    nodes = [
+        node("Size", "x", "count"),
+        node("Shape", "x", "shape"),
+        node("Div", "count shape", "quotients"),
+        node("Add", "count one", "more"),
+        node("Mod", "more shape", "remainders"),
+    ]
+    loaded = load(model(nodes, [value("x", ["n", "m"])], "quotients remainders", {"one": 1}))
+    assert_same(loaded.run({"x": whole(2, 3)}), [np.int64([3, 2]), np.int64([1, 1])])
+    assert_same(loaded.run({"x": whole(0, 3)}), [np.int64([0, 0]), np.int64([0, 1])])
+
+
+def test_int32_arithmetic_on_positions_wraps_and_on_a_size_is_checked():
+    nodes = [
+        node("Size", "x", "count"),
+        node("Cast", "count", "narrow", to=6),
+        node("Range", "zero narrow one", "positions"),
+        node("Mul", "positions large", "spaced"),
+        node("Less", "spaced zero", "wrapped"),
+        node("Mul", "narrow smaller", "scaled"),
+        node("Less", "scaled zero", "negative"),
+    ]
+    numbers = {"zero": 0, "one": 1, "large": 2**30, "smaller": 2**28}
+    source = model(nodes, [value("x", ["n"])], "wrapped negative", {name: np.int32(n) for name, n in numbers.items()})
+    loaded = ingot.load(check(source, {"x": whole(7)}))
+    with pytest.raises(ingot.Error, match="2147483648 does not fit in int32"):
+        loaded.run({"x": whole(8)})
