@@ -26,7 +26,12 @@ _FILE_NAME = "ingot_vision" + {"win32": ".dll", "darwin": ".dylib"}.get(sys.plat
 
 def _cache_folder() -> Path:
     root = os.environ.get("LOCALAPPDATA" if os.name == "nt" else "XDG_CACHE_HOME") or Path.home() / ".cache"
-    return Path(os.environ.get("INGOT_CACHE_DIR") or Path(root, "ingot"))
+    folder = Path(os.environ.get("INGOT_CACHE_DIR") or Path(root, "ingot"))
+    folder.mkdir(0o700, parents=True, exist_ok=True)
+    status = folder.stat()
+    if sys.platform != "win32" and (status.st_uid != os.geteuid() or status.st_mode & 0o022):
+        raise PermissionError(f"other users can write to {str(folder)!r}")
+    return folder
 
 
 def cached_library(with_gpus: bool = False) -> Path:
@@ -41,7 +46,7 @@ def cached_library(with_gpus: bool = False) -> Path:
                 if not path.exists():  # Windows cannot replace what another process has loaded meanwhile
                     Path(folder, _FILE_NAME).replace(path)
     except OSError as error:
-        raise Error(f"cannot keep the vision library ({error}); set INGOT_CACHE_DIR to a writable folder") from None
+        raise Error(f"cannot keep the vision library ({error}); set INGOT_CACHE_DIR to a folder of your own") from None
     return path
 
 

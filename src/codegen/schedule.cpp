@@ -11,6 +11,7 @@
 #include "ir/operations.h"
 #include "passes/memory_plan.h"
 #include "runtime/sequence_table.h"
+#include "support/placeholders.h"
 
 namespace ingot {
 namespace {
@@ -209,9 +210,9 @@ private:
                 if (symbol != nullptr && !symbols_.contains(symbol->id)) {
                     assign(size(slot.shape[axis]), given);
                 } else if (symbol != nullptr) {
-                    const std::string message =
-                        fmt::format("axis {} of input {} is {{}}, but must equal {}, which is {{}}", axis,
-                                    in_quotes(slot.port->name), symbol->origin);
+                    const std::string message = fmt::format(
+                        "axis {} of input {} is {{}}, but must equal {}, which is {{}}", axis,
+                        without_placeholders(in_quotes(slot.port->name)), without_placeholders(symbol->origin));
                     out_.line("INGOT_TRY({0} == {1} || run.refuse(\"\", {2}, Sizes({{{0}, {1}}})))", given,
                               size(slot.shape[axis]), string_literal(message));
                 }

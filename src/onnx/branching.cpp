@@ -6,6 +6,7 @@
 #include "ir/control_flow.h"
 #include "onnx/form.h"
 #include "onnx/node_order.h"
+#include "support/placeholders.h"
 
 namespace ingot::onnx {
 namespace {
@@ -65,14 +66,6 @@ Bindings add_if(Builder& builder, const Size& condition, Body& then_body, const 
         results[position] = from_parts(builder, form, parts);
     }
     return results;
-}
-
-/// `text` as the message of a check, in which "{}" would stand for a number.
-std::string without_placeholders(std::string text) {
-    for (std::size_t at = text.find("{}"); at != std::string::npos; at = text.find("{}", at)) {
-        text.insert(at + 1, " ");
-    }
-    return text;
 }
 
 struct Fork;

@@ -67,6 +67,12 @@ void refuse_packed_items(const Port& port) {
     }
 }
 
+void refuse_zero_byte(const std::string& name) {
+    if (name.find('\0') != std::string::npos) {
+        fail("the name {} holds a zero byte, where it would end in C; rename it", in_quotes(name));
+    }
+}
+
 /// The shape of a sequence's port: -1 for each size that is not a constant.
 Shape fixed_sizes(Shape shape) {
     for (Size& size : shape) {
@@ -84,6 +90,7 @@ ShapePattern item_shapes(const Port& port) {
 }
 
 Port output_port(const ValueInfo& output, const Form& form) {
+    refuse_zero_byte(output.name);
     Port port{.name = output.name, .element_type = form.type.value(), .shape = form.shapes.filled(-1)};
     if (form.is_sequence) {
         refuse_packed_items(port);
@@ -187,6 +194,7 @@ private:
         if (declared.tensor->kind != TypeProto::Kind::kTensor) {
             fail("its type is not a tensor, a sequence of tensors or an optional one of those");
         }
+        refuse_zero_byte(input.name);
         Port port{.name = input.name, .element_type = element_type(declared.tensor->data_type)};
         if (const auto fixed = options_.shapes.find(input.name); fixed != options_.shapes.end()) {
             port.shape.assign(fixed->second.begin(), fixed->second.end());

@@ -25,6 +25,9 @@ std::error_code replace_file(const Path& source, const Path& destination);
 /// Whether a running program keeps the file from being replaced, as Windows does for a loaded DLL.
 bool is_in_use(const Path& file);
 
+/// Whether it belongs to another user, or lets one write. Never so on Windows, where a profile is private as a whole.
+bool others_can_write(const Path& folder);
+
 /// Other processes that ask for the same folder wait while the result lives. Does nothing where locks do not work.
 std::shared_ptr<void> lock_folder(const Path& folder);
 

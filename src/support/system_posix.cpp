@@ -151,6 +151,12 @@ std::error_code replace_file(const Path& source, const Path& destination) {
 
 bool is_in_use(const Path& /*file*/) { return false; }
 
+bool others_can_write(const Path& folder) {
+    struct stat status{};
+    return stat(folder.c_str(), &status) != 0 || status.st_uid != geteuid() ||
+           (status.st_mode & (S_IWGRP | S_IWOTH)) != 0;
+}
+
 std::shared_ptr<void> lock_folder(const Path& folder) {
     auto lock = std::make_shared<Descriptor>(open(folder.c_str(), O_RDONLY | O_CLOEXEC));
     flock(lock->number(), LOCK_EX);

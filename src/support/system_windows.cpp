@@ -203,6 +203,8 @@ bool is_in_use(const Path& file) {
 }
 
 // A folder cannot be locked here. The lock is held for a few renames, so one for all folders will do.
+bool others_can_write(const Path& /*folder*/) { return false; }
+
 std::shared_ptr<void> lock_folder(const Path& /*folder*/) {
     HANDLE mutex = CreateMutexW(nullptr, FALSE, L"Local\\ingot-outputs");
     WaitForSingleObject(mutex, INFINITE);

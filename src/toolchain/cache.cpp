@@ -46,7 +46,8 @@ Path cache_folder() {
             if (fs::create_directories(folder, error)) {
                 fs::permissions(folder, fs::perms::owner_all, error);
             }
-            return error ? Path() : folder;
+            // Whoever can write to the cache can put code in every library.
+            return error || others_can_write(folder) ? Path() : folder;
         }
     }
     return {};
