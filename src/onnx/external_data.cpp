@@ -1,6 +1,7 @@
 #include "onnx/external_data.h"
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 
 #include "support/error.h"
@@ -9,6 +10,23 @@ namespace ingot::onnx {
 namespace {
 
 namespace fs = std::filesystem;
+
+struct Signature {
+    std::size_t offset;
+    std::string_view bytes;
+    const char* advice;
+};
+
+constexpr auto kOtherFormats = std::to_array<Signature>({
+    {0, "PK\x03\x04", "is a zip archive or a PyTorch checkpoint; unpack it, or export it with torch.onnx.export"},
+    {0, "\x80\x02\x8A\x0A", "is a pickle, as older PyTorch checkpoints are; export it with torch.onnx.export"},
+    {0, "\x1F\x8B", "is compressed with gzip; unpack it first"},
+    {4, "ORTM", "is in ONNX Runtime's .ort format; give the .onnx file that it was made from"},
+    {4, {"\0\0\0\0{\"", 6}, "is a safetensors file, which has weights but no graph; export the model to ONNX"},
+    {0, "GGUF", "is a GGUF file, which has weights but no graph; export the model to ONNX"},
+    {4, "TFL3", "is a TensorFlow Lite model; convert it to ONNX"},
+    {0, "\x89HDF", "is an HDF5 file, as Keras saves; convert the model to ONNX"},
+});
 
 bool is_under(const Path& file, const Path& folder) { return std::ranges::mismatch(folder, file).in1 == folder.end(); }
 
@@ -81,14 +99,10 @@ void refuse_impostor(std::string_view content, const std::string& file_name) {
     if (start.starts_with("<!doctype") || start.starts_with("<html")) {
         fail("{} holds HTML, not a model; download the raw file, not the page that shows it", name);
     }
-    if (content.starts_with("PK\x03\x04")) {
-        fail("{} is a zip archive or a PyTorch checkpoint; unpack it, or export it with torch.onnx.export", name);
-    }
-    if (content.starts_with("\x1F\x8B")) {
-        fail("{} is compressed with gzip; unpack it first", name);
-    }
-    if (content.substr(std::min<std::size_t>(4, content.size())).starts_with("ORTM")) {
-        fail("{} is in ONNX Runtime's .ort format; give the .onnx file that it was made from", name);
+    for (const Signature& signature : kOtherFormats) {
+        if (content.substr(std::min(signature.offset, content.size())).starts_with(signature.bytes)) {
+            fail("{} {}", name, signature.advice);
+        }
     }
 }
 

@@ -215,6 +215,30 @@ def test_run_explains_bad_inputs(pair, tmp_path):
     assert not os.path.exists("out.npz")
 
 
+def test_run_and_bench_feed_sequences():
+    any_rank = onnx.helper.make_tensor_sequence_value_info("items", onnx.TensorProto.FLOAT, None)
+    nodes = [node("SequenceLength", "items", "count")]
+    library = build(model(nodes, [any_rank], "count"), cpu="baseline")
+    np.save("a.npy", A)
+    assert outputs_of(library, "-i", "items=a.npy", "-i", "items=a.npy") == [2]
+    assert "'items' is missing" in refusal("run", library)
+    assert "does not take one picture" in refusal("run", library, "-i", SEVEN.with_suffix(".png"))
+    assert "give one with --shape" in refusal("bench", library)
+    assert "no input has a size named 'n'" in refusal("bench", library, "--dim", "n=2")
+    assert report("bench", library, "--shape", "items=2x3", "--runs", "1")["inputs"][0]["shape"] == [2, 3]
+    assert report("bench", library, "-i", "a.npy", "--runs", "1")["inputs"][0]["shape"] == [2, 3, 4]
+
+
+def test_extensions_in_upper_case():
+    onnx.save(PAIR, "PAIR.ONNX", format="protobuf")
+    np.savez("in.npz", a=A, b=B)
+    os.rename("in.npz", "IN.NPZ")
+    command("compile", "PAIR.ONNX", "-o", "PAIR.SO", "--cpu=baseline")
+    command("run", "PAIR.SO", "-i", "IN.NPZ", "-o", "OUT.NPZ")
+    assert_same(list(np.load("OUT.NPZ").values()), [A, B], tolerance=0)
+    assert report("compile", "PAIR.ONNX", "-o", "PAIR.DLL", "--cpu=baseline")["library"]["target"] == "windows-x64"
+
+
 @pytest.mark.parametrize("kind", ["RGB", "RGBA", "L", "I;16", "P", "JPEG"])
 def test_run_reads_pictures(pictures, kind):
     rows, columns = np.mgrid[:6, :5]

@@ -1,5 +1,8 @@
 """Model files as exporters and downloads really leave them."""
 
+import gzip
+import pickle
+
 import ingot
 import numpy as np
 import onnx
@@ -77,6 +80,14 @@ IMPOSTORS = {
     "empty": b"",
     "truncated": WHOLE[:900],
     "HTML": b"<!doctype html><html><body>404</body></html>",
+    r"\.ort format": b"\x14\0\0\0ORTM\0\0",
+    "gzip": gzip.compress(WHOLE),
+    "zip archive": b"PK\x03\x04" + bytes(60),
+    "pickle.*torch.onnx.export": pickle.dumps(0x1950A86A20F9469CFC6C, protocol=2),
+    "safetensors": (10).to_bytes(8, "little") + b'{"w":{}}  ',
+    "GGUF": b"GGUF\3\0\0\0",
+    "TensorFlow Lite": b"\x1c\0\0\0TFL3\0\0",
+    "HDF5": b"\x89HDF\r\n\x1a\n",
 }
 
 
