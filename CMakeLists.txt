@@ -11,6 +11,10 @@ if(NOT CMAKE_BUILD_TYPE)
 endif()
 # The build type Dev is for working on Ingot: quick to compile, and warnings are errors.
 set(CMAKE_CXX_FLAGS_DEV -O1)
+# The build type Sanitized needs Clang. It has AddressSanitizer, UndefinedBehaviorSanitizer and the fuzzers.
+set(CMAKE_CXX_FLAGS_SANITIZED
+    "-O1 -w -gline-tables-only -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize=vptr,function \
+    -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS")
 string(REPLACE -O3 -O2 CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 
 find_package(Threads REQUIRED)
@@ -46,3 +50,6 @@ if(GTest_FOUND AND test_sources)
 endif()
 
 include(cmake/Package.cmake)
+if(CMAKE_BUILD_TYPE STREQUAL Sanitized)
+    include(cmake/Fuzzers.cmake)
+endif()

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "include/ingot/abi.h"
+#include "include/ingot/devices.h"
 
 namespace {
 
@@ -60,6 +61,14 @@ TEST(AbiLayout, OptionsAndErrors) {
     using E = ingot_profile_event;
     EXPECT_EQ(layout(&E::layer, &E::name, &E::kernel, &E::operations, &E::start_ns, &E::end_ns),
               (Numbers{0, 8, 16, 24, 32, 40, 48}));
+}
+
+TEST(AbiLayout, Devices) {
+    using D = ingot_device_info;
+    EXPECT_EQ(layout(&D::id, &D::name, &D::problem, &D::device, &D::memory_bytes, &D::kind),
+              (Numbers{0, 16, 144, 272, 280, 288, 296}));
+    EXPECT_EQ(layout(&ingot_stream::handle), (Numbers{0, 8}));
+    EXPECT_EQ((Numbers{INGOT_PROCESSOR, INGOT_INTEGRATED_GPU, INGOT_DISCRETE_GPU}), (Numbers{0, 1, 2}));
 }
 
 TEST(AbiLayout, Codes) {

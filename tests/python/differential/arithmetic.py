@@ -146,13 +146,13 @@ def cumulative(g, x):
 
 
 def size_arithmetic(g, x):
-    """The compiler does this symbolically. int32 wraps, and a size may be zero."""
+    """The compiler does this symbolically, and a size may be zero."""
     need(x.rank > 0)
     dtype = np.dtype(g.pick([np.int64, np.int64, np.int32]))
     terms = [cast(g, Tensor(g.size(x, g.axis(x)), (ONE,)), dtype).name for _ in range(2)]
     for _ in range(g.between(1, 4)):
         op = g.pick(["Add", "Sub", "Mul", "Mul", "Div", "Mod", "Min", "Max"])
-        other = g.pick([g.pick(terms), dtype.type(g.pick([1, 2, 3, 7, -2, 2**30 if dtype == np.int32 else 64]))])
+        other = g.pick([g.pick(terms), dtype.type(g.pick([1, 2, 3, 7, -2, 64]))])
         if op in ("Div", "Mod") and isinstance(other, str):
             other = g.op("Max", other, dtype.type(1))
         terms.append(g.op(op, g.pick(terms[-2:]), other))
@@ -164,7 +164,9 @@ def ramp(g, x):
     x = floats(g, x)
     need(x.rank > 0)
     steps = Tensor(g.op("Range", 0, g.op("Gather", g.op("Shape", x), -1), 1), x.shape[-1:], np.dtype(np.int64))
-    shifted = steps.then(g.op(g.pick(["Div", "Mod", "Mul"]), g.op("Sub", steps, g.between(0, 5)), g.pick([2, 3, -2])))
+    steps = cast(g, steps, g.pick([np.int64, np.int32]))
+    first, factor = (steps.dtype.type(g.pick(numbers)) for numbers in ([0, 1, 5], [2, 3, -2, 2**30 + 1]))
+    shifted = steps.then(g.op(g.pick(["Div", "Mod", "Mul"]), g.op("Sub", steps, first), factor))
     return x.then(g.op("Add", x, floats(g, shifted)))
 
 

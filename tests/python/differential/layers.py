@@ -171,7 +171,7 @@ def batched_product(g, x):
     )
     shape = (*batch, columns, x.shape[-1])
     other = g.partner(x, lambda given: given == shape, shape)
-    other = g.transpose(other.then(g.op("Tanh", other)), *range(x.rank - 2), x.rank - 1, x.rank - 2)
+    other = g.transpose(other.then(g.op("Clip", other, -1.0, 1.0)), *range(x.rank - 2), x.rank - 1, x.rank - 2)
     return x.then(g.op("Div", g.op("MatMul", x, other), float(max(x.shape[-1]))), [*x.shape[:-1], columns], exact=False)
 
 
@@ -226,6 +226,6 @@ def attention(g, x):
     return g.reshape(g.transpose(mixed, 0, 2, 1, 3), [0], [1], [2, 3]) if g.chance(0.8) else mixed
 
 
-IMAGE_STEPS = [convolution] * 7 + [inverted_residual, transposed_convolution, pooling] * 2
-IMAGE_STEPS += [excitation, resizing, channel_norm, regions]
+IMAGE_STEPS = [convolution] * 7 + [inverted_residual, excitation, transposed_convolution, pooling] * 2
+IMAGE_STEPS += [resizing, channel_norm, regions]
 TOKEN_STEPS = [dense] * 3 + [attention, layer_norm] * 2 + [batched_product, softmax]

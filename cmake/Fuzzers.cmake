@@ -1,0 +1,10 @@
+# One libFuzzer program for each tests/fuzz/NAME_fuzzer.cpp. See docs/reliability.md.
+file(GLOB fuzzer_sources CONFIGURE_DEPENDS tests/fuzz/*_fuzzer.cpp)
+foreach(source ${fuzzer_sources})
+    get_filename_component(name ${source} NAME_WE)
+    add_executable(${name} ${source} tests/fuzz/entry.cpp)
+    target_link_libraries(${name} PRIVATE ingot_compiler)
+    target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+endforeach()
+target_sources(model_fuzzer PRIVATE tests/fuzz/protobuf_mutator.cpp)
+target_sources(data_fuzzer PRIVATE src/cli/description.cpp)

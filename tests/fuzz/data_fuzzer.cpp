@@ -1,0 +1,22 @@
+// The files and texts that come with a model: arrays, sizes, tuning records and the description in a library.
+#include "cli/description.h"
+#include "driver/tuning_record.h"
+#include "onnx/tensor_file.h"
+#include "runner/numpy_files.h"
+#include "runner/size_list.h"
+#include "tests/fuzz/fuzzing.h"
+
+void ingot::fuzz(std::string_view input) {
+    const Path file = as_file(input);
+    accept_refusal([&] { parse_npy(input); });
+    accept_refusal([&] { parse_npz(input); });
+    accept_refusal([&] { parse_sizes(input); });
+    accept_refusal([&] { onnx::read_tensor(file); });
+    accept_refusal([&] { read_tuning_record(file); });
+    accept_refusal([&] {
+        const cli::Json description = cli::read_description(file);
+        for (const cli::Json& model : description["models"]) {
+            cli::port_rows(model);
+        }
+    });
+}
