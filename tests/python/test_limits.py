@@ -1,5 +1,6 @@
-"""What a damaged or hostile model can cost, and sizes at the ends of their types. docs/reliability.md has the limits."""
+"""What a damaged or hostile model can cost, and sizes at the ends of their types. See docs/reliability.md."""
 
+import itertools
 import re
 import resource
 
@@ -38,7 +39,7 @@ def functions(depth, calls, last):
     opsets = [onnx.helper.make_opsetid("", 18), onnx.helper.make_opsetid("own", 1)]
     names = ["x", *(f"t{call}" for call in range(calls - 1)), "y"]
     for level in range(depth + 1):
-        body = [node(f"f{level + 1}", [a], [b], domain="own", name="f") for a, b in zip(names, names[1:], strict=False)]
+        body = [node(f"f{level + 1}", [a], [b], domain="own", name="f") for a, b in itertools.pairwise(names)]
         body = body if level < depth else [last]
         source.functions.append(onnx.helper.make_function("own", f"f{level}", ["x"], ["y"], body, opsets))
     return source
