@@ -17,7 +17,8 @@ export OPENVINO_TELEMETRY_OPTOUT := 1
 MAKEFLAGS += --no-print-directory
 
 .PHONY: build configure setup demo test test-tools test-packages lint check-format tidy ruff mypy format \
-	test-cpp test-python test-install bench bench-scenarios bench-kernels test-windows dist clean
+	test-cpp test-python test-install bench bench-scenarios bench-kernels test-windows dist clean \
+	test-differential test-large sanitized test-sanitized fuzz
 
 build: configure
 	cmake --build $(BUILD) --parallel $(shell getconf _NPROCESSORS_ONLN)
@@ -101,6 +102,36 @@ test-windows: build test-tools test-packages
 	scripts/build-windows.sh $(BIN)/python $(BUILD)/windows
 	INGOT_EXE=$(BUILD)/windows/site/ingot/bin/ingot.exe PYTHONPATH=$(SITE):tests/python \
 		$(BIN)/python -m pytest -q tests/windows
+
+# docs/reliability.md describes the next five.
+FIRST_SEED ?= 0
+GRAPHS ?= 5000
+FUZZ_SECONDS ?= 300
+FUZZERS ?= model data symbols
+SANITIZED := $(abspath $(BUILD))/sanitized
+
+test-differential: build test-tools test-packages
+	PYTHONPATH=$(SITE):tests/python $(BIN)/python -m differential --first $(FIRST_SEED) --count $(GRAPHS) --cover \
+		--save $(BUILD)/shrunk
+
+test-large: build test-packages
+	PYTHONPATH=$(SITE):tests/python $(BIN)/python -m pytest -q tests/large
+
+sanitized: test-tools
+	cmake -S . -B $(SANITIZED) -G Ninja -DCMAKE_BUILD_TYPE=Sanitized -DCMAKE_CXX_COMPILER=clang++-22 \
+		--log-level=WARNING -DINGOT_ZIGLANG="$$($(BIN)/python -I -c 'import ziglang; print(ziglang.__path__[0])')"
+	cmake --build $(SANITIZED) --parallel $(shell getconf _NPROCESSORS_ONLN)
+
+test-sanitized: sanitized test-packages
+	PYTHONPATH=$(SANITIZED)/site:tests/python $(BIN)/python -m differential --first $(FIRST_SEED) --count 300
+
+# The corpus stays in the build folder, and grows from run to run.
+fuzz: build sanitized test-packages
+	PYTHONPATH=$(SITE):$(CURDIR)/tests/python $(BIN)/python tests/fuzz/seeds.py $(SANITIZED)/corpus
+	for name in $(FUZZERS); do \
+		$(SANITIZED)/$${name}_fuzzer $(SANITIZED)/corpus/$$name -max_total_time=$(FUZZ_SECONDS) -max_len=8192 \
+			-timeout=60 -artifact_prefix=$(SANITIZED)/$$name- || exit; \
+	done
 
 dist: setup
 	$(BIN)/python -m pip install --quiet $$(grep '^scikit-build-core' requirements-dev.txt)

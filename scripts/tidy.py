@@ -87,7 +87,12 @@ def system_flags(path: Path) -> tuple[str, ...]:
 
 
 def hosted_units(model_headers: Path) -> Iterator[Unit]:
-    for path in files_in("src", "*.cpp") + files_in("tests/cpp", "*.cpp") + files_in("benchmarks", "*.cpp"):
+    for path in (
+        files_in("src", "*.cpp")
+        + files_in("tests/cpp", "*.cpp")
+        + files_in("tests/fuzz", "*.cpp")
+        + files_in("benchmarks", "*.cpp")
+    ):
         yield Unit(path, (*HOSTED, *system_flags(path)))
     for path in files_in("examples", "*.c", "*.cpp") + files_in("tests/programs", "*.c", "*.cpp"):
         if "\nINGOT_SIGNATURE" in text_of(path):

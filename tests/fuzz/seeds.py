@@ -1,0 +1,99 @@
+"""Writes the first inputs of the fuzzers, all from the project's own sources: `seeds.py FOLDER`."""
+
+import contextlib
+import hashlib
+import json
+import sys
+import tempfile
+from pathlib import Path
+
+import coff
+import ingot
+import numpy as np
+import onnx
+import pytest
+from commands import ROOT
+from differential.cases import generate
+from windows import MINGW, ZIG, msvc_object, run
+
+LARGEST = 6000
+OPERATOR_TESTS = "attention control_flow convolution detection_operators einsum element_types file_corners math"
+OPERATOR_TESTS += " normalization numeric operator_corners packing quantization recurrent sequences shapes"
+
+SOURCE = """
+namespace shapes { template <class T, int N> struct Box { virtual T get(const char*, double (*)[N]) const; }; }
+template <> int shapes::Box<int, 3>::get(const char*, double (*)[3]) const { return 1; }
+extern "C" { __declspec(dllexport) int counter = 1; __declspec(dllimport) int __stdcall missing(int); }
+inline int twice(int x) { return 2 * x; }
+"""
+CALLER = "int start() { return missing(twice(shapes::Box<long, 2>().get(0, 0))); }"
+DEF_FILE = 'LIBRARY "a b.dll"\nEXPORTS\n  one @1 NONAME ; note\n  two=kernel32.Sleep PRIVATE\n  three == four DATA\n'
+LINK_EXE_LOG = """1>main.obj : error LNK2019: unresolved external symbol "void __cdecl draw(int)" (?draw@@YAXH@Z) \
+referenced in function main
+a.lib(b.obj) : error LNK2038: mismatch detected for 'RuntimeLibrary': value 'MT_StaticRelease' doesn't match value \
+'MD_DynamicRelease' in main.obj
+a.lib(b.obj) : fatal error LNK1112: module machine type 'x86' conflicts with target machine type 'x64'
+"""
+
+
+def keep(fuzzer, content):
+    content = content.encode() if isinstance(content, str) else content
+    if len(content) <= LARGEST:
+        (FOLDER / fuzzer).mkdir(parents=True, exist_ok=True)
+        (FOLDER / fuzzer / hashlib.sha1(content).hexdigest()).write_bytes(content)
+
+
+def keep_model_instead(source, *arguments, **options):
+    if isinstance(source, onnx.ModelProto):
+        keep("model", source.SerializeToString())
+    pytest.skip()
+
+
+def models():
+    """Generated graphs, and the first model that each test of the operators would compile."""
+    for seed in range(300):
+        keep("model", generate(seed).model.SerializeToString())
+    files = [str(ROOT / f"tests/python/test_{name}.py") for name in OPERATOR_TESTS.split()]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(ingot, "compile", keep_model_instead)
+        pytest.main(["-qq", "--tb=no", "--no-summary", "-p", "no:cacheprovider", *files])
+
+
+def data():
+    array = np.arange(6, dtype=np.int16).reshape(2, 3)
+    np.save("c.npy", array)
+    np.save("fortran.npy", np.asfortranarray(array.astype(">f4")))
+    np.savez("stored.npz", a=array, b=array[0])
+    np.savez_compressed("deflated.npz", array)
+    for file in [*Path().glob("*.np?"), *ROOT.glob("tests/releases/*/*.json")]:
+        keep("data", file.read_bytes())
+    keep("data", onnx.numpy_helper.from_array(array, "a").SerializeToString())
+    keep("data", "[1, 3, 224]")
+    for library in ROOT.glob("tests/releases/*/*.so"):
+        description = json.dumps(ingot.inspect(library))
+        keep("data", f"\x7fIngot description\x1a{len(description):016}{description}")
+
+
+def symbols():
+    for name in "a", "b":
+        text = SOURCE if name == "a" else SOURCE.replace("= 1;", ";").replace("int counter", "int other") + CALLER
+        msvc_object(f"{name}.obj", coff.written(f"{name}.cpp", text))
+        run(f"{MINGW}-g++-posix", "-c", f"{name}.cpp", "-o", f"{name}.o")
+    msvc_object("x86.obj", "b.cpp", "--target=i686-pc-windows-msvc")
+    run(ZIG, "lld-link", "/lib", "a.obj", "/out:static.lib")
+    run(ZIG, "lld-link", "/dll", "/noentry", "/nodefaultlib", "a.obj", "/out:a.dll")
+    run(f"{MINGW}-dlltool", "-d", coff.written("gnu.def", "LIBRARY a.dll\nEXPORTS\ncounter DATA\n"), "-l", "gnu.a")
+    for file in Path().iterdir():
+        if file.suffix in (".obj", ".o", ".lib", ".dll", ".a", ".def"):
+            keep("symbols", file.read_bytes())
+    for linker in (ZIG, "lld-link", "/entry:start", "/subsystem:console", "b.obj"), (f"{MINGW}-gcc-posix", "b.o"):
+        keep("symbols", run(*linker, check=False).stderr)
+    for text in DEF_FILE, LINK_EXE_LOG, LINK_EXE_LOG.encode("utf-16"), *(row["name"] for row in coff.listed("b.obj")):
+        keep("symbols", text)
+
+
+FOLDER = Path(sys.argv[1]).absolute()
+with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+    data()
+    symbols()
+models()
