@@ -17,7 +17,7 @@ export OPENVINO_TELEMETRY_OPTOUT := 1
 MAKEFLAGS += --no-print-directory
 
 .PHONY: build configure setup demo test test-tools test-packages lint check-format tidy ruff mypy format \
-	test-cpp test-python test-install bench bench-scenarios bench-kernels test-windows dist clean \
+	test-cpp test-python test-install bench bench-scenarios bench-kernels gpu-check test-windows dist clean \
 	test-differential test-large sanitized test-sanitized fuzz
 
 build: configure
@@ -97,6 +97,10 @@ bench-kernels: setup test-tools
 		benchmarks/kernels.cpp kernels/product.cpp kernels/convolution.cpp kernels/winograd.cpp \
 		-lbenchmark -pthread -o $(BUILD)/kernel_benchmarks
 	$(BUILD)/kernel_benchmarks
+
+# A folder that checks and times the GPU code on a machine with a card. TARGET=windows-x64 makes it for Windows.
+gpu-check: build test-packages
+	PYTHONPATH=$(SITE) $(BIN)/python scripts/gpu_check/pack.py $(BUILD)/gpu-check $(if $(TARGET),--target $(TARGET))
 
 test-windows: build test-tools test-packages
 	scripts/build-windows.sh $(BIN)/python $(BUILD)/windows

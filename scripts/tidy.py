@@ -5,6 +5,7 @@ A file that passed is not checked again, in any clone, until it, a header that i
 
 import functools
 import hashlib
+import importlib.metadata
 import os
 import re
 import subprocess
@@ -94,14 +95,14 @@ def hosted_units(model_headers: Path) -> Iterator[Unit]:
         + files_in("benchmarks", "*.cpp")
     ):
         yield Unit(path, (*HOSTED, *system_flags(path)))
+    cuda_headers = importlib.metadata.distribution("nvidia-cuda-runtime").locate_file("nvidia/cu13/include")
+    third_party = ("-isystem/usr/include/stb", f"-isystem{cuda_headers}")
     for path in files_in("examples", "*.c", "*.cpp") + files_in("tests/programs", "*.c", "*.cpp"):
         if "\nINGOT_SIGNATURE" in text_of(path):
             yield Unit(path, (*FREESTANDING, *AVX2, "-include", str(model_headers / "custom_operator.h")))
             continue
         flags = ("-std=c11", "-D_GNU_SOURCE") if path.suffix == ".c" else ("-std=c++17",)
-        unit = Unit(
-            path, (*flags, "-Iinclude", "-I.", "-isystem/usr/include/stb", f"-I{model_headers}", *system_flags(path))
-        )
+        unit = Unit(path, (*flags, "-Iinclude", "-I.", *third_party, f"-I{model_headers}", *system_flags(path)))
         if all(find_header(name, unit.path, unit) for name in re.findall(r'#include "(.+)"', text_of(path))):
             yield unit
         else:

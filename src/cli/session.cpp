@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "cli/description.h"
+#include "cli/terminal.h"
 #include "runner/library_file.h"
 #include "runner/size_list.h"
 #include "support/error.h"
@@ -52,6 +53,18 @@ ImageOptions image_options(const SessionFlags& flags) {
     return options;
 }
 
+/// For a model, which is compiled for the device that it is to run on.
+CompileFlags compile_flags(const SessionFlags& flags) {
+    CompileFlags compile = flags.compile;
+    const std::string driver = flags.device.substr(0, flags.device.find(':'));
+    if (driver == "cuda" || driver == "opencl") {
+        compile.devices = driver;
+    } else if (flags.device != "cpu") {
+        compile.devices = "cuda,opencl";  // for "auto", or so that the error for a wrong name lists them all
+    }
+    return compile;
+}
+
 Instance load(const Path& library, const SessionFlags& flags) {
     const std::string name = in_quotes(to_utf8(library));
     const std::string target = read_description(library)["target"];
@@ -69,7 +82,12 @@ Instance load(const Path& library, const SessionFlags& flags) {
     if (!flags.instruction_set.empty()) {
         options.settings.push_back({.key = "instruction_set", .value = flags.instruction_set.c_str()});
     }
-    return Library(library).create(options, flags.model);
+    Instance instance = Library(library).create(options, flags.model);
+    if (flags.device == "auto") {
+        const std::string reasons = instance.query("passed_over");
+        print_note(fmt::format("running on {}{}", instance.query("device"), reasons.empty() ? "" : ": " + reasons));
+    }
+    return instance;
 }
 
 }  // namespace
@@ -79,7 +97,7 @@ Options SessionFlags::options() {
                {"file", "LIBRARY|MODEL", &file, "A library, or an ONNX model to compile first", Need::kRequired},
                {"-i,--input", "[NAME=]FILE", &inputs, "Inputs: .npy, .npz, .pb, PNG or JPEG", Need::kOptional, true},
                {"--threads", "N", &threads, "Default: all usable cores"},
-               {"--device", "DEVICE", &device, "One that `ingot devices` lists; default: cpu"},
+               {"--device", "DEVICE", &device, "One that `ingot devices` lists, or auto; default: cpu"},
                {"--model", "NAME", &model, "Which one, in a library of several"},
                {"--instruction-set", "NAME", &instruction_set, "Default: the best that the processor has"},
                {"--size", "HEIGHTxWIDTH", &size, "Resize pictures; default: to what the model fixes"},
@@ -91,7 +109,7 @@ Options SessionFlags::options() {
 }
 
 Session::Session(const SessionFlags& flags)
-    : source(flags.file, flags.compile), instance(load(source.library(), flags)), feeds(instance.model()) {
+    : source(flags.file, compile_flags(flags)), instance(load(source.library(), flags)), feeds(instance.model()) {
     feeds.read(flags.inputs, image_options(flags));
 }
 

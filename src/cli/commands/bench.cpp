@@ -32,12 +32,13 @@ Json layer_costs(const Benchmark& measured, const Session& session) {
     const auto model = std::find_if(models.begin(), models.end(),
                                     [&](const Json& entry) { return entry["name"] == session.instance.model().name; });
     INGOT_ASSERT(model != models.end());
+    const Json& layers = (session.instance.query("device") == "cpu" ? *model : (*model)["gpu"])["layers"];
     Json costs = Json::array();
     for (const LayerTime& layer : measured.layers) {
         const Json identity = {{"layer", layer.index},
                                {"name", layer.name},
                                {"kernel", layer.kernel},
-                               {"result", (*model)["layers"].at(layer.index)["result"]}};
+                               {"result", layers.at(layer.index)["result"]}};
         costs.push_back(cost(identity, layer.calls, layer.milliseconds, layer.operations));
     }
     return costs;
