@@ -18,7 +18,7 @@ MAKEFLAGS += --no-print-directory
 
 .PHONY: build configure setup demo test test-tools test-packages lint check-format tidy ruff mypy format \
 	test-cpp test-python test-install bench bench-scenarios bench-kernels gpu-check test-windows dist clean \
-	test-differential test-large sanitized test-sanitized fuzz
+	test-differential test-large sanitized test-sanitized fuzz provider provider-windows provider-wheels
 
 build: configure
 	cmake --build $(BUILD) --parallel $(shell getconf _NPROCESSORS_ONLN)
@@ -29,6 +29,12 @@ configure: setup
 
 setup:
 	scripts/setup.sh build $(VENV)
+
+provider: setup
+	scripts/build-provider.sh linux $(BUILD)
+
+provider-windows: provider
+	scripts/build-provider.sh windows $(BUILD) $(BIN)/python
 
 demo: build
 	mkdir -p $(BUILD)/demo
@@ -69,14 +75,14 @@ ruff:
 mypy:
 	$(BIN)/mypy
 
-tidy: build
+tidy: build provider
 	$(BIN)/python scripts/tidy.py $(BUILD)
 
 test-cpp: build
 	cmake --build $(BUILD) --target ingot_tests --parallel $(shell getconf _NPROCESSORS_ONLN)
 	$(BUILD)/ingot_tests --gtest_brief=1
 
-test-python: build
+test-python: build provider provider-windows
 	PATH="$(BIN):$$PATH" PYTHONPATH=$(SITE) $(BIN)/python -m pytest -q -n 2 --dist worksteal --durations 10 $(PYTEST_FLAGS)
 
 test-install: setup
@@ -140,6 +146,10 @@ fuzz: build sanitized test-packages
 dist: setup
 	$(BIN)/python -m pip install --quiet $$(grep '^scikit-build-core' requirements-dev.txt)
 	$(BIN)/python scripts/dist.py dist $(PLATFORMS)
+
+provider-wheels: setup
+	$(BIN)/python -m pip install --quiet $$(grep '^scikit-build-core' requirements-dev.txt)
+	$(BIN)/python scripts/dist.py --provider dist $(PLATFORMS)
 
 clean:
 	rm -rf $(BUILD) build-wheel

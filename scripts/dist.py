@@ -1,6 +1,8 @@
 """Builds the sdist, and a wheel for each platform, on one Linux machine.
 
-    python scripts/dist.py FOLDER [PLATFORM...]
+    python scripts/dist.py [--provider] FOLDER [PLATFORM...]
+
+With --provider it builds the wheels of the ONNX Runtime plugin instead, for Linux and Windows.
 
 The ziglang package is the cross compiler. It brings libc++, which is linked statically, and each system's C headers.
 """
@@ -15,6 +17,7 @@ from typing import NamedTuple
 from scikit_build_core.build import build_sdist, build_wheel
 
 ROOT = Path(__file__).resolve().parents[1]
+PROVIDER = ROOT / "packages" / "onnxruntime-ep-ingot"
 
 
 class Platform(NamedTuple):
@@ -55,30 +58,35 @@ def cmake_settings(platform: Platform, folder: Path) -> dict[str, str | Path]:
         "CMAKE_RC_COMPILER": zig_tool(folder / "rc", "rc"),
         "CMAKE_INSTALL_NAME_TOOL": "false",  # CMake insists on one, and never needs it for this program
         "CMAKE_EXE_LINKER_FLAGS": "-s",
+        "CMAKE_MODULE_LINKER_FLAGS": "-s",
         "CMAKE_DISABLE_FIND_PACKAGE_GTest": "ON",
     }
 
 
-def make_wheel(name: str, destination: str) -> str:
+def make_wheel(project: Path, name: str, destination: str) -> str:
     platform, folder = PLATFORMS[name], ROOT / "build" / "dist" / name
     folder.mkdir(parents=True, exist_ok=True)
     settings: dict[str, str | list[str]] = {
-        "build-dir": str(folder / "build"),
+        "build-dir": str(folder / ("build" if project == ROOT else "provider")),
         "install.strip": "false",
         "wheel.tags": f"py3-none-{platform.tag}",
     }
     settings |= {f"cmake.define.{key}": str(value) for key, value in cmake_settings(platform, folder).items()}
+    os.chdir(project)
     return build_wheel(destination, settings)
 
 
 def main(arguments: list[str]) -> None:
-    if not arguments or not set(arguments[1:]) <= PLATFORMS.keys():
-        sys.exit(f"usage: dist.py FOLDER [{'|'.join(PLATFORMS)}]...")
+    project, arguments = (PROVIDER, arguments[1:]) if arguments[:1] == ["--provider"] else (ROOT, arguments)
+    names = [name for name, platform in PLATFORMS.items() if project == ROOT or platform.system != "Darwin"]
+    if not arguments or not set(arguments[1:]) <= set(names):
+        sys.exit(f"usage: dist.py [--provider] FOLDER [{'|'.join(names)}]...")
     destination = os.path.abspath(arguments[0])
-    os.chdir(ROOT)
-    print(build_sdist(destination))
-    for name in arguments[1:] or PLATFORMS:
-        print(make_wheel(name, destination))
+    if project == ROOT:
+        os.chdir(ROOT)
+        print(build_sdist(destination))
+    for name in arguments[1:] or names:
+        print(make_wheel(project, name, destination))
 
 
 if __name__ == "__main__":

@@ -87,16 +87,18 @@ def system_flags(path: Path) -> tuple[str, ...]:
     return mingw_flags() if always_windows or "windows" in path.stem else ()
 
 
-def hosted_units(model_headers: Path) -> Iterator[Unit]:
+def hosted_units(build: Path, model_headers: Path) -> Iterator[Unit]:
+    onnxruntime = f"-isystem{build}/provider/dependencies/onnxruntime"
     for path in (
         files_in("src", "*.cpp")
         + files_in("tests/cpp", "*.cpp")
         + files_in("tests/fuzz", "*.cpp")
         + files_in("benchmarks", "*.cpp")
     ):
-        yield Unit(path, (*HOSTED, *system_flags(path)))
+        own = (onnxruntime,) if path.is_relative_to("src/provider") else ()
+        yield Unit(path, (*HOSTED, *own, *system_flags(path)))
     cuda_headers = importlib.metadata.distribution("nvidia-cuda-runtime").locate_file("nvidia/cu13/include")
-    third_party = ("-isystem/usr/include/stb", f"-isystem{cuda_headers}")
+    third_party = ("-isystem/usr/include/stb", f"-isystem{cuda_headers}", onnxruntime)
     for path in files_in("examples", "*.c", "*.cpp") + files_in("tests/programs", "*.c", "*.cpp"):
         if "\nINGOT_SIGNATURE" in text_of(path):
             yield Unit(path, (*FREESTANDING, *AVX2, "-include", str(model_headers / "custom_operator.h")))
@@ -160,7 +162,7 @@ def write_generated_headers(build: Path) -> Path:
 
 def main(build: Path, chosen: list[str]) -> int:
     model_headers = write_generated_headers(build)
-    units = [*hosted_units(model_headers), *freestanding_units()]
+    units = [*hosted_units(build, model_headers), *freestanding_units()]
     units = [unit for unit in units if not chosen or any(map(unit.path.is_relative_to, chosen))]
     PASSED.mkdir(parents=True, exist_ok=True)
     with ThreadPoolExecutor(os.cpu_count()) as pool:

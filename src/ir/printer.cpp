@@ -32,6 +32,8 @@ private:
 
 }  // namespace
 
+std::string to_string(const Type& type) { return fmt::format("{}[{}]", type.dtype, join(type.shape)); }
+
 std::string to_string(const Node& node) {
     FieldPrinter fields;
     node.operation().visit(fields);

@@ -51,8 +51,6 @@ std::string to_string(DType dtype) {
     return kNames.at(static_cast<std::size_t>(dtype));
 }
 
-std::string to_string(const Type& type) { return fmt::format("{}[{}]", type.dtype, join(type.shape)); }
-
 const ElementTraits& traits(ElementType type) { return *std::ranges::find(kElementTraits, type, &ElementTraits::type); }
 
 std::optional<ElementType> element_type_from_code(i64 onnx_code) {

@@ -317,7 +317,7 @@ Bindings Path::close(const std::function<Bindings(Path&)>& results_of) {
         Arm& survivor = first.failure ? second : first;
         const Size needed = first.failure ? negation(fork->condition) : fork->condition;
         const Bindings results = survivor.path.close(results_of);
-        builder.require(needed, "these inputs take a branch that cannot run: " +
+        builder.require(needed, std::string(kDroppedBranch) +
                                     without_placeholders(first.failure ? *first.failure : second.failure.value()));
         scope_.assume(needed);
         return survivor.body.dissolve(results);

@@ -13,6 +13,9 @@
 
 namespace ingot::onnx {
 
+/// How the message of such a check begins. The error of the node follows.
+constexpr std::string_view kDroppedBranch = "these inputs take a branch that cannot run: ";
+
 /// Imports the nodes, and returns the graph's outputs. Its inputs must be defined in `scope`.
 std::vector<Binding> import_graph(Scope& scope, const GraphProto& graph);
 

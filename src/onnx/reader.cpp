@@ -3,6 +3,7 @@
 
 #include "ir/limits.h"
 #include "ir/types.h"
+#include "onnx/declared_types.h"
 #include "onnx/external_data.h"
 #include "onnx/proto.h"
 #include "onnx/tensor_file.h"
@@ -146,6 +147,13 @@ public:
                  has_graph ? "opset" : "graph");
         }
         return model;
+    }
+
+    void read_declared_types(Message graph, std::map<std::string, TypeProto>& types) {
+        while (graph.next(13)) {
+            ValueInfo info = read_value_info(nested(graph));
+            types[info.name] = std::move(info.type);
+        }
     }
 
     TensorProto read_lone_tensor() { return read_tensor(Message(file_.data(), file_.size())); }
@@ -348,6 +356,22 @@ TensorProto read_tensor(const Path& path) {
     } catch (const protozero::exception&) {
         fail("it is not an ONNX tensor, or is damaged; save it again");
     }
+}
+
+std::map<std::string, TypeProto> declared_types(const ModelProto& model) {
+    std::map<std::string, TypeProto> types;
+    Reader reader({}, model.file);
+    try {
+        for (Message message(model.file.data(), model.file.size()); message.next(7);) {
+            reader.read_declared_types(nested(message), types);
+        }
+    } catch (const protozero::exception&) {
+        fail("the model's list of value types is damaged; export it again");
+    }
+    for (const ValueInfo& output : model.graph.outputs) {
+        types[output.name] = output.type;
+    }
+    return types;
 }
 
 ModelProto read_model(const Path& path) {

@@ -12,7 +12,10 @@ struct ProcessResult {
     std::string output;  // standard output and standard error together
 };
 
-/// Runs `command[0]`, a full path, in `folder` with an empty environment, and waits for it. Thread-safe.
-ProcessResult run_process(const std::vector<std::string>& command, const Path& folder);
+enum class Environment : bool { kEmpty, kInherited };
+
+/// Runs `command[0]`, a full path, in `folder`, and waits for it. Thread-safe.
+ProcessResult run_process(const std::vector<std::string>& command, const Path& folder,
+                          Environment environment = Environment::kEmpty);
 
 }  // namespace ingot

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #ifdef __APPLE__
+#include <crt_externs.h>
 #include <mach-o/dyld.h>
 #endif
 
@@ -72,14 +73,24 @@ void swap_handlers(void (*from)(int), void (*to)(int)) {
     }
 }
 
-pid_t spawn(const std::vector<std::string>& command, const Path& folder, const Descriptor& output) {
+char** own_environment() {
+#ifdef __APPLE__
+    return *_NSGetEnviron();
+#else
+    return environ;
+#endif
+}
+
+pid_t spawn(const std::vector<std::string>& command, const Path& folder, Environment environment,
+            const Descriptor& output) {
     std::vector<char*> arguments;
     arguments.reserve(command.size() + 1);
     for (const std::string& argument : command) {
         arguments.push_back(const_cast<char*>(argument.c_str()));
     }
     arguments.push_back(nullptr);
-    std::array<char*, 1> environment{};
+    std::array<char*, 1> none{};
+    char** variables = environment == Environment::kInherited ? own_environment() : none.data();
 
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
@@ -87,7 +98,7 @@ pid_t spawn(const std::vector<std::string>& command, const Path& folder, const D
     posix_spawn_file_actions_adddup2(&actions, output.number(), STDERR_FILENO);
     posix_spawn_file_actions_addchdir_np(&actions, folder.c_str());
     pid_t child = 0;
-    const int code = posix_spawn(&child, arguments[0], &actions, nullptr, arguments.data(), environment.data());
+    const int code = posix_spawn(&child, arguments[0], &actions, nullptr, arguments.data(), variables);
     posix_spawn_file_actions_destroy(&actions);
     if (code != 0) {
         fail("cannot run {}: {}", in_quotes(command[0]), reason(code));
@@ -174,7 +185,7 @@ InterruptionScope::~InterruptionScope() {
 
 bool is_interrupted() { return pending_signal != 0; }
 
-ProcessResult run_process(const std::vector<std::string>& command, const Path& folder) {
+ProcessResult run_process(const std::vector<std::string>& command, const Path& folder, Environment environment) {
     check_interruption();
     // macOS has no pipe2. Without the lock another thread's child could inherit the pipe, and hold it open.
     static std::mutex spawning;
@@ -187,7 +198,7 @@ ProcessResult run_process(const std::vector<std::string>& command, const Path& f
         fcntl(end, F_SETFD, FD_CLOEXEC);
     }
     const Descriptor reader(ends[0]);
-    const pid_t child = spawn(command, folder, Descriptor(ends[1]));
+    const pid_t child = spawn(command, folder, environment, Descriptor(ends[1]));
     lock.unlock();
 
     ProcessResult result;

@@ -86,10 +86,13 @@ struct Child {
     Handle output;
 };
 
-Child spawn(const std::vector<std::string>& command, const Path& folder) {
+Child spawn(const std::vector<std::string>& command, const Path& folder, Environment environment) {
     std::wstring line = path_from_utf8(join(command, " ", quoted_argument)).wstring();
     // Some of the system's own DLLs do not start without this variable.
-    std::wstring environment = L"SystemRoot=" + path_from_environment("SystemRoot").wstring() + L'\0';
+    std::wstring least = L"SystemRoot=" + path_from_environment("SystemRoot").wstring() + L'\0';
+    void* variables = environment == Environment::kInherited ? nullptr : least.data();
+    // Under a program without a console, the child would open a window of its own.
+    const DWORD flags = CREATE_UNICODE_ENVIRONMENT | (GetConsoleCP() == 0 ? CREATE_NO_WINDOW : 0);
 
     static std::mutex spawning;  // or another thread's child would inherit the pipe, and hold it open
     const std::scoped_lock lock(spawning);
@@ -102,9 +105,8 @@ Child spawn(const std::vector<std::string>& command, const Path& folder) {
     STARTUPINFOW startup{
         .cb = sizeof(startup), .dwFlags = STARTF_USESTDHANDLES, .hStdOutput = writer, .hStdError = writer};
     PROCESS_INFORMATION child{};
-    if (!has_pipe ||
-        CreateProcessW(system_path(path_from_utf8(command[0])).c_str(), line.data(), nullptr, nullptr, TRUE,
-                       CREATE_UNICODE_ENVIRONMENT, environment.data(), folder.c_str(), &startup, &child) == 0) {
+    if (!has_pipe || CreateProcessW(system_path(path_from_utf8(command[0])).c_str(), line.data(), nullptr, nullptr,
+                                    TRUE, flags, variables, folder.c_str(), &startup, &child) == 0) {
         const std::error_code error = last_error();
         fail("cannot run {}: {}", in_quotes(command[0]), error.message());
     }
@@ -225,9 +227,9 @@ InterruptionScope::~InterruptionScope() {
 
 bool is_interrupted() { return interrupted; }
 
-ProcessResult run_process(const std::vector<std::string>& command, const Path& folder) {
+ProcessResult run_process(const std::vector<std::string>& command, const Path& folder, Environment environment) {
     check_interruption();
-    const Child child = spawn(command, folder);
+    const Child child = spawn(command, folder, environment);
     ProcessResult result;
     std::array<char, 4096> buffer{};
     for (DWORD count = 0; ReadFile(child.output.get(), buffer.data(), buffer.size(), &count, nullptr) != 0;) {

@@ -1,16 +1,35 @@
-// The files and texts that come with a model: arrays, sizes, tuning records and the description in a library.
+// The files and texts that come with a model: arrays, sizes, tuning records, the description in a library, and
+// the provider's options.
+#include <sstream>
+
 #include "cli/description.h"
 #include "driver/tuning_record.h"
 #include "onnx/tensor_file.h"
+#include "provider/options.h"
 #include "runner/numpy_files.h"
 #include "runner/size_list.h"
 #include "tests/fuzz/fuzzing.h"
+
+namespace {
+
+/// Each line is KEY=VALUE.
+std::map<std::string, std::string> as_options(std::string_view input) {
+    std::map<std::string, std::string> options;
+    std::istringstream lines{std::string(input)};
+    for (std::string key; std::getline(lines, key, '=');) {
+        std::getline(lines, options[key]);
+    }
+    return options;
+}
+
+}  // namespace
 
 void ingot::fuzz(std::string_view input) {
     const Path file = as_file(input);
     accept_refusal([&] { parse_npy(input); });
     accept_refusal([&] { parse_npz(input); });
     accept_refusal([&] { parse_sizes(input); });
+    accept_refusal([&] { provider::parse_options(as_options(input)); });
     accept_refusal([&] { onnx::read_tensor(file); });
     accept_refusal([&] { read_tuning_record(file); });
     accept_refusal([&] {

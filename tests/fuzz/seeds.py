@@ -69,6 +69,8 @@ def data():
         keep("data", file.read_bytes())
     keep("data", onnx.numpy_helper.from_array(array, "a").SerializeToString())
     keep("data", "[1, 3, 224]")
+    keep("data", "input_names=a b\ninput_shapes=[1 3] [2]\ntarget=llvm -mcpu=core-avx2 -mtriple=x86_64-linux-gnu")
+    keep("data", "device=cuda:1\ndevice_id=1\nthreads=2\ncheck_hash=True\nso_folder=a\nexecutor=vm")
     for library in ROOT.glob("tests/releases/*/*.so"):
         description = json.dumps(ingot.inspect(library))
         keep("data", f"\x7fIngot description\x1a{len(description):016}{description}")

@@ -1,0 +1,41 @@
+# Sets ONNXRUNTIME_INCLUDE_DIR to a folder with the two headers of the C API, which no wheel has. Unless it is given, they
+# are fetched into the build tree: from conda-forge if micromamba is installed, or else from upstream.
+set(ONNXRUNTIME_INCLUDE_DIR "" CACHE PATH "The folder of onnxruntime_c_api.h and onnxruntime_ep_c_api.h, of release 1.24")
+set(onnxruntime_release 1.24.2)
+set(onnxruntime_headers onnxruntime_c_api.h onnxruntime_ep_c_api.h)
+set(onnxruntime_folder include/onnxruntime/core/session)
+
+function(ingot_fetch_onnxruntime_headers destination)
+    message(STATUS "Fetching the headers of ONNX Runtime ${onnxruntime_release}")
+    set(unpacked ${destination}-package)
+    find_program(micromamba micromamba NO_CMAKE_FIND_ROOT_PATH NO_CACHE)
+    if(micromamba)
+        execute_process(COMMAND ${micromamba} create --quiet --yes --no-deps --prefix ${unpacked} --channel conda-forge
+            onnxruntime-cpp=${onnxruntime_release}=*_cpu OUTPUT_QUIET)
+    endif()
+    foreach(header ${onnxruntime_headers})
+        set(file ${unpacked}/${onnxruntime_folder}/${header})
+        set(status "0;")
+        if(NOT EXISTS ${file})
+            file(DOWNLOAD
+                https://raw.githubusercontent.com/microsoft/onnxruntime/v${onnxruntime_release}/${onnxruntime_folder}/${header}
+                ${file} TLS_VERIFY ON INACTIVITY_TIMEOUT 60 STATUS status)
+        endif()
+        if(status MATCHES "^0;")
+            file(COPY ${file} DESTINATION ${destination} FOLLOW_SYMLINK_CHAIN)
+        endif()
+    endforeach()
+    file(REMOVE_RECURSE ${unpacked})
+endfunction()
+
+if(NOT ONNXRUNTIME_INCLUDE_DIR)
+    set(ONNXRUNTIME_INCLUDE_DIR ${PROJECT_BINARY_DIR}/dependencies/onnxruntime)
+    if(NOT EXISTS ${ONNXRUNTIME_INCLUDE_DIR}/onnxruntime_ep_c_api.h)
+        ingot_fetch_onnxruntime_headers(${ONNXRUNTIME_INCLUDE_DIR})
+    endif()
+endif()
+foreach(header ${onnxruntime_headers})
+    if(NOT EXISTS ${ONNXRUNTIME_INCLUDE_DIR}/${header})
+        message(FATAL_ERROR "Cannot find or fetch ${header}. Install micromamba, or set ONNXRUNTIME_INCLUDE_DIR.")
+    endif()
+endforeach()

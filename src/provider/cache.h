@@ -1,0 +1,38 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "support/basics.h"
+#include "support/files.h"
+
+namespace ingot::provider {
+
+/// Sixteen hexadecimal digits, to notice damage and mix-ups. It is no defence against intent.
+std::string checksum_of(std::string_view bytes);
+
+/// Folders of files by key, shared by threads and processes. An entry appears in one step, with a list of its files'
+/// checksums, and is made again if they no longer fit. Past the limit, those that were used longest ago go.
+class Cache {
+public:
+    using Action = std::function<void(const Path& folder)>;
+
+    /// An empty `folder` means the user's own cache. One that is not private and writable costs time, and a warning.
+    Cache(const Path& folder, i64 limit, std::function<void(const std::string&)> warn);
+
+    /// Calls `use` on the entry, which nobody removes meanwhile. If there is none, `make` first fills an empty folder.
+    void get(const std::string& key, const Action& make, const Action& use);
+
+private:
+    bool is_usable() const;
+    bool use_if_intact(const Path& entry, const Action& use) const;
+    TemporaryFolder& new_folder();
+    void trim(const Path& kept) const;
+
+    Path root_;
+    i64 limit_;
+    std::function<void(const std::string&)> warn_;
+    std::vector<std::unique_ptr<TemporaryFolder>> folders_;  // entries that could not be stored, and may be in use
+};
+
+}  // namespace ingot::provider
