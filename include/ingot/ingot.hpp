@@ -17,6 +17,7 @@
 #include <vector>
 
 #include "abi.h"
+#include "devices.h"
 
 #ifdef _WIN32
 // As <windows.h> declares them, so that it may be included too, but need not be.
@@ -58,8 +59,21 @@ public:
     TensorView(const void* data, ingot_dtype dtype, std::vector<std::int64_t> shape)
         : data_(data), dtype_(dtype), shape_(std::move(shape)) {}
     explicit TensorView(const ingot_tensor& tensor)
-        : TensorView(static_cast<const char*>(tensor.data) + tensor.byte_offset, tensor.dtype,
-                     {tensor.shape, tensor.shape + tensor.ndim}) {}
+        : TensorView(tensor.data, tensor.dtype, {tensor.shape, tensor.shape + tensor.ndim}) {
+        *this = on(tensor.device, tensor.byte_offset);
+    }
+
+    /// The same, where the pointer is to a GPU's memory. For OpenCL it is a `cl_mem`.
+    TensorView on(ingot_device device, std::uint64_t byte_offset = 0) const {
+        TensorView view = *this;
+        view.device_ = device;
+        if (device.type == INGOT_OPENCL) {
+            view.byte_offset_ += byte_offset;
+        } else {
+            view.data_ = static_cast<const char*>(data_) + byte_offset;
+        }
+        return view;
+    }
 
     /// Throws if the elements are not of type `T`.
     template <class T>
@@ -70,6 +84,7 @@ public:
         return static_cast<const T*>(data_);
     }
     const void* bytes() const noexcept { return data_; }
+    ingot_device device() const noexcept { return device_; }
     ingot_dtype dtype() const noexcept { return dtype_; }
     const std::vector<std::int64_t>& shape() const noexcept { return shape_; }
 
@@ -86,7 +101,8 @@ public:
     ingot_tensor c_tensor() const noexcept {
         ingot_tensor tensor{};
         tensor.data = const_cast<void*>(data_);
-        tensor.device.type = INGOT_CPU;
+        tensor.device = device_;
+        tensor.byte_offset = byte_offset_;
         tensor.ndim = static_cast<std::int32_t>(shape_.size());
         tensor.dtype = dtype_;
         tensor.shape = const_cast<std::int64_t*>(shape_.data());
@@ -105,6 +121,8 @@ private:
     const void* data_;
     ingot_dtype dtype_;
     std::vector<std::int64_t> shape_;
+    ingot_device device_ = {INGOT_CPU, 0};
+    std::uint64_t byte_offset_ = 0;
 };
 
 struct InstanceOptions {
@@ -130,7 +148,8 @@ public:
     const ingot_model& model() const { return *api_.model(); }
     ingot_instance* get() const noexcept { return instance_.get(); }
 
-    /// "device", "instruction_set" or "threads". Empty for any other key.
+    /// "device", "instruction_set" or "threads"; with GPU code also "device_name" and "passed_over". Empty for any
+    /// other key.
     std::string query(const char* key) const {
         const char* answer = api_.query(get(), key);
         return answer != nullptr ? answer : "";
@@ -199,7 +218,8 @@ public:
     explicit Library(const std::filesystem::path& path) {
         const auto name = path.u8string();
         name_.assign(name.begin(), name.end());
-        const Entry entry = open(std::filesystem::absolute(path));
+        open(std::filesystem::absolute(path));
+        const auto entry = find<Entry>("ingot_library");
         if (entry == nullptr) {
             throw Exception(INGOT_INVALID_ARGUMENT, "'" + name_ + "' was not made by Ingot");
         }
@@ -210,6 +230,17 @@ public:
     }
 
     const ingot_library_info& info() const noexcept { return *info_; }
+
+    /// What `InstanceOptions::device` can name, the CPU first.
+    std::vector<ingot_device_info> devices() const {
+        const auto list = find<ingot_devices_function>("ingot_devices");
+        if (list == nullptr) {
+            return {{"cpu", "CPU", "", {INGOT_CPU, 0}, 0, INGOT_PROCESSOR}};
+        }
+        std::vector<ingot_device_info> found(list(nullptr, 0));
+        list(found.data(), found.size());
+        return found;
+    }
 
     /// `model` may be empty if the library holds only one.
     Instance create(const InstanceOptions& options = {}, std::string_view model = {}) const {
@@ -227,7 +258,17 @@ public:
 private:
     using Entry = const ingot_library_info* (*)(std::uint32_t);
 
-    Entry open(const std::filesystem::path& path) {
+    template <class Function>
+    Function find(const char* name) const {
+#ifdef _WIN32
+        const auto address = GetProcAddress(static_cast<HINSTANCE__*>(handle_.get()), name);
+        return reinterpret_cast<Function>(reinterpret_cast<void (*)()>(address));
+#else
+        return reinterpret_cast<Function>(dlsym(handle_.get(), name));
+#endif
+    }
+
+    void open(const std::filesystem::path& path) {
 #ifdef _WIN32
         HINSTANCE__* module = LoadLibraryW(path.c_str());
         if (module == nullptr) {
@@ -235,14 +276,12 @@ private:
             throw Exception(INGOT_INVALID_ARGUMENT, "cannot load '" + name_ + "': error " + std::to_string(code));
         }
         handle_.reset(module, FreeLibrary);
-        return reinterpret_cast<Entry>(reinterpret_cast<void (*)()>(GetProcAddress(module, "ingot_library")));
 #else
         void* module = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
         if (module == nullptr) {
             throw Exception(INGOT_INVALID_ARGUMENT, "cannot load '" + name_ + "': " + dlerror());
         }
         handle_.reset(module, dlclose);
-        return reinterpret_cast<Entry>(dlsym(module, "ingot_library"));
 #endif
     }
 

@@ -58,6 +58,14 @@ def test_a_host_in_c_on_cuda_on_windows():
     WINDOWS.run(program, *libraries("dll"))
 
 
+def test_a_host_in_cpp():
+    program, includes = new_folder() / "host", (f"-I{ROOT / 'include'}", f"-I{gpus.CUDA_HEADERS}")
+    run(
+        "g++", "-std=c++17", "-Wall", "-Werror", *includes, PROGRAMS / "gpu_wrapper.cpp", gpus.stand_in(), "-o", program
+    )
+    assert run(program, libraries()[0], env=gpus.environment()).stdout == "Stand-in Small 128 -2"
+
+
 WITHOUT_A_DRIVER = """
 #include <stdio.h>
 #include "digits.h"
