@@ -159,25 +159,22 @@ private:
         const Planes& images = step_.images;
         const Planes& pooled = step_.pooled;
         const bool by_position = step_.kind >= Kind::kPsRoiAlign;
-        const Buffer buffers[] = {regions_.on_device, images_.on_device, pooled_.on_device, argmax_.on_device};
-        const i64 sizes[] = {images.count,
-                             images.height,
-                             images.width,
-                             pooled.count,
-                             pooled.channels,
-                             pooled.height,
-                             pooled.width,
-                             i64{by_position},
-                             bits_of(static_cast<float>(step_.scale)),
-                             step_.sampling_ratio,
-                             i64{step_.aligned || by_position},
-                             i64{argmax_.given != nullptr}};
         const GpuKernel kernel = pooling_kernel();
+        const Buffer buffers[] = {regions_.on_device, images_.on_device, pooled_.on_device, argmax_.on_device};
         const bool takes_argmax = kernel == kRoiPool || kernel == kRoiPoolBackward;
+        i64 sizes[11] = {images.count, images.height,    images.width,
+                         pooled.count, pooled.channels,  pooled.height,
+                         pooled.width, i64{by_position}, bits_of(static_cast<float>(step_.scale))};
+        i64 size_count = 9;
+        if (kernel == kRoiAlign || kernel == kRoiAlignBackward) {
+            sizes[size_count++] = step_.sampling_ratio;
+            sizes[size_count++] = i64{step_.aligned || by_position};
+        } else if (kernel == kRoiPool) {
+            sizes[size_count++] = i64{argmax_.given != nullptr};
+        }
         const i64 threads = pooled.count * ceil_div(pooled.channels, kVisionChannels) * pooled.height * pooled.width;
         return (!images_.is_result || gpu_.clear(images_.on_device, images_.bytes)) &&
-               launch(kernel, {.x = blocks_for(threads)}, {buffers, takes_argmax ? 4 : 3},
-                      {sizes, kernel == kRoiPool ? 12 : 11});
+               launch(kernel, {.x = blocks_for(threads)}, {buffers, takes_argmax ? 4 : 3}, {sizes, size_count});
     }
 
     bool suppress() {

@@ -159,7 +159,7 @@ def check_model(path: Path, data: Path, tolerance: float, device: str, cuda: Cud
         given, wanted = arrays["input"], arrays["answer"]
     got = np.zeros_like(wanted)
     start = time.perf_counter()
-    with instance_of(library, path.stem, device, cuda and cuda.stream) as call:
+    with instance_of(library, path.stem, device, cuda.stream if cuda else None) as call:
         report = f"create {time.perf_counter() - start:5.2f} s"
         # Another input first, so that a graph which merely repeated its first run would be wrong.
         zeros = np.zeros_like(given)

@@ -34,9 +34,10 @@ int32_t ingot_vision_set_stream(ingot_instance* instance, const ingot_stream* st
 
 /// Defines `kProgram`. `host` initialises the fields that it would have without a GPU.
 void add_gpu_code(const GpuOptions& options, const std::string& host, CodeWriter& main, LibrarySource& library) {
-    library.gpu = {.name = library.name,
-                   .text = "#include \"kernels/gpu/vision_pooling.h\"\n#include \"kernels/gpu/vision_suppression.h\"\n",
-                   .options = options};
+    library.gpu = {
+        .name = library.name,
+        .text = "#include \"kernels/gpu/vision_pooling.cpp\"\n#include \"kernels/gpu/vision_suppression.cpp\"\n",
+        .options = options};
     main.lines(library.gpu.declarations());
     main.line("constexpr gpu::Program kGpuProgram = gpu_program({{{}}}, {}, {}, {});", host, library.gpu.ptx_symbol(),
               library.gpu.opencl_symbol(), options.least_capability());

@@ -71,7 +71,7 @@ struct Driver {
                                                 {"free bytes on 0", kDevices[0].bytes},
                                                 {"free bytes on 1", kDevices[1].bytes}};
     std::string failing_function;
-    int calls_until_failure = 0;
+    long long calls_until_failure = 0;
     CUresult failure = CUDA_SUCCESS;
 
     bool is_started = false;
@@ -102,8 +102,10 @@ void count_call(const char* function) {
 
 bool is_to_fail(const char* function) {
     count_call(function);
-    const bool fails = (driver.failing_function.empty() || driver.failing_function == function) &&
-                       driver.calls_until_failure > 0 && --driver.calls_until_failure == 0;
+    if (!driver.failing_function.empty() && driver.failing_function != function) {
+        return false;
+    }
+    const bool fails = --driver.calls_until_failure == 0;
     driver.numbers["failures"] += fails ? 1 : 0;
     return fails;
 }

@@ -1,15 +1,13 @@
 // The vision library's pooling of regions, in planes. kernels/roi_align.h and kernels/roi_pool.h define the results.
 //
 // A thread has one bin of one region, for a few channels. Going backward, threads add to the pixels atomically.
-#pragma once
-
 #include "kernels/gpu/sampling.h"
 #include "kernels/gpu/vision_constants.h"
 
 /// Every kernel's sizes. With `by_position`, each bin of each pooled channel has a plane of its own.
 #define POOLING_SIZES                                                                                               \
     i64 image_count, i64 height, i64 width, i64 region_count, i64 channels, i64 rows, i64 columns, i64 by_position, \
-        i64 scale_bits, i64 sampling_ratio, i64 aligned
+        i64 scale_bits
 #define FIND_BIN(bin)                                                                                                  \
     find_bin(bin, fault, regions, image_count, (height) * (width), region_count, channels, rows, columns, by_position, \
              float_of_bits(scale_bits))
@@ -84,7 +82,7 @@ GPU_FUNCTION bool find_bin(Bin* bin, GPU_GLOBAL Fault* fault, GPU_GLOBAL const f
 
 GPU_RESIDENT_KERNEL(kVisionThreads, 4)
 roi_align(GPU_BUFFER(Fault, fault), GPU_BUFFER(const float, regions), GPU_BUFFER(const float, images),
-          GPU_BUFFER(float, pooled), POOLING_SIZES) {
+          GPU_BUFFER(float, pooled), POOLING_SIZES, i64 sampling_ratio, i64 aligned) {
     GPU_OPEN(Fault, fault);
     GPU_OPEN(const float, regions);
     GPU_OPEN(const float, images);
@@ -124,7 +122,7 @@ roi_align(GPU_BUFFER(Fault, fault), GPU_BUFFER(const float, regions), GPU_BUFFER
 
 GPU_RESIDENT_KERNEL(kVisionThreads, 4)
 roi_align_backward(GPU_BUFFER(Fault, fault), GPU_BUFFER(const float, regions), GPU_BUFFER(float, images),
-                   GPU_BUFFER(const float, pooled), POOLING_SIZES) {
+                   GPU_BUFFER(const float, pooled), POOLING_SIZES, i64 sampling_ratio, i64 aligned) {
     GPU_OPEN(Fault, fault);
     GPU_OPEN(const float, regions);
     GPU_OPEN(float, images);

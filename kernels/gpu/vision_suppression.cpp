@@ -3,8 +3,6 @@
 // The boxes are ranked, and then decided in chunks, so that memory grows with their number and not with its square. For
 // each chunk, `meet_survivors` strikes out what the earlier chunks' survivors cover, `compare_boxes` makes a matrix of
 // bits of who covers whom, and `choose_survivors` walks it in order. The host waits only for the final count.
-#pragma once
-
 #include "kernels/gpu/portable.h"
 #include "kernels/gpu/vision_constants.h"
 
