@@ -159,8 +159,9 @@ class Builder:
         return x.then(self.op("Unsqueeze", x, list(range(added))), (ONE,) * added + x.shape) if added else x
 
     def axis(self, x):
+        """Seldom one of size 1, which hides most faults."""
         need(x.rank > 0)
-        return self.between(0, x.rank - 1)
+        return self.pick([axis for axis, size in enumerate(x.shape) for _ in range(1 if size == ONE else 6)])
 
     def spelled(self, x, axis):
         return axis - x.rank if self.chance(0.3) else axis

@@ -86,6 +86,7 @@ def generate(seed, non_finite=False):
     while max((first := g.input(first_shape(g, kind))).count) > MOST_ELEMENTS // 2:
         pass
     g.tensors.append(first)
+    steps = steps + [arithmetic.neutral] * (len(steps) // 6 if non_finite else 0)
     for _ in range(g.between(2, 7)):
         while not add_step(g, steps):
             pass

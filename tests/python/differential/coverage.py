@@ -5,12 +5,12 @@ import re
 import ingot
 from hosts import ROOT
 
-# Custom operators are the user's code, and have tests of their own.
+# Custom operators are the user's code, and transfers are for GPUs. Both have tests of their own.
 OPERATIONS = {
     name
     for header in (ROOT / "src" / "ir").glob("*.h")
     for name in re.findall(r'name\(\) const override \{ return "(\w+)"', header.read_text())
-} - {"custom"}
+} - {"custom", "transfer"}
 
 
 class Coverage:

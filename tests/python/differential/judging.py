@@ -8,7 +8,7 @@ import numpy as np
 import onnxruntime
 from onnx.reference import ReferenceEvaluator
 
-from differential.cases import all_nodes
+from differential.cases import all_nodes, part_of
 
 TOLERANCE = 1e-4
 
@@ -80,7 +80,7 @@ class Judge:
             if found := difference(got, first, self.case.exact[name]):
                 return f"{way} against {first_way}, {found}"
         finite = all(np.isfinite(array).all() for array in self.case.feeds[feed].values())
-        if finite or not any(node.op_type in UNSETTLED for node in all_nodes(self.case.model.graph)):
+        if finite or not any(node.op_type in UNSETTLED for node in all_nodes(part_of(self.case, [name]).model.graph)):
             return self.against_peers(name, feed, first)
         self.tally["agreed with the unoptimized twin alone"] += 1
         return None

@@ -70,6 +70,7 @@ def inverted_residual(g, x):
 
 def excitation(g, x):
     x = image(g, floats(g, x))
+    x = pointwise(g, x, g.pick(CHANNELS)) if g.chance(0.7) else x
     gate = g.op("Sigmoid", g.op("GlobalAveragePool", x))
     return pointwise(g, x.then(g.op("Mul", *g.pick([(x, gate), (gate, x)]))), g.pick(CHANNELS))
 
@@ -187,7 +188,7 @@ def layer_norm(g, x):
         shape = [x.static(other) for other in range(axis, x.rank)]
         return x.then(g.op("LayerNormalization", x, g.data(shape), g.data(shape), axis=axis, epsilon=0.25), exact=False)
     # The mean may be along another axis than the spread, which makes it no layer normalization.
-    centred = g.op("Sub", x, g.op("ReduceMean", x, [g.pick([axis] * 4 + [0])])) if g.chance(0.6) else x
+    centred = g.op("Sub", x, g.op("ReduceMean", x, [g.pick([axis, axis, g.axis(x)])])) if g.chance(0.6) else x
     squares = g.op("Pow", centred, 2.0) if g.chance(0.5) else g.op("Mul", centred, centred)
     root = g.op("Sqrt", g.op("Add", g.op("ReduceMean", squares, [axis]), g.pick([0.25, 1.0])))
     scaled = g.op("Div", centred, root) if g.chance(0.6) else g.op("Mul", centred, g.op("Reciprocal", root))
