@@ -60,7 +60,7 @@ GPU_FUNCTION void multiply_tile(Tile tile, const Windows* windows, const Panels*
                 weights[number][part] = panel_quad(panels, own, column);
             }
         }
-        if (start > depth.first) {
+        if (start > depth.first && first_own_row(tile) < rows.last - rows.first) {
             add_step(tile, left, right, sums);
         }
         synchronize_block();

@@ -13,6 +13,8 @@ GPU_FUNCTION i32 own_row(Tile tile, i32 number) {
     return thread_index() / (tile.columns / 4) + number * (tile.threads / (tile.columns / 4));
 }
 
+GPU_FUNCTION i32 first_own_row(Tile tile) { return own_row(tile, 0); }
+
 GPU_FUNCTION void add_step(Tile tile, GPU_LOCAL const float* left, GPU_LOCAL const float* right, float4* sums) {
     _Pragma("unroll 2") for (i32 word = 0; word < kStepWords; word += 4) {
         float4 weights[4];

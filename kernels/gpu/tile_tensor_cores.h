@@ -71,6 +71,9 @@ GPU_FUNCTION i32 fragment_column(Tile tile, i32 number) {
     return (thread_index() / 32 % (tile.columns / 8 / across) * across + number % across) * 8;
 }
 
+/// The same for a whole warp, all of whose lanes must multiply or none.
+GPU_FUNCTION i32 first_own_row(Tile tile) { return fragment_row(tile, 0); }
+
 GPU_FUNCTION void add_step(Tile tile, const float* left, const float* right, float4* sums) {
     const i32 group = thread_index() % 32 / 4;
     const i32 member = thread_index() % 4;

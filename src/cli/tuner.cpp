@@ -94,6 +94,8 @@ void tune(const Path& model, CompileFlags flags, const TuneFlags& tuning, const 
                                                  {.block_percent = 200}, {.block_percent = 50}, {.winograd_tile = 0}};
     flags.cpu = "native";
     flags.source_folder.clear();
+    flags.devices.clear();  // only the CPU's kernels are tuned
+    flags.precision.clear();
     const SessionFlags session{.file = model, .inputs = tuning.inputs, .threads = tuning.threads, .compile = flags};
     Trial standard(session, {});
 

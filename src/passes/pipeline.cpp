@@ -51,7 +51,9 @@ void run_passes(Model& model, const PassOptions& options) {
         // Before folding, which then rearranges its weights.
         run("untranspose convolutions", [&](Graph& graph) { untranspose_convolutions(graph, options.exact); });
         // Before folding turns dequantized weights into floats.
-        if (!options.tiling.for_gpu) {
+        if (options.tiling.for_gpu) {
+            run("compute in floats", compute_in_floats);
+        } else {
             run("keep integers", [&](Graph& graph) { keep_integers(graph, budget); });
         }
         run("slice volumes", slice_volumes);

@@ -113,7 +113,9 @@ private:
             return kDevice;
         }
         const i64 item = cut_.add_item();
-        const double gain = (kHostCall + (operations_of(node) * kHostOperation) - launch_cost_) * repeats;
+        // A size that is not known may be large, and then the host loses far more than a launch costs.
+        const double launch = node.result()->count().is_constant() ? launch_cost_ : 0;
+        const double gain = (kHostCall + (operations_of(node) * kHostOperation) - launch) * repeats;
         cut_.charge(item, kDevice, as_cost(std::max(gain, 0.0)));
         cut_.charge(kHost, item, as_cost(std::max(-gain, 0.0)));
         return item;

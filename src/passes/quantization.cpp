@@ -217,6 +217,19 @@ void keep_integers(Graph& graph, i64& folding_budget) {
     turn_into_maps<Dequantize>(graph);
 }
 
+void compute_in_floats(Graph& graph) {
+    constexpr i64 kLargestFolded = 4096;
+    for (Node* node : graph.nodes()) {
+        const auto* dequantize = node->is_erased() ? nullptr : node->as<Dequantize>();
+        const Tensor* weights = dequantize != nullptr ? constant_of(dequantize->source) : nullptr;
+        if (dequantize != nullptr && (weights == nullptr || weights->count() <= kLargestFolded)) {
+            Builder builder(graph, *node);
+            replace_node(graph, *node, dequantize->decompose(builder, *node).front());
+        }
+    }
+    turn_into_maps<Quantize>(graph);
+}
+
 void refine_integer_kernels(Graph& graph) {
     for (Node* node : graph.nodes()) {
         const auto* conv = node->is_erased() ? nullptr : node->as<IntegerConv>();

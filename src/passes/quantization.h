@@ -9,6 +9,10 @@ namespace ingot {
 /// remaining `Quantize` and `Dequantize` nodes into maps.
 void keep_integers(Graph& graph, i64& folding_budget);
 
+/// In its place for a GPU, which computes such layers in floats: turns `Quantize` and `Dequantize` nodes into maps, in
+/// time to be fused. Large weights stay bytes, and are dequantized in each run.
+void compute_in_floats(Graph& graph);
+
 /// Replaces a convolution or matrix product of dequantized bytes and dequantized constant weights by `IntegerConv`.
 void choose_integer_kernels(Graph& graph);
 

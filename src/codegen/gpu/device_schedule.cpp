@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "codegen/gpu/emitters.h"
+
 namespace ingot {
 namespace {
 
@@ -24,8 +26,8 @@ std::string GpuKernels::add(const GpuLaunch& launch) {
         entries_.try_emplace({launch.threads, launch.definition}, fmt::format("kernel_{}", entries_.size()));
     if (added) {
         headers_.insert(launch.headers.begin(), launch.headers.end());
-        definitions_.line("\n// {}\nGPU_KERNEL({}) {}{}", launch.kernel_name, launch.threads, entry->second,
-                          launch.definition);
+        definitions_.line("\n// {}\nGPU_RESIDENT_KERNEL({}, {}) {}{}", launch.kernel_name, launch.threads,
+                          gpu::kResidentThreads / launch.threads, entry->second, launch.definition);
     }
     return entry->second;
 }

@@ -69,7 +69,6 @@ Plan plan_with(const Problem& problem, const Tile& tile, bool split) {
 
 /// In cycles of an H100, from its data sheet. It has never been compared with a measurement.
 double estimated_cycles(const Problem& problem, const Plan& plan) {
-    constexpr double kMultiprocessors = 132;
     constexpr double kStep = 32;
     constexpr double kMultiplyAdds = 128;  // these are for each multiprocessor and cycle
     constexpr double kSharedFloats = 128;  // counted as threads receive them, so with broadcasts

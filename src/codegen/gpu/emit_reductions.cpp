@@ -4,6 +4,7 @@
 #include "codegen/gpu/emitters.h"
 #include "codegen/size_text.h"
 #include "ir/normalization.h"
+#include "ir/quantized_operations.h"
 #include "ir/views.h"
 
 namespace ingot::gpu {
@@ -37,9 +38,9 @@ bool runs_along_memory(const Reduce& reduce, i64 rank) {
 
 class ReductionWriter {
 public:
-    explicit ReductionWriter(const Node& node)
+    ReductionWriter(const Node& node, const Reduce& reduce)
         : node_(node),
-          reduce_(*node.as<Reduce>()),
+          reduce_(reduce),
           type_(gpu_type(reduce_.body.dtype())),
           depth_(product(reduce_.extents)),
           along_memory_(runs_along_memory(reduce_, node.result()->rank())),
@@ -164,7 +165,22 @@ RowFormulas formulas_of(Normalization kind, const std::string& epsilon) {
 
 }  // namespace
 
-GpuWork emit_reduce(const Node& node) { return {.launches = {ReductionWriter(node).write()}}; }
+GpuWork emit_reduce(const Node& node) { return {.launches = {ReductionWriter(node, *node.as<Reduce>()).write()}}; }
+
+GpuWork emit_value_range(const Node& node) {
+    Value* source = node.as<ValueRange>()->source;
+    const Shape at = indices_of(Shape{node.result()->dim(0), 2, ValueRange::kPiece});
+    const Size position = at[0] * ValueRange::kPiece + at[2];
+    const Expr element = load(source, delinearize(position, source->shape()));
+    const Expr reach = select(holds(at[1]), element, -element);
+    const Expr zero = literal(DType::kF32, 0);
+    Reduce reduce;
+    reduce.reduction = Reduction::kMax;
+    reduce.extents = {ValueRange::kPiece};
+    reduce.body = guard(holds(less(position, source->count())), select(less(zero, reach), reach, zero), zero);
+    reduce.finish = accumulator(DType::kF32);
+    return {.launches = {ReductionWriter(node, reduce).write()}};
+}
 
 GpuWork emit_normalize_rows(const Node& node) {
     constexpr i64 kOperationsPerElement = 16;

@@ -19,6 +19,7 @@ const std::map<std::string_view, GpuWork (*)(const Node&)> kEmitters = {
     {"scatter", emit_scatter},
     {"tiled_conv", emit_tiled_conv},
     {"tiled_product", emit_tiled_product},
+    {"value_range", emit_value_range},
 };
 
 bool has_part(const Expr& expr, const std::function<bool(const Expr&)>& matches) {

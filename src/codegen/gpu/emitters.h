@@ -7,8 +7,11 @@ namespace ingot::gpu {
 
 /// Of a block in which each thread has an element.
 constexpr i64 kThreads = 256;
-/// Enough to keep a large GPU busy: the 132 multiprocessors of an H100, with 16 warps each.
-constexpr i64 kThreadsToFill = 132 * 512;
+/// As many must fit a multiprocessor at once, which leaves each 128 registers.
+constexpr i64 kResidentThreads = 512;
+/// Those of an H100 or H200.
+constexpr i64 kMultiprocessors = 132;
+constexpr i64 kThreadsToFill = kMultiprocessors * kResidentThreads;
 
 /// Whether `emit_node` can do the node, with kernels that every device accepts.
 bool has_kernel(const Node& node);
@@ -16,6 +19,7 @@ GpuWork emit_node(const Node& node);
 
 GpuWork emit_map(const Node& node);
 GpuWork emit_reduce(const Node& node);
+GpuWork emit_value_range(const Node& node);
 GpuWork emit_normalize_rows(const Node& node);
 GpuWork emit_attention(const Node& node);
 /// One launch for each part, in order.

@@ -39,6 +39,7 @@ enum class Op : u8 {
     kCompare,
     kConvert,
     kAdd,
+    kAddWithCarry,
     kSubtract,
     kMultiply,
     kMultiplyAdd,
@@ -85,7 +86,7 @@ struct Instruction {
 };
 
 /// A constant has a register too. The first ones tell the thread where it is.
-enum SpecialRegister : u8 { kThread, kBlockX, kBlockY, kBlockZ, kSpecialRegisters };
+enum SpecialRegister : u8 { kThread, kBlockX, kBlockY, kBlockZ, kCarry, kSpecialRegisters };
 
 struct Kernel {
     std::string name;

@@ -21,6 +21,19 @@ inline u64 bits_of(float value) {
     return bits;
 }
 
+inline u64 bits_of(double value) {
+    u64 bits = 0;
+    std::memcpy(&bits, &value, sizeof(bits));
+    return bits;
+}
+
+/// A float32 or a float64.
+inline double as_real(u64 bits, Type type) {
+    double value = 0;
+    std::memcpy(&value, &bits, sizeof(value));
+    return type.bits == 64 ? value : as_float(bits);
+}
+
 inline u64 extended(u64 value, Type type) {
     const u32 unused = 64 - type.bits;
     return type.kind == 's' ? static_cast<i64>(value << unused) >> unused : value << unused >> unused;
@@ -45,7 +58,7 @@ inline u64 to_half(float value) {
     return sign | (static_cast<u64>(std::rint(std::ldexp(std::fabs(value), 10 - exponent))) + ((exponent + 14) << 10));
 }
 
-inline float rounded(float value, const std::string& way) {
+inline double rounded(double value, const std::string& way) {
     switch (way.empty() ? '\0' : way[1]) {
         case 'n': return std::rint(value);
         case 'z': return std::trunc(value);
@@ -57,18 +70,23 @@ inline float rounded(float value, const std::string& way) {
 
 inline u64 convert(const Instruction& how, u64 from) {
     const Type to = how.type;
+    const auto stored = [&](long double exact) {
+        const auto single = static_cast<float>(exact);
+        return to.bits == 64 ? bits_of(static_cast<double>(exact))
+                             : (to.bits == 32 ? bits_of(single) : to_half(single));
+    };
     if (how.source.kind != 'f') {
         const u64 whole = extended(from, how.source);
-        const float real =
-            how.source.kind == 's' ? static_cast<float>(static_cast<i64>(whole)) : static_cast<float>(whole);
-        return to.kind == 'f' ? bits_of(real) : whole;
+        return to.kind == 'f'
+                   ? stored(how.source.kind == 's' ? static_cast<long double>(static_cast<i64>(whole)) : whole)
+                   : whole;
     }
-    const float value = how.source.bits == 16 ? from_half(from) : as_float(from);
+    const double value = how.source.bits == 16 ? from_half(from) : as_real(from, how.source);
     if (to.kind == 't') {
         return std::isfinite(value) ? (from + 0x1000) & 0xFFFFE000 : from;
     }
     if (to.kind == 'f') {
-        return to.bits == 16 ? to_half(value) : bits_of(rounded(value, how.variant));
+        return stored(rounded(value, how.variant));
     }
     // To an integer it saturates, and NaN is zero unless that has 64 bits.
     if (std::isnan(value)) {
@@ -96,20 +114,21 @@ inline bool compare(const Instruction& how, u64 a, u64 b) {
         b = extended(b, how.type);
         return how.type.kind == 's' ? compare<i64>(way, a, b) : compare<u64>(way, a, b);
     }
-    const bool is_unordered = std::isunordered(as_float(a), as_float(b));
+    const bool is_unordered = std::isunordered(as_real(a, how.type), as_real(b, how.type));
     if (way == "num" || way == "nan") {
         return is_unordered == (way == "nan");
     }
-    return is_unordered ? way.size() == 3 : compare(way, as_float(a), as_float(b));
+    return is_unordered ? way.size() == 3 : compare(way, as_real(a, how.type), as_real(b, how.type));
 }
 
-inline float compute_float(const Instruction& how, float a, float b, float c) {
+template <class T>
+T compute_real(const Instruction& how, T a, T b, T c) {
     const bool gives_nan = !how.variant.empty() && std::isunordered(a, b);
     switch (how.op) {
         case Op::kAdd: return a + b;
         case Op::kSubtract: return a - b;
         case Op::kMultiply: return a * b;
-        case Op::kMultiplyAdd: return __builtin_fmaf(a, b, c);
+        case Op::kMultiplyAdd: return std::fma(a, b, c);
         case Op::kDivide: return a / b;
         case Op::kNegate: return -a;
         case Op::kAbsolute: return std::fabs(a);
@@ -147,6 +166,17 @@ inline u64 multiply(const Instruction& how, u64 a, u64 b) {
     using Wide = unsigned __int128;
     const Wide product = how.type.kind == 's' ? Wide(static_cast<i64>(a)) * Wide(static_cast<i64>(b)) : Wide{a} * b;
     return static_cast<u64>(product >> how.type.bits);
+}
+
+inline u64 add_with_carry(const Instruction& how, const u64* sources, u64& carry) {
+    const Type type{'u', how.type.bits};
+    if (how.op != Op::kAdd && how.op != Op::kAddWithCarry) {
+        violation("the stand-in cannot run " + how.text);
+    }
+    const __int128 sum =
+        __int128{extended(sources[0], type)} + extended(sources[1], type) + (how.op == Op::kAdd ? 0 : carry);
+    carry = how.variant.empty() ? carry : static_cast<u64>(sum >> type.bits);
+    return static_cast<u64>(sum);
 }
 
 /// The result may have more bits than its type.

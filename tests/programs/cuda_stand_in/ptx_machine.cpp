@@ -156,7 +156,7 @@ private:
         }
     }
 
-    static u64 compute(const Instruction& how, const u64* registers) {
+    static u64 compute(const Instruction& how, u64* registers) {
         u64 sources[4] = {};
         const u32 count = how.operands.size() - 1;
         for (u32 index = 0; index < count; ++index) {
@@ -165,9 +165,11 @@ private:
         if (how.op == Op::kMove || how.op == Op::kSelect) {
             return sources[how.op == Op::kSelect && (sources[2] & 1) == 0 ? 1 : 0];
         }
-        if ((how.type.kind == 'f' || how.source.kind == 'f') && std::max(how.type.bits, how.source.bits) != 32 &&
-            (how.op != Op::kConvert || (how.type.kind == 'f' ? how.type : how.source).bits == 64)) {
+        if (how.type.kind == 'f' && how.type.bits == 16 && how.op != Op::kConvert) {
             violation("the stand-in cannot run " + how.text);
+        }
+        if (how.op == Op::kAddWithCarry || (how.variant.size() == 2 && how.variant[0] == 'c')) {  // "cc"
+            return add_with_carry(how, sources, registers[kCarry]);
         }
         switch (how.op) {
             case Op::kCompare: return compare(how, sources[0], sources[1]) ? 1 : 0;
@@ -179,11 +181,15 @@ private:
                 }
                 return whole;
             }
-            default:
-                return how.type.kind == 'f' ? bits_of(compute_float(how, as_float(sources[0]), as_float(sources[1]),
-                                                                    as_float(sources[2])))
-                                            : compute_integer(how, sources);
+            default: break;
         }
+        if (how.type.kind != 'f') {
+            return compute_integer(how, sources);
+        }
+        const auto wide = [&](int index) { return as_real(sources[index], how.type); };
+        return how.type.bits == 64
+                   ? bits_of(compute_real(how, wide(0), wide(1), wide(2)))
+                   : bits_of(compute_real(how, as_float(sources[0]), as_float(sources[1]), as_float(sources[2])));
     }
 
     /// Checks an access, and gives its state space and its offset there, or in `recent_`.

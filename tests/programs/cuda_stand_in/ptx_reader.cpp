@@ -17,7 +17,7 @@ const std::map<std::string, Op> kOps = {
     {"and", Op::kAnd},         {"or", Op::kOr},           {"xor", Op::kXor},           {"not", Op::kNot},
     {"shl", Op::kShiftLeft},   {"shr", Op::kShiftRight},  {"shf", Op::kFunnel},        {"bfe", Op::kExtract},
     {"bfi", Op::kInsert},      {"prmt", Op::kPermute},    {"popc", Op::kCountBits},    {"clz", Op::kLeadingZeros},
-    {"sqrt", Op::kRoot},       {"rcp", Op::kReciprocal},  {"copysign", Op::kCopySign},
+    {"sqrt", Op::kRoot},       {"rcp", Op::kReciprocal},  {"copysign", Op::kCopySign}, {"addc", Op::kAddWithCarry},
 };
 
 const std::map<std::string, Space> kSpaces = {{"shared", Space::kShared},
@@ -29,9 +29,9 @@ const std::map<std::string, Space> kSpaces = {{"shared", Space::kShared},
 /// Qualifiers that change nothing here.
 const std::set<std::string> kIgnored = {"to", "uni", "nc",      "sync", "aligned", "row",      "col",     "v2",  "v4",
                                         "rn", "lo",  "relaxed", "sys",  "gpu",     "volatile", "acquire", "wrap"};
-const std::set<std::string> kVariants = {"wide", "hi",  "eq",  "ne",  "lt",  "le",  "gt",  "ge",     "equ", "neu",
-                                         "ltu",  "leu", "gtu", "geu", "num", "nan", "rni", "rzi",    "rmi", "rpi",
-                                         "rna",  "cas", "max", "add", "l",   "r",   "NaN", "m16n8k8"};
+const std::set<std::string> kVariants = {"wide", "hi",  "eq",  "ne",  "lt",  "le",  "gt",  "ge",  "equ",    "neu",
+                                         "ltu",  "leu", "gtu", "geu", "num", "nan", "rni", "rzi", "rmi",    "rpi",
+                                         "rna",  "cas", "max", "add", "l",   "r",   "NaN", "cc",  "m16n8k8"};
 
 bool read_type(const std::string& word, Type& type) {
     if (word == "pred" || word == "tf32") {
