@@ -270,8 +270,9 @@ def test_run_resizes_and_normalizes_pictures(pictures):
     assert "3 channels" in refusal("run", pictures, "-i", "picture.png", "--mean", "1,2")
 
 
-def test_run_lists_the_top_classes_of_a_model(tmp_path):
-    (tmp_path / "labels.txt").write_text("\r\n".join(f"digit {digit}" for digit in range(10)))
+@pytest.mark.parametrize(("ending", "encoding"), [("\r\n", "utf-8"), ("\r", "utf-8-sig"), ("\r\n", "utf-16")])
+def test_run_lists_the_top_classes_of_a_model(tmp_path, ending, encoding):
+    (tmp_path / "labels.txt").write_bytes(ending.join(f"digit {digit}" for digit in range(10)).encode(encoding))
     arguments = (
         "run",
         DIGITS,

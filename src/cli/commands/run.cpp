@@ -7,6 +7,7 @@
 #include "runner/drawing.h"
 #include "runner/numpy_files.h"
 #include "support/error.h"
+#include "symbols/text.h"
 
 namespace ingot::cli {
 namespace {
@@ -40,14 +41,10 @@ std::vector<NamedArray> collect(const ingot_model& model, const std::vector<ingo
 }
 
 std::vector<std::string> read_labels(const Path& path) {
-    std::vector<std::string> labels;
     const Bytes file = path.empty() ? Bytes() : map_file(path);
-    for (std::string_view rest = file.view(); !rest.empty();) {
-        const std::string_view line = rest.substr(0, rest.find('\n'));
-        labels.emplace_back(line.substr(0, line.find('\r')));
-        rest.remove_prefix(std::min(line.size() + 1, rest.size()));
-    }
-    return labels;
+    const std::string text = symbols::decode_text(file.view());
+    const std::vector<std::string_view> lines = symbols::split(text, "\n");
+    return {lines.begin(), lines.end() - (lines.empty() || !lines.back().empty() ? 0 : 1)};
 }
 
 /// One score for each class: [1, N] or [1, N, 1, 1], say.
