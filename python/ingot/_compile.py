@@ -21,20 +21,26 @@ class ModelProto(Protocol):
 
 def _execute(command: str, arguments: Iterable[str]) -> dict[str, Any]:
     try:
-        done = subprocess.run(
+        process = subprocess.Popen(
             [EXECUTABLE, command, "--json", *arguments],
             env=environment(),
             stdin=subprocess.DEVNULL,
-            capture_output=True,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
             encoding="utf-8",
             errors="replace",
-            check=False,
         )
     except (OSError, ValueError) as error:
         raise Error(f"cannot run {str(EXECUTABLE)!r}: {error}") from None
-    if done.returncode != 0:
-        raise Error(done.stderr.strip().removeprefix("ingot: ") or f"ingot ended with status {done.returncode}")
-    report: dict[str, Any] = json.loads(done.stdout)
+    try:
+        output, messages = process.communicate()
+    except BaseException:
+        process.terminate()  # not killed, so that it ends its children and removes its files
+        process.communicate()
+        raise
+    if process.returncode != 0:
+        raise Error(messages.strip().removeprefix("ingot: ") or f"ingot ended with status {process.returncode}")
+    report: dict[str, Any] = json.loads(output)
     return report
 
 

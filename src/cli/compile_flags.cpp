@@ -114,7 +114,10 @@ CompileResult CompileFlags::compile(const std::vector<Path>& models, CompileOpti
     request.source_folder = source_folder;
     request.toolchain = toolchain.empty() ? python_toolchain() : toolchain;
     ProgressLine progress;
-    request.progress = [&](const std::string& stage, i64 done, i64 total) { progress.show(stage, done, total); };
+    request.progress = [&](const std::string& stage, i64 done, i64 total) {
+        check_interruption();
+        progress.show(stage, done, total);
+    };
     return compile_model(request);
 }
 
@@ -129,9 +132,18 @@ LibraryOrModel::LibraryOrModel(const Path& file, CompileFlags flags) : library_(
     }
     const System system = host_target().system;
     const char* extension = system == System::kWindows ? "dll" : (system == System::kMacos ? "dylib" : "so");
+    interruptions_.emplace();
     library_ = folder_.emplace().path() / fmt::format("{}.{}", identifier_from(to_utf8(file.stem())), extension);
     flags.cpu = flags.cpu.empty() ? "native" : flags.cpu;
     flags.compile({file}, {.output = library_});
+}
+
+void LibraryOrModel::remove_files() {
+    if (folder_) {
+        std::error_code ignored;  // Windows keeps a loaded DLL, which then goes with this object
+        std::filesystem::remove_all(folder_->path(), ignored);
+    }
+    interruptions_.reset();
 }
 
 void LibraryOrModel::refuse_sizes_for_library(const CompileFlags& flags) const {

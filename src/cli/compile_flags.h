@@ -5,6 +5,7 @@
 
 #include "cli/command.h"
 #include "driver/compile.h"
+#include "support/system.h"
 
 namespace ingot::cli {
 
@@ -43,7 +44,11 @@ public:
     /// For a command in which `--shape` and `--dim` can mean nothing but how to compile.
     void refuse_sizes_for_library(const CompileFlags& flags) const;
 
+    /// Once the library is loaded, its files can go, and Ctrl-C need no longer wait for that.
+    void remove_files();
+
 private:
+    std::optional<InterruptionScope> interruptions_;
     std::optional<TemporaryFolder> folder_;
     Path library_;
 };

@@ -65,9 +65,9 @@ CompileFlags compile_flags(const SessionFlags& flags) {
     return compile;
 }
 
-Instance load(const Path& library, const SessionFlags& flags) {
+Instance load(const Path& library, const Json& description, const SessionFlags& flags) {
     const std::string name = in_quotes(to_utf8(library));
-    const std::string target = read_description(library)["target"];
+    const std::string target = description["target"];
     if (target != to_string(host_target())) {
         fail("{} was made for {}, and this is {}; give the model, or a library for this system", name, target,
              host_target());
@@ -109,7 +109,11 @@ Options SessionFlags::options() {
 }
 
 Session::Session(const SessionFlags& flags)
-    : source(flags.file, compile_flags(flags)), instance(load(source.library(), flags)), feeds(instance.model()) {
+    : source(flags.file, compile_flags(flags)),
+      description(read_description(source.library())),
+      instance(load(source.library(), description, flags)),
+      feeds(instance.model()) {
+    source.remove_files();
     feeds.read(flags.inputs, image_options(flags));
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/compile_flags.h"
+#include "cli/json.h"
 #include "runner/feeds.h"
 
 namespace ingot::cli {
@@ -26,6 +27,7 @@ struct Session {
     explicit Session(const SessionFlags& flags);
 
     LibraryOrModel source;
+    Json description;
     Instance instance;
     Feeds feeds;  // those that `--input` gave
 };

@@ -53,6 +53,7 @@ constexpr std::array kEndingSignals = {SIGINT, SIGTERM, SIGHUP, SIGPIPE, SIGXFSZ
 constexpr int kInterruptionCheckMs = 50;
 
 std::atomic<int> pending_signal = 0;
+std::atomic<int> open_scopes = 0;
 
 // Past a limit on the size of files, the failed write says more than the signal would.
 void note_signal(int number) {
@@ -174,9 +175,15 @@ std::shared_ptr<void> lock_folder(const Path& folder) {
     return lock;
 }
 
-InterruptionScope::InterruptionScope() { swap_handlers(SIG_DFL, note_signal); }
+InterruptionScope::InterruptionScope() {
+    ++open_scopes;
+    swap_handlers(SIG_DFL, note_signal);
+}
 
 InterruptionScope::~InterruptionScope() {
+    if (--open_scopes > 0) {
+        return;
+    }
     swap_handlers(note_signal, SIG_DFL);
     if (pending_signal != 0) {
         std::raise(pending_signal);

@@ -116,6 +116,7 @@ Child spawn(const std::vector<std::string>& command, const Path& folder, Environ
 }
 
 std::atomic<bool> interrupted = false;
+std::atomic<int> open_scopes = 0;
 
 BOOL WINAPI note_interruption(DWORD /*event*/) {
     interrupted = true;
@@ -216,11 +217,14 @@ std::shared_ptr<void> lock_folder(const Path& /*folder*/) {
             }};
 }
 
-InterruptionScope::InterruptionScope() { SetConsoleCtrlHandler(note_interruption, TRUE); }
+InterruptionScope::InterruptionScope() {
+    ++open_scopes;
+    SetConsoleCtrlHandler(note_interruption, TRUE);
+}
 
 InterruptionScope::~InterruptionScope() {
     SetConsoleCtrlHandler(note_interruption, FALSE);
-    if (interrupted) {
+    if (--open_scopes == 0 && interrupted) {
         std::exit(static_cast<int>(STATUS_CONTROL_C_EXIT));
     }
 }

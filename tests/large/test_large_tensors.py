@@ -1,4 +1,4 @@
-"""Tensors of more than 2^31 elements through each family of kernels. It takes about 11 GB of memory.
+"""Tensors of more than 2^31 elements through each family of kernels. It takes several GB of memory.
 
 Inputs are zero but for their ends, where an offset that has wrapped would miss them.
 """

@@ -6,6 +6,7 @@ import resource
 import shutil
 import signal
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -27,7 +28,11 @@ class Scene:
         self.model = save_product(folder / "newer.onnx", 2)
 
     def start(self, *flags, output="product.so", prefix=(), **options):
-        command = [*prefix, EXECUTABLE, "compile", self.model, "-o", self.output / output, "--cpu=native", *flags]
+        return self.launch(
+            *prefix, EXECUTABLE, "compile", self.model, "-o", self.output / output, "--cpu=native", *flags, **options
+        )
+
+    def launch(self, *command, **options):
         environment = {**os.environ, "TMPDIR": str(self.temporary)}
         return subprocess.Popen(
             command, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, **options
@@ -67,20 +72,42 @@ def restore_signals():
         signal.signal(number, signal.SIG_DFL)
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP], ids=lambda number: number.name)
-def test_a_signal_ends_the_children_and_then_the_compiler(scene, number):
-    started = scene.folder / "started"
-    with scene.unchanged():
-        process = scene.start(
-            scene.toolchain(f'echo $$ >> "{started}"; exec /bin/sleep 600'), preexec_fn=restore_signals
-        )
-        while not (started.exists() and started.read_text()):
-            assert process.poll() is None
-            time.sleep(0.01)
-        process.send_signal(number)
-        process.communicate(timeout=120)
+def interrupt(process, number, is_ready):
+    while not is_ready():
+        assert process.poll() is None
+        time.sleep(0.01)
+    process.send_signal(number)
+    process.communicate(timeout=120)
     assert process.returncode == -number
+
+
+FROM_PYTHON = "import sys, ingot; ingot.compile(*sys.argv[1:3], toolchain=sys.argv[3].split('=')[1])"
+CALLERS = {
+    "compile": lambda model, output: [EXECUTABLE, "compile", model, "-o", output],
+    "tune": lambda model, output: [EXECUTABLE, "compile", model, "-o", output, "--tune", "--dim=rows=1"],
+    "run": lambda model, output: [EXECUTABLE, "run", model],
+    "python": lambda model, output: [sys.executable, "-c", FROM_PYTHON, model, output],
+}
+
+
+@pytest.mark.parametrize(
+    ("caller", "number"),
+    [("compile", signal.SIGTERM), ("compile", signal.SIGHUP), *((caller, signal.SIGINT) for caller in CALLERS)],
+)
+def test_a_signal_ends_the_children_and_then_the_compiler(scene, caller, number):
+    started = scene.folder / "started"
+    stuck = scene.toolchain(f'echo $$ >> "{started}"; exec /bin/sleep 600')
+    with scene.unchanged():
+        command = CALLERS[caller](scene.model, scene.output / "product.so")
+        process = scene.launch(*command, stuck, preexec_fn=restore_signals)
+        interrupt(process, number, lambda: started.exists() and started.read_text())
     assert not any(Path("/proc", child).exists() for child in started.read_text().split())
+
+
+def test_a_signal_ends_a_benchmark_of_a_model_at_once(scene):
+    with scene.unchanged():
+        process = scene.launch(EXECUTABLE, "bench", scene.model, "--seconds=600", preexec_fn=restore_signals)
+        interrupt(process, signal.SIGINT, lambda: "newer.so (deleted)" in Path(f"/proc/{process.pid}/maps").read_text())
 
 
 def test_a_toolchain_that_dies(scene):

@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <map>
 
-#include "cli/description.h"
 #include "cli/session.h"
 #include "runner/benchmark.h"
 #include "support/error.h"
@@ -27,8 +26,7 @@ Json cost(const Json& identity, i64 calls, double milliseconds, i64 operations) 
 }
 
 Json layer_costs(const Benchmark& measured, const Session& session) {
-    const Json description = read_description(session.source.library());
-    const Json& models = description["models"];
+    const Json& models = session.description["models"];
     const auto model = std::find_if(models.begin(), models.end(),
                                     [&](const Json& entry) { return entry["name"] == session.instance.model().name; });
     INGOT_ASSERT(model != models.end());
