@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <ranges>
 #include <unordered_set>
 
 #include "ir/operations.h"
@@ -140,12 +141,12 @@ private:
     /// Removes the nodes that the host can run by now.
     void pass_to_host() {
         NameSet hosts_reads;
-        for (auto step = waiting_.rbegin(); step != waiting_.rend(); ++step) {
-            if (step->is_constant && gives_any(*step, hosts_reads)) {
-                leave(*step, "it prepares weights for a node that is left");
+        for (const Step& step : std::views::reverse(waiting_)) {
+            if (step.is_constant && gives_any(step, hosts_reads)) {
+                leave(step, "it prepares weights for a node that is left");
             }
-            if (is_left(*step)) {
-                hosts_reads.insert(step->reads.begin(), step->reads.end());
+            if (is_left(step)) {
+                hosts_reads.insert(step.reads.begin(), step.reads.end());
             }
         }
         std::vector<Step> rest;
@@ -191,10 +192,10 @@ private:
         }
         std::vector<const Step*> needed;
         NameSet read;
-        for (auto step = ready.rbegin(); step != ready.rend(); ++step) {
-            if (!(*step)->is_constant || gives_any(**step, read)) {
-                needed.push_back(*step);
-                read.insert((*step)->reads.begin(), (*step)->reads.end());
+        for (const Step* step : std::views::reverse(ready)) {
+            if (!step->is_constant || gives_any(*step, read)) {
+                needed.push_back(step);
+                read.insert(step->reads.begin(), step->reads.end());
             }
         }
         std::ranges::reverse(needed);

@@ -58,8 +58,8 @@ std::string checksum_of(std::string_view bytes) { return fmt::format("{:016x}", 
 
 Cache::Cache(const Path& folder, i64 limit, std::function<void(const std::string&)> warn)
     : root_(folder.empty() ? cache_folder() : folder), limit_(limit), warn_(std::move(warn)) {
-    std::error_code ignored;
-    if (!root_.empty() && fs::create_directories(root_ = fs::absolute(root_) / kLayoutFolder, ignored)) {
+    root_ = root_.empty() ? root_ : fs::absolute(root_) / kLayoutFolder;
+    if (std::error_code ignored; fs::create_directories(root_, ignored)) {
         fs::permissions(root_, fs::perms::owner_all, ignored);
     }
 }

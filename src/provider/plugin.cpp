@@ -58,7 +58,7 @@ struct ProviderCallbacks : OrtEp {
             Provider& provider = static_cast<ProviderCallbacks*>(self)->provider;
             for (std::size_t index = 0; index < count; ++index) {
                 Provider::Prepared prepared = provider.prepare(graphs[index], fused[index], count == 1);
-                infos[index] = new ComputeCallbacks(std::move(prepared.run));
+                infos[index] = std::make_unique<ComputeCallbacks>(std::move(prepared.run)).release();
                 if (prepared.context) {
                     contexts[index] = prepared.context.release();
                 }
@@ -114,7 +114,7 @@ OrtEpFactory* new_factory() {
     factory->GetSupportedDevices = list_devices;
     factory->CreateEp = [](OrtEpFactory*, const OrtHardwareDevice* const*, const OrtKeyValuePairs* const*, std::size_t,
                            const OrtSessionOptions* options, const OrtLogger* logger, OrtEp** provider) noexcept {
-        return guarded([&] { *provider = new ProviderCallbacks(entries_of(options), logger); });
+        return guarded([&] { *provider = std::make_unique<ProviderCallbacks>(entries_of(options), logger).release(); });
     };
     factory->ReleaseEp = [](OrtEpFactory*, OrtEp* provider) noexcept {
         delete static_cast<ProviderCallbacks*>(provider);
