@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <numeric>
 #include <set>
 
 #include "onnx/node_order.h"
@@ -57,6 +58,15 @@ std::map<i64, std::string> nodes_with_lost_captures(const onnx::Partition& parti
         }
     }
     return lost;
+}
+
+onnx::Partition as_one_group(const HostNodes& nodes, const std::vector<std::string>& inputs) {
+    onnx::Partition::Group group{.nodes = std::vector<i64>(nodes.size())};
+    std::iota(group.nodes.begin(), group.nodes.end(), 0);
+    for (const std::string& name : inputs) {
+        group.inputs.push_back({.name = name});
+    }
+    return {.groups = {group}};
 }
 
 }  // namespace
@@ -131,6 +141,9 @@ std::vector<HostNodes> Provider::choose_groups(const OrtGraph* graph, const Host
     if (!options_.so_folder.empty()) {
         if (free_nodes.size() != nodes.size()) {
             fail("so_folder stands for the whole model, but another provider has some of it; put this one first");
+        }
+        if (const auto lost = nodes_with_lost_captures(as_one_group(nodes, model_inputs_), nodes); !lost.empty()) {
+            fail("so_folder cannot stand for an If or Loop of this model: {}", lost.begin()->second);
         }
         return {nodes};
     }

@@ -6,13 +6,14 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+import onnxruntime
 import onnxruntime_ep_ingot
 import pytest
 import windows
 from graphs import assert_same, new_folder, reference
 from hosts import PROGRAMS
 from onnxruntime.capi.onnxruntime_pybind11_state import Fail
-from sessions import layer, layer_feeds, saved, session, split_model
+from sessions import CACHE, NAME, layer, layer_feeds, saved, session, split_model
 
 BUILD = Path(onnxruntime_ep_ingot.__file__).parents[2]
 RELEASES = Path(__file__).parents[1] / "releases"
@@ -54,6 +55,16 @@ def test_context_is_portable_and_goes_beside_its_source_by_default(tmp_path):
         session(content)
     loaded = session(content, config={"ep.context_file_path": tmp_path / "model_ctx.onnx"})
     assert_same(loaded.run(None, layer_feeds(9)), reference(layer(), layer_feeds(9)))
+
+
+def test_model_compiler_makes_a_context(tmp_path):
+    onnxruntime_ep_ingot.register()
+    options = onnxruntime.SessionOptions()
+    devices = [device for device in onnxruntime.get_ep_devices() if device.ep_name == NAME]
+    options.add_provider_for_devices(devices, {"cache_dir": str(CACHE), **AVX2})
+    onnxruntime.ModelCompiler(options, saved(layer(1), tmp_path)).compile_to_file(str(tmp_path / "compiled.onnx"))
+    assert len(list(tmp_path.glob("compiled_ingot_*.so"))) == 1
+    assert_same(session(tmp_path / "compiled.onnx").run(None, layer_feeds()), reference(layer(1), layer_feeds()))
 
 
 def test_library_of_another_model_is_refused():
