@@ -65,6 +65,7 @@ bool Pool::add(i64 bytes, bool for_output, runtime::Status& status) {
         device_.free(block.allocation);
         return status.fail(INGOT_OUT_OF_RESOURCES) << "out of memory on the host";
     }
+    runtime::permit_access(record, sizeof(Block));
     block.next = blocks_;
     blocks_ = new (runtime::InPlace{record}) Block(block);
     return true;

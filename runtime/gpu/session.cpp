@@ -27,6 +27,7 @@ bool Session::make_array(T*& array, i64 count) {
     const i64 bytes = count * i64{sizeof(T)};  // NOLINT(bugprone-sizeof-expression)
     void* memory = records_.acquire(bytes);
     INGOT_TRY(memory != nullptr || status_->fail(INGOT_OUT_OF_RESOURCES) << "out of memory on the host")
+    runtime::permit_access(memory, bytes);
     array = static_cast<T*>(__builtin_memset(memory, 0, bytes));
     return true;
 }
@@ -99,7 +100,8 @@ void Session::close() {
             }
         }
         pool.close();
-        for (const Buffer& buffer : Buffers({arena, weights, fault_record})) {
+        const Buffer reserved[] = {arena, weights, fault_record};
+        for (const Buffer& buffer : reserved) {
             if (buffer.allocation != 0) {
                 device.free(buffer.allocation);
             }

@@ -14,7 +14,7 @@ import pytest
 import windows
 from commands import command, digits_library, refusal, report
 from graphs import model, new_folder, node, value, whole
-from hosts import LINUX, PROGRAMS, ROOT, WINDOWS, matrix
+from hosts import ADDRESS_SANITIZER, LINUX, PROGRAMS, ROOT, WINDOWS, matrix
 from windows import run
 
 
@@ -47,9 +47,11 @@ def test_a_host_in_c_on_opencl():
     run(program, *libraries(), env=os.environ | gpus.TWO_OPENCL_DEVICES)
 
 
-def test_a_host_in_c_on_cuda():
-    program = LINUX.build(new_folder() / "host", PROGRAMS / "cuda_host.c", f"-I{gpus.CUDA_HEADERS}", gpus.stand_in())
-    run(program, *libraries(), env=gpus.environment())
+def test_a_host_in_c_on_cuda_under_the_sanitizer(tmp_path):
+    command("compile", *sources(), "-o", tmp_path / "m.so", "--cpu=baseline", "--device=cuda", "--sanitize=address")
+    needs = (f"-I{gpus.CUDA_HEADERS}", gpus.stand_in())
+    program = ADDRESS_SANITIZER.build(tmp_path / "host", PROGRAMS / "cuda_host.c", *needs)
+    run(program, tmp_path / "m.so", libraries()[1], env=gpus.environment())
 
 
 def test_a_host_in_c_on_cuda_on_windows():
