@@ -28,6 +28,11 @@
 #include "support/process.h"
 #include "support/system.h"
 
+// The wheels are built for glibc 2.28, whose posix_spawn cannot start a child in another folder.
+#if defined(__GLIBC__) && __GLIBC__ == 2 && __GLIBC_MINOR__ < 29
+#define INGOT_SHELL_CHANGES_FOLDER
+#endif
+
 namespace ingot {
 namespace {
 
@@ -85,7 +90,11 @@ char** own_environment() {
 pid_t spawn(const std::vector<std::string>& command, const Path& folder, Environment environment,
             const Descriptor& output) {
     std::vector<char*> arguments;
-    arguments.reserve(command.size() + 1);
+#ifdef INGOT_SHELL_CHANGES_FOLDER
+    for (const char* word : {"/bin/sh", "-c", R"(cd -- "$0" && exec "$@")", folder.c_str()}) {
+        arguments.push_back(const_cast<char*>(word));
+    }
+#endif
     for (const std::string& argument : command) {
         arguments.push_back(const_cast<char*>(argument.c_str()));
     }
@@ -97,7 +106,9 @@ pid_t spawn(const std::vector<std::string>& command, const Path& folder, Environ
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, output.number(), STDOUT_FILENO);
     posix_spawn_file_actions_adddup2(&actions, output.number(), STDERR_FILENO);
+#ifndef INGOT_SHELL_CHANGES_FOLDER
     posix_spawn_file_actions_addchdir_np(&actions, folder.c_str());
+#endif
     pid_t child = 0;
     const int code = posix_spawn(&child, arguments[0], &actions, nullptr, arguments.data(), variables);
     posix_spawn_file_actions_destroy(&actions);
