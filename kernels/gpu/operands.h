@@ -78,19 +78,19 @@ GPU_FUNCTION float window_element(const Windows* windows, Corner corner, i32 dep
 
 /// Four steps of the depth. Those from `last` on are zero.
 GPU_FUNCTION float4 window_quad(const Windows* windows, Corner corner, i32 depth, i32 last) {
-    float4 quad = 0.0F;
+    float4 four = 0.0F;
     if (windows->in_quads) {
         const Reach reach = reach_of(windows, depth);
         if ((depth < last) & is_on_image(windows, corner, reach)) {
-            quad = *(GPU_GLOBAL const float4*)(windows->data + (corner.offset + reach.offset));
+            four = *(GPU_GLOBAL const float4*)(windows->data + (corner.offset + reach.offset));
         }
     } else {
-        quad.x = window_element(windows, corner, depth, last);
-        quad.y = window_element(windows, corner, depth + 1, last);
-        quad.z = window_element(windows, corner, depth + 2, last);
-        quad.w = window_element(windows, corner, depth + 3, last);
+        four.x = window_element(windows, corner, depth, last);
+        four.y = window_element(windows, corner, depth + 1, last);
+        four.z = window_element(windows, corner, depth + 2, last);
+        four.w = window_element(windows, corner, depth + 3, last);
     }
-    return quad;
+    return four;
 }
 
 /// `WeightFormat` in kernels/blocking.h.
@@ -118,26 +118,26 @@ GPU_FUNCTION float4 panel_quad(const Panels* panels, i32 depth, u32 column) {
     const i64 panel = panels->offset + (i64)(column / 16) * panels->depth * 16;
     const i64 position = panel + (i64)depth * 16 + column % 16;
     GPU_GLOBAL const u32* const words = (GPU_GLOBAL const u32*)panels->data;
-    float4 quad;
+    float4 four;
     if (panels->format == kFloatWeights) {
-        quad = *(GPU_GLOBAL const float4*)((GPU_GLOBAL const float*)panels->data + position);
+        four = *(GPU_GLOBAL const float4*)((GPU_GLOBAL const float*)panels->data + position);
     } else if (panels->format == kByteWeights) {
         const u32 bytes = words[position >> 2];
-        quad.x = (float)(i8)bytes;
-        quad.y = (float)(i8)(bytes >> 8);
-        quad.z = (float)(i8)(bytes >> 16);
-        quad.w = (float)(i8)(bytes >> 24);
-        quad *= *(GPU_GLOBAL const float4*)(panels->scales + panels->offset / panels->depth + column);
+        four.x = (float)(i8)bytes;
+        four.y = (float)(i8)(bytes >> 8);
+        four.z = (float)(i8)(bytes >> 16);
+        four.w = (float)(i8)(bytes >> 24);
+        four *= *(GPU_GLOBAL const float4*)(panels->scales + panels->offset / panels->depth + column);
     } else {
         const u32 low = words[position >> 1];
         const u32 high = words[(position >> 1) + 1];
         const u8 is_half = panels->format == kHalfWeights;
-        quad.x = is_half ? widened_half(low) : float_of_bits(low << 16);
-        quad.y = is_half ? widened_half(low >> 16) : float_of_bits(low & 0xFFFF0000U);
-        quad.z = is_half ? widened_half(high) : float_of_bits(high << 16);
-        quad.w = is_half ? widened_half(high >> 16) : float_of_bits(high & 0xFFFF0000U);
+        four.x = is_half ? widened_half(low) : float_of_bits(low << 16);
+        four.y = is_half ? widened_half(low >> 16) : float_of_bits(low & 0xFFFF0000U);
+        four.z = is_half ? widened_half(high) : float_of_bits(high << 16);
+        four.w = is_half ? widened_half(high >> 16) : float_of_bits(high & 0xFFFF0000U);
     }
-    return quad;
+    return four;
 }
 
 /// One element of a depthwise convolution, whose float panels have the taps as their depth.
