@@ -27,7 +27,8 @@ std::string GpuKernels::add(const GpuLaunch& launch) {
     if (added) {
         headers_.insert(launch.headers.begin(), launch.headers.end());
         definitions_.line("\n// {}\nGPU_RESIDENT_KERNEL({}, {}) {}{}", launch.kernel_name, launch.threads,
-                          gpu::kResidentThreads / launch.threads, entry->second, launch.definition);
+                          launch.needs_all_registers ? 1 : gpu::kResidentThreads / launch.threads, entry->second,
+                          launch.definition);
     }
     return entry->second;
 }

@@ -208,7 +208,9 @@ GpuLaunch emit_tiles(const Node& node, const Problem& problem, const Plan& plan)
         write_tile_out(out, node, problem, plan, at[0], at[1]);
         out.line("}}");
     }
-    return out.finish(product(grid), node.result()->count() * problem.depth * 2);
+    GpuLaunch launch = out.finish(product(grid), node.result()->count() * problem.depth * 2);
+    launch.needs_all_registers = tile.rows == kTiles.front().rows;
+    return launch;
 }
 
 GpuLaunch emit_sum_of_parts(const Node& node, const Problem& problem, const Size& parts) {

@@ -11,8 +11,9 @@ namespace ingot {
 struct GpuLaunch {
     std::string kernel_name;  // what `inspect` shows
     std::set<std::string> headers;
-    std::string definition;  // from the parameters on; equal ones are compiled once
-    i64 threads = 0;         // of each block
+    std::string definition;            // from the parameters on; equal ones are compiled once
+    i64 threads = 0;                   // of each block
+    bool needs_all_registers = false;  // so that a multiprocessor may hold only one block
     Size blocks;
     Size operations;
     Values buffers;  // null stands for the node's scratch memory
