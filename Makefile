@@ -109,7 +109,10 @@ gpu-check: build test-packages
 	PYTHONPATH=$(SITE) $(BIN)/python scripts/gpu_check/pack.py $(BUILD)/gpu-check $(if $(TARGET),--target $(TARGET))
 
 test-windows: build test-tools test-packages
-	scripts/build-windows.sh $(BIN)/python $(BUILD)/windows
+	rm -rf $(BUILD)/windows
+	$(BIN)/python scripts/dist.py $(BUILD)/windows windows-x64
+	$(BIN)/python -m pip install --quiet --no-compile --platform win_amd64 --only-binary :all: \
+		--target $(BUILD)/windows/site $(BUILD)/windows/*.whl
 	INGOT_EXE=$(BUILD)/windows/site/ingot/bin/ingot.exe PYTHONPATH=$(SITE):tests/python \
 		$(BIN)/python -m pytest -q tests/windows
 
