@@ -67,7 +67,8 @@ public:
 private:
     /// What a function holds is copied for each call, so a small file can expand without end.
     void charge(const Frame& frame, i64 bytes) {
-        if (frame.function != nullptr && (expanded_bytes_ += bytes) > limits::kMostExpandedBytes) {
+        expanded_bytes_ += frame.function != nullptr ? bytes : 0;
+        if (expanded_bytes_ > limits::kMostExpandedBytes) {
             fail("its functions expand to more than {} MB of names and attributes; split the model",
                  limits::kMostExpandedBytes / 1'000'000);
         }
