@@ -5,6 +5,7 @@
 #include <map>
 #include <sstream>
 
+#include "runtime/cpuid.h"
 #include "support/error.h"
 
 namespace ingot {
@@ -29,16 +30,10 @@ constexpr auto kTargets = std::to_array<KnownTarget>({
 const KnownTarget& known(const Target& target) { return *std::ranges::find(kTargets, target, &KnownTarget::target); }
 
 std::string native_set() {
-#ifdef __x86_64__
-    if (__builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw") &&
-        __builtin_cpu_supports("avx512dq")) {
+    if (runtime::has_extension(runtime::kAvx512)) {
         return "avx512";
     }
-    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
-        return "avx2";
-    }
-#endif
-    return "baseline";
+    return runtime::has_extension(runtime::kAvx2) ? "avx2" : "baseline";
 }
 
 std::string extension_of(const Path& output) {

@@ -1,0 +1,43 @@
+// What an x86-64 processor says of itself. The compiler reads it here too, for `--cpu native`: not every C runtime
+// fills in the table behind `__builtin_cpu_supports`.
+#pragma once
+
+#include "runtime/processor.h"
+
+namespace ingot::runtime {
+
+#ifdef __x86_64__
+struct Registers {
+    u32 eax, ebx, ecx, edx;
+};
+
+INGOT_INLINE Registers cpuid(u32 leaf, u32 subleaf = 0) {
+    Registers out{};
+    __asm__("cpuid" : "=a"(out.eax), "=b"(out.ebx), "=c"(out.ecx), "=d"(out.edx) : "a"(leaf), "c"(subleaf));
+    return out;
+}
+
+/// The register files that the operating system saves when it switches threads.
+INGOT_INLINE u32 saved_state() {
+    u32 low = 0;
+    __asm__ volatile("xgetbv" : "=a"(low) : "c"(0) : "edx");
+    return low;
+}
+
+INGOT_INLINE bool has_all(u32 flags, u32 wanted) { return (flags & wanted) == wanted; }
+
+INGOT_INLINE bool has_extension(InstructionSet set) {
+    constexpr u32 kFmaOsxsaveAvxF16c = 1U << 12U | 1U << 27U | 1U << 28U | 1U << 29U;
+    constexpr u32 kAvx2Flag = 1U << 5U;
+    constexpr u32 kAvx512FDqBwVl = 1U << 16U | 1U << 17U | 1U << 30U | 1U << 31U;
+    constexpr u32 kYmmState = 0x06;
+    constexpr u32 kZmmState = 0xE6;
+    return cpuid(0).eax >= 7 && has_all(cpuid(1).ecx, kFmaOsxsaveAvxF16c) &&
+           has_all(saved_state(), set == kAvx2 ? kYmmState : kZmmState) &&
+           has_all(cpuid(7).ebx, set == kAvx2 ? kAvx2Flag : kAvx2Flag | kAvx512FDqBwVl);
+}
+#else
+INGOT_INLINE bool has_extension(InstructionSet /*set*/) { return false; }
+#endif
+
+}  // namespace ingot::runtime
