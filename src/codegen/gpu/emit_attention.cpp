@@ -63,7 +63,9 @@ GpuWork emit_attention(const Node& node) {
              position);
     out.close();
     const Size scores = product(attention.heads) * attention.query_count * attention.key_count;
-    return {.launches = {out.finish(product(grid), scores * 2 * (attention.depth + attention.width))}};
+    GpuLaunch launch = out.finish(product(grid), scores * 2 * (attention.depth + attention.width));
+    launch.needs_all_registers = true;
+    return {.launches = {launch}};
 }
 
 }  // namespace ingot::gpu
