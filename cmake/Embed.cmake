@@ -3,9 +3,10 @@ if(CMAKE_SCRIPT_MODE_FILE)
     set(rows "")
     foreach(file ${FILES})
         file(READ ${file} text)
-        string(APPEND rows "{\"${file}\", R\"ingot(${text})ingot\"},\n")
+        string(APPEND rows "{\"${file}\", R\"ingot(${text})ingot\"sv},\n")
     endforeach()
     file(WRITE ${OUTPUT} "#include \"support/embedded.h\"
+using namespace std::literals;  // counting the letters at compile time would exceed Clang's limit of steps
 std::span<const ingot::EmbeddedFile> ingot::embedded_files() {
 static constexpr EmbeddedFile kFiles[] = {\n${rows}};
 return kFiles;
