@@ -14,6 +14,7 @@ function(ingot_package_files destination)
     endforeach()
 endfunction()
 
+ingot_package_files(. python/_ingot_command.py)
 ingot_package_files(ingot python/ingot/*.py python/ingot/py.typed)
 ingot_package_files(ingot/include/ingot include/ingot/*)
 ingot_package_files(ingot/cmake cmake/ingotConfig.cmake)

@@ -1,18 +1,6 @@
-"""The `ingot` command, which hands over to the executable."""
+"""`python -m ingot`."""
 
-import os
-import subprocess
-import sys
-
-from ingot._paths import EXECUTABLE, environment
-
-
-def main() -> None:
-    command = [str(EXECUTABLE), *sys.argv[1:]]
-    if os.name == "nt":  # where exec does not wait
-        sys.exit(subprocess.call(command, env=environment()))
-    os.execve(EXECUTABLE, command, environment())
-
+from _ingot_command import main
 
 if __name__ == "__main__":
     main()

@@ -1,23 +1,15 @@
 """Where the executable and the toolchain are, and the paths that callers give."""
 
-import importlib.util
 import os
 from pathlib import Path
 
+from _ingot_command import EXECUTABLE, environment
+
 from ingot._error import Error
 
+__all__ = ["EXECUTABLE", "StrPath", "as_path", "environment"]
+
 StrPath = str | os.PathLike[str]
-
-PACKAGE = Path(__file__).parent
-EXECUTABLE = PACKAGE / "bin" / ("ingot.exe" if os.name == "nt" else "ingot")
-
-
-def environment() -> dict[str, str]:
-    """For the executable, which by itself finds `ziglang` only beside this package."""
-    found = None if (PACKAGE.parent / "ziglang").is_dir() else importlib.util.find_spec("ziglang")
-    if found is None or found.origin is None:
-        return dict(os.environ)
-    return {**os.environ, "INGOT_ZIGLANG": os.path.dirname(found.origin)}
 
 
 def as_path(path: object, role: str) -> Path:
