@@ -143,7 +143,7 @@ fuzz: build sanitized test-packages
 	PYTHONPATH=$(SITE):$(CURDIR)/tests/python $(BIN)/python tests/fuzz/seeds.py $(SANITIZED)/corpus
 	for name in $(FUZZERS); do \
 		$(SANITIZED)/$${name}_fuzzer $(SANITIZED)/corpus/$$name -max_total_time=$(FUZZ_SECONDS) -max_len=8192 \
-			-timeout=60 -artifact_prefix=$(SANITIZED)/$$name- || exit; \
+			-timeout=60 -print_funcs=0 -artifact_prefix=$(SANITIZED)/$$name- || exit; \
 	done
 
 dist: setup

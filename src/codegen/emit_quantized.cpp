@@ -60,11 +60,14 @@ struct Image {
 Size choose_band_rows(const IntegerConv& conv, const Image& image, const Value& result) {
     const Size activation_bytes = conv.input->count() + (result.count() * byte_width(result.dtype()));
     const Size by_filters = conv.depthwise ? 0 : less(activation_bytes, conv.weights->count());
-    const auto pixel_bytes = static_cast<i64>(estimate(image.channels)) * image.y.stride * image.x.stride;
+    // The guess for a size that data decides may well be 0.
+    const double pixel_bytes = std::max(estimate(image.channels), 1.0) * static_cast<double>(image.y.stride) *
+                               static_cast<double>(image.x.stride);
+    const auto band_pixels = static_cast<i64>(static_cast<double>(kBandInputBytes) / pixel_bytes);
     const auto bands_of = [&](i64 pixels, i64 fewest_rows) {
         return ceil_div(image.y.output, max(floor_div(pixels, max(image.x.output, 1)), fewest_rows));
     };
-    const Size bands = select(by_filters, bands_of(std::max(kBandInputBytes / pixel_bytes, kChunkPixels), 1),
+    const Size bands = select(by_filters, bands_of(std::max(band_pixels, kChunkPixels), 1),
                               round_up(bands_of(kShortBandPixels, 2), 2));
     const Size rows = ceil_div(image.y.output, max(bands, 1));
     return max(image.x.output == 1 ? round_up(rows, kChunkPixels / 2) : rows, 1);

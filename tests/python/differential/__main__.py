@@ -49,7 +49,7 @@ def main():
             if arguments.save:
                 arguments.save.mkdir(parents=True, exist_ok=True)
                 shrink(cases[seed], setting).save(arguments.save / f"seed_{seed}")
-        if (done := done + len(cases)) % 500 == 0:
+        if (done := done + len(cases)) % 100 == 0:
             print(f"{done} graphs so far", flush=True)
 
     print(f"{done} graphs; failed: {failed or 'none'}")
