@@ -23,8 +23,8 @@ include(cmake/Embed.cmake)
 include(cmake/FileLists.cmake)
 
 # Folding must give the bits that generated code gives: signed overflow wraps, and nothing is contracted.
-add_compile_options(-Wall -Wextra $<$<CONFIG:Dev>:-Werror> -Wno-missing-field-initializers -Wno-restrict
-    -fwrapv -ffp-contract=off)
+add_compile_options(-Wall -Wextra $<$<CONFIG:Dev>:-Werror> -Wno-missing-field-initializers
+    $<IF:$<CXX_COMPILER_ID:GNU>,-Wno-restrict,-Wno-potentially-evaluated-expression> -fwrapv -ffp-contract=off)
 
 file(GLOB_RECURSE compiler_sources CONFIGURE_DEPENDS src/*.cpp)
 list(FILTER compiler_sources EXCLUDE REGEX "/src/(cli|provider)/")

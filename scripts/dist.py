@@ -45,8 +45,7 @@ def zig_tool(path: Path, *arguments: str) -> Path:
 
 def cmake_settings(platform: Platform, folder: Path) -> dict[str, str | Path]:
     # fmt 9 checks its own format strings in a way that Clang 20 and later reject.
-    flags = ("-g0", "-DFMT_CONSTEVAL=", "-Wno-unknown-warning-option", "-Wno-potentially-evaluated-expression")
-    compiler = zig_tool(folder / "c++", "c++", "-target", platform.triple, *flags)
+    compiler = zig_tool(folder / "c++", "c++", "-target", platform.triple, "-g0", "-DFMT_CONSTEVAL=")
     return {
         "CMAKE_SYSTEM_NAME": platform.system,
         "CMAKE_SYSTEM_PROCESSOR": platform.triple.partition("-")[0],
