@@ -15,6 +15,9 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+import onnx
+import onnx.parser
+
 TIDY = "clang-tidy-22"
 PASSED = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "ingot-dev", "tidy")
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
@@ -39,6 +42,8 @@ AVX2 = (LINUX, "-DINGOT_ISA=avx2", "-DINGOT_LANES=8", "-march=x86-64-v3")
 AVX512 = (LINUX, "-DINGOT_ISA=avx512", "-DINGOT_LANES=16", "-march=x86-64-v4")
 
 CUDA = (LINUX, "-xcuda", "--cuda-device-only", "--cuda-gpu-arch=sm_80", "-nocudainc", "-nocudalib", "-DINGOT_ISA=cuda")
+TWO_OUTPUTS = """<ir_version: 10, opset_import: ["": 18]>
+    pair (float[1] x) => (float[1] y, float[1] z) { y = Neg(x) z = Abs(x) }"""
 
 
 @dataclass(frozen=True)
@@ -104,11 +109,7 @@ def hosted_units(build: Path, model_headers: Path) -> Iterator[Unit]:
             yield Unit(path, (*FREESTANDING, *AVX2, "-include", str(model_headers / "custom_operator.h")))
             continue
         flags = ("-std=c11", "-D_GNU_SOURCE") if path.suffix == ".c" else ("-std=c++17",)
-        unit = Unit(path, (*flags, "-Iinclude", "-I.", *third_party, f"-I{model_headers}", *system_flags(path)))
-        if all(find_header(name, unit.path, unit) for name in re.findall(r'#include "(.+)"', text_of(path))):
-            yield unit
-        else:
-            print(f"{path} is left out: it includes a header that only its test makes")
+        yield Unit(path, (*flags, "-Iinclude", "-I.", *third_party, f"-I{model_headers}", *system_flags(path)))
 
 
 def find_header(name: str, includer: Path, unit: Unit) -> Path | None:
@@ -153,8 +154,10 @@ def write_generated_headers(build: Path) -> Path:
     folder = build / "tidy"
     folder.mkdir(exist_ok=True)
     ingot = [str(build / "site/ingot/bin/ingot"), "compile", "--cpu=baseline", "--no-optimize"]
-    for name in "digits", "detector":
-        subprocess.check_output([*ingot, "examples/digits/digits.onnx", "-o", str(folder / f"{name}.so")])
+    digits, pair = "examples/digits/digits.onnx", str(folder / "pair.onnx")
+    onnx.save(onnx.parser.parse_model(TWO_OUTPUTS), pair)
+    for name, model in {"digits": digits, "detector": digits, "one": pair, "two": pair}.items():
+        subprocess.check_output([*ingot, model, "-o", str(folder / f"{name}.so")])
     usings = "".join(f"using namespace ingot{inner};\n" for inner in ("", "::INGOT_ISA", "::INGOT_ISA::custom"))
     (folder / "custom_operator.h").write_text(f'#include "kernels/custom.h"\n{usings}')
     return folder
