@@ -80,7 +80,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help="where the models are kept")
     parser.add_argument("names", nargs="*", metavar="MODEL", help=f"default: {' '.join(RECIPES)}")
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
-    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--chart", type=Path)
     options = parser.parse_args()
 

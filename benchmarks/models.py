@@ -123,6 +123,7 @@ class Recipe:
     make: Callable[[], tuple[nn.Module, Feeds]]
     dynamo: bool = False
     plain_cnn: bool = False  # ncnn runs it too
+    any_size: bool = False  # OpenVINO refuses Mask R-CNN for one fixed size
     quantized: str = ""  # "static" or "dynamic"
 
 
@@ -133,7 +134,7 @@ RECIPES = {
     "efficientnet_b0": Recipe(lambda: on_images(torchvision.models.efficientnet_b0), plain_cnn=True),
     "unet": Recipe(lambda: on_images(UNet, 256), plain_cnn=True),
     "ssd": Recipe(ssd),
-    "mask_rcnn": Recipe(mask_rcnn),
+    "mask_rcnn": Recipe(mask_rcnn, any_size=True),
     "minilm": Recipe(minilm, dynamo=True),
     "dinov2_small": Recipe(dinov2_small, dynamo=True),
     "whisper_encoder": Recipe(whisper_encoder, dynamo=True),
@@ -167,6 +168,7 @@ def export(name: str, folder: Path) -> None:
             example,
             source,
             input_names=list(feeds),
+            dynamic_axes={"image": {1: "height", 2: "width"}} if recipe.any_size else None,
             dynamo=recipe.dynamo,
             opset_version=18 if recipe.dynamo else 17,
             external_data=False,
