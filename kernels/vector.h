@@ -109,6 +109,12 @@ INGOT_INLINE Vec<T> load(FirstLanes lanes, const T* address) {
 template <class T>
 INGOT_INLINE void store(FirstLanes lanes, T* address, Vec<T> vector) {
 #if __has_builtin(__builtin_masked_store)
+    // For AVX-512, Clang 22 merges the narrowing of integers into the store. If it then finds a mask of one lane, it
+    // stores that lane at its old width, over its neighbours.
+    if (sizeof(T) < sizeof(i64) && !kSame<T, float> && lanes.count == 1) {
+        address[0] = vector[0];
+        return;
+    }
     __builtin_masked_store(__builtin_convertvector(mask_of(lanes), Masked<bool>), bit_cast<Masked<T>>(vector), address);
 #else
     for (int lane = 0; lane < lanes.count; ++lane) {

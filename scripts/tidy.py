@@ -105,6 +105,9 @@ def hosted_units(build: Path, model_headers: Path) -> Iterator[Unit]:
     cuda_headers = importlib.metadata.distribution("nvidia-cuda-runtime").locate_file("nvidia/cu13/include")
     third_party = ("-isystem/usr/include/stb", f"-isystem{cuda_headers}", onnxruntime)
     for path in files_in("examples", "*.c", "*.cpp") + files_in("tests/programs", "*.c", "*.cpp"):
+        if "INGOT_ISA" in text_of(path):
+            yield Unit(path, (*FREESTANDING, *AVX2))
+            continue
         if "\nINGOT_SIGNATURE" in text_of(path):
             yield Unit(path, (*FREESTANDING, *AVX2, "-include", str(model_headers / "custom_operator.h")))
             continue
