@@ -227,7 +227,7 @@ Expr load_broadcast(Value* source, const Shape& indices, const Shape& shape) {
     for (i64 axis = 0; axis < source->rank(); ++axis) {
         const Size& extent = source->dim(axis);
         const bool whole = extent == shape[skipped + axis] || broadcast(extent, shape[skipped + axis]) == extent;
-        own.push_back(indices[skipped + axis] * (whole ? 1 : negation(equal(extent, 1))));
+        own.push_back(whole ? indices[skipped + axis] : broadcast_index(indices[skipped + axis], extent));
     }
     return load(source, own);
 }

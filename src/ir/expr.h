@@ -158,6 +158,12 @@ Address address_of(const Expr& load);
 
 bool uses_index(const Expr& root, i64 index_id);
 
+/// How far a loop of `extent` must run to give every value of `root`. If they are all alike that is once, but not at
+/// all where the loop is empty, because the tensors that `root` reads may then be empty too.
+inline Size needed_extent(const Expr& root, i64 index_id, const Size& extent) {
+    return uses_index(root, index_id) ? extent : min(extent, 1);
+}
+
 /// Whether neighbouring values of an index can be computed together in the lanes of a vector.
 bool is_vectorizable(const Expr& root, i64 index_id);
 

@@ -14,6 +14,8 @@ constexpr i64 kMostRecords = 500'000;            // attributes, tensors, functio
 constexpr i64 kMostExpandedBytes = 200'000'000;  // of the names and attributes that functions expand to
 constexpr i64 kMostSizeOperands = 4096;          // elements of an operand that holds sizes, axes or pads
 constexpr i64 kMostSizeFactors = 4096;           // in all the terms of one size
+constexpr int kDeepestSize = 1024;               // quotients, minima and the like inside each other
+constexpr i64 kMostBroadcastSizes = 256;         // that are not known to be equal, on one axis
 
 // Folding stops here, and what is left is computed at run time.
 constexpr i64 kFoldedBytes = i64{16} << 20;

@@ -79,6 +79,16 @@ u64 index_mask(const Size& size) {
     return mask;
 }
 
+int depth_of(const Size& size) {
+    int depth = 0;
+    for (const Term& term : size.terms()) {
+        for (const AtomPointer& factor : term.factors) {
+            depth = std::max(depth, factor->depth);
+        }
+    }
+    return depth;
+}
+
 i64 factor_count(const Size& size) {
     i64 count = 0;
     for (const Term& term : size.terms()) {
@@ -92,6 +102,11 @@ Size finish(Atom atom) {
     for (const Size& argument : atom.arguments) {
         atom.hash = mix_hash(atom.hash, argument.hash());
         atom.index_mask |= index_mask(argument);
+        atom.depth = std::max(atom.depth, depth_of(argument) + 1);
+    }
+    if (atom.depth > limits::kDeepestSize) {
+        fail("a size is a formula nested more than {} deep; fix the inputs' sizes with --shape or --dim",
+             limits::kDeepestSize);
     }
     return Size(std::make_shared<const Atom>(std::move(atom)));
 }

@@ -90,6 +90,7 @@ struct Atom {
     Range range;
     u64 hash = 0;
     u64 index_mask = 0;  // bit `id` for each index inside
+    int depth = 0;       // of the atoms inside each other
 
     /// An atom as it stands. The functions below simplify first.
     static Size make(Kind kind, std::vector<Size> arguments, Range range);
@@ -112,6 +113,9 @@ inline Size both(const Size& a, const Size& b) { return min(a, b); }
 inline Size either(const Size& a, const Size& b) { return max(a, b); }
 inline Size negation(const Size& a) { return 1 - a; }
 Size select(const Size& condition, const Size& if_true, const Size& if_false);
+
+/// Where an operand's axis of `extent`, which may be 1, is read for `index`. It stays one term however often it nests.
+inline Size broadcast_index(const Size& index, const Size& extent) { return index * less(1, extent); }
 
 /// The extent that `a` and `b` broadcast to, given that they can.
 Size broadcast(const Size& a, const Size& b);

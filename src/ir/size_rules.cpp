@@ -3,6 +3,7 @@
 #include <numeric>
 #include <unordered_map>
 
+#include "ir/limits.h"
 #include "ir/size.h"
 #include "kernels/integers.h"
 #include "support/error.h"
@@ -25,16 +26,15 @@ bool is_moderate(const Size& size) {
     return moderate(size.constant_term()) && std::ranges::all_of(size.terms(), moderate, &Term::coefficient);
 }
 
+Size with_index_at(const Size& size, i64 index_id, const Size& position);
+
 /// `size` with its first linear index at the end of its loop that makes the size smallest.
 std::optional<Size> lowest_over_one_index(const Size& size) {
     for (const Term& term : size.terms()) {
         for (const AtomPointer& atom : term.factors) {
             const std::optional<Size> stride = atom->kind == Kind::kIndex ? stride_along(size, atom->id) : std::nullopt;
             if (stride && (stride->range().low >= 0 || stride->range().high <= 0)) {
-                const Size end = stride->range().low >= 0 ? Size(0) : atom->arguments[0] - 1;
-                return substitute(size, [&](const Atom& other) {
-                    return other.kind == Kind::kIndex && other.id == atom->id ? std::optional(end) : std::nullopt;
-                });
+                return with_index_at(size, atom->id, stride->range().low >= 0 ? Size(0) : atom->arguments[0] - 1);
             }
         }
     }
@@ -159,11 +159,11 @@ bool dominates(const Size& a, const Size& b) {
     if (b == 1 || a == b || range.low > 1 || range.high < 1) {
         return true;
     }
-    const Atom* symbol = a.as_atom();
-    return symbol != nullptr && symbol->kind == Kind::kSymbol &&
-           substitute(b, [&](const Atom& atom) {
-               return atom.hash == symbol->hash ? std::optional<Size>(1) : std::nullopt;
-           }) == 1;
+    const auto is_symbol = [](const Size& size) { return size.as_atom() && size.as_atom()->kind == Kind::kSymbol; };
+    return is_symbol(a) && !is_symbol(b) && substitute(b, [&](const Atom& atom) {
+                                                return atom.hash == a.as_atom()->hash ? std::optional<Size>(1)
+                                                                                      : std::nullopt;
+                                            }) == 1;
 }
 
 Size rebuild(const Atom& atom, const std::vector<Size>& arguments) {
@@ -223,6 +223,13 @@ private:
     bool only_indices_;
     std::unordered_map<const Atom*, Size> done_;
 };
+
+Size with_index_at(const Size& size, i64 index_id, const Size& position) {
+    const Replacement replacement = [&](const Atom& atom) {
+        return atom.kind == Kind::kIndex && atom.id == index_id ? std::optional(position) : std::nullopt;
+    };
+    return Substitution(replacement, true).apply(size);
+}
 
 }  // namespace
 
@@ -337,6 +344,10 @@ Size broadcast(const Size& a, const Size& b) {
     }
     if (parts.size() == 1) {
         return parts.front();
+    }
+    if (length(parts) > limits::kMostBroadcastSizes) {
+        fail("more than {} different sizes are broadcast together; fix the inputs' sizes with --shape or --dim",
+             limits::kMostBroadcastSizes);
     }
     const Range range{.low = std::min(a.range().low, b.range().low), .high = std::max(a.range().high, b.range().high)};
     return Atom::make(Kind::kBroadcast, in_hash_order(std::move(parts)), range);

@@ -250,10 +250,10 @@ private:
         Shape at;
         Shape renamed(Attention::kFirstHeadAxis + attention_.heads.size(), 0);
         const auto add_axis = [&](i64 index, const Size& extent) {
-            if (uses_index(mask, index)) {
-                renamed[index] = Size::index(length(shape), extent);
-                at.push_back(Size::index(index, extent));
-                shape.push_back(extent);
+            if (const Size needed = needed_extent(mask, index, extent); needed != 1) {
+                renamed[index] = Size::index(length(shape), needed);
+                at.push_back(Size::index(index, needed));
+                shape.push_back(needed);
             }
         };
         for (i64 axis = 0; axis < length(attention_.heads); ++axis) {

@@ -11,8 +11,8 @@ Size batch_offset(const Value& operand, const Shape& strides, const Shape& batch
     Size offset = 0;
     for (i64 axis = 0; axis < operand.rank() - 2; ++axis) {
         const Size& extent = operand.dim(axis);
-        offset += batch[skipped + axis] * strides[axis] *
-                  (extent == batch_shape[skipped + axis] ? 1 : negation(equal(extent, 1)));
+        const Size& index = batch[skipped + axis];
+        offset += (extent == batch_shape[skipped + axis] ? index : broadcast_index(index, extent)) * strides[axis];
     }
     return offset;
 }

@@ -63,6 +63,16 @@ def nested_loops(depth):
     return model(nodes, [value("in0", [1]), value("trips", [], INT)], "out0", {"zero": [0], "one": [1]})
 
 
+def shortened(times):
+    nodes = [node("MaxPool", f"t{step}", f"t{step + 1}", kernel_shape=[2]) for step in range(times)]
+    return model(nodes, [value("t0", [1, 1, "n"])], f"t{times}")
+
+
+def sum_of_unrelated_sizes(count):
+    inputs = [value(f"x{term}", [f"n{term}"]) for term in range(count)]
+    return model([node("Sum", [one.name for one in inputs], "y")], inputs, "y")
+
+
 NEGATION = node("Neg", "x", "y")
 BEYOND = {
     "nested more than 64 deep": nested_graphs,
@@ -78,6 +88,8 @@ BEYOND = {
     r"\(Unsqueeze\).*more than 32 axes": lambda: one_node("Unsqueeze", [1], range(4000)),
     "limit is 4096": lambda: model([node("Reshape", "x s", "y")], [value("x", [1]), value("s", [2**40], INT)], "y"),
     "more than 4096 factors": lambda: one_node("Pad", [f"n{axis}" for axis in range(30)], [1] * 60),
+    "nested more than 1024 deep": lambda: shortened(5000),
+    "more than 256 different sizes": lambda: sum_of_unrelated_sizes(5000),
     "does not fit in 64 bits": lambda: one_node("Expand", [1], [2**40, 2**40]),
 }
 

@@ -1,9 +1,10 @@
 """Valid models on which one rewrite once undid the assumptions of another."""
 
+import hosts
 import ingot
 import numpy as np
 import pytest
-from graphs import assert_same, check, load, model, node, value, whole
+from graphs import assert_same, build, check, load, model, node, value, whole
 
 
 def test_indices_are_substituted_once_where_an_expression_folds():
@@ -67,3 +68,34 @@ def test_int32_arithmetic_on_positions_wraps_and_on_a_size_is_checked():
     loaded = ingot.load(check(source, {"x": whole(7)}))
     with pytest.raises(ingot.Error, match="2147483648 does not fit in int32"):
         loaded.run({"x": whole(8)})
+
+
+@pytest.mark.parametrize("spelling", ["nodes", "operator"])
+@pytest.mark.parametrize("batch", [0, "b"])
+def test_the_mask_of_an_empty_batch_is_not_read(spelling, batch):
+    nodes = [node("Slice", "masks zero one", "mask")]
+    if spelling == "operator":
+        nodes += [node("Attention", "x x x mask", "y")]
+    else:
+        nodes += [node("Transpose", "x", "keys", perm=[0, 1, 3, 2]), node("MatMul", "x keys", "products")]
+        nodes += [
+            node("Where", "mask products low", "scores"),
+            node("Softmax", "scores", "p"),
+            node("MatMul", "p x", "y"),
+        ]
+    inputs = [value("x", [batch, 2, 8, 8]), value("masks", [batch, 1, 8, 8], bool)]
+    source = model(nodes, inputs, "y", {"zero": [0], "one": [1], "low": np.float32(-30)}, opset=23)
+    x = whole(0, 2, 8, 8)
+    got, _ = hosts.ADDRESS_SANITIZER.infer(build(source, sanitize="address"), [x, np.ones((0, 1, 8, 8), bool)], [x])
+    assert_same(got, [x])
+
+
+def test_many_inputs_whose_sizes_have_different_names_are_added():
+    count = 40
+    nodes = [node("Add", [f"sum{term}", f"x{term}"], f"sum{term + 1}") for term in range(count)]
+    inputs = [value("sum0", ["n", 3]), *(value(f"x{term}", [f"n{term}", 3]) for term in range(count))]
+    feeds = [
+        {one.name: whole(rows if position % 3 == 1 else 1, 3, seed=position) for position, one in enumerate(inputs)}
+        for rows in (5, 1, 0)
+    ]
+    check(model(nodes, inputs, f"sum{count}"), *feeds)

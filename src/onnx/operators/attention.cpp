@@ -47,15 +47,14 @@ public:
         const Expr sample = added_to(zero, indices_of(type_.shape));
         Shape rows(3);
         for (i64 axis = 0; axis < 3; ++axis) {
-            rows[axis] = uses_index(sample, axis) ? type_.shape[axis] : 1;
+            rows[axis] = needed_extent(sample, axis, type_.shape[axis]);
         }
         Value* largest = builder_.reduce(Reduction::kMax, rows, {type_.shape[3]}, [&](Shape at, const Shape& key) {
             at.push_back(key[0]);
             return added_to(zero, at);
         });
-        return builder_.map(type_.shape, [&](const Shape& at) {
-            return select(equal(load(largest, Shape{at[0], at[1], at[2]}), kMasked), zero, load(weights, at));
-        });
+        const Expr is_hidden = equal(load(largest, indices_of(rows)), kMasked);
+        return builder_.map(type_.shape, select(is_hidden, zero, load(weights, indices_of(type_.shape))));
     }
 
 private:

@@ -43,7 +43,7 @@ struct Step {
     Value* next_state(Value* state) const {
         const Size heads = state->dim(1);
         Value* decayed = in.decay == nullptr ? state : builder.map(state->shape(), [&](const Shape& at) {
-            const Size row = at[2] * negation(equal(in.decay->dim(3), 1));
+            const Size row = broadcast_index(at[2], in.decay->dim(3));
             return load(state, at) * exp(element(in.decay, at[0], at[1], heads, row));
         });
         Value* recalled = in.rates != nullptr ? look_up(decayed, in.keys, heads) : nullptr;
