@@ -8,6 +8,7 @@
 
 #include "kernels/attention_geometry.h"
 #include "kernels/normalize.h"
+#include "kernels/squares.h"
 #include "kernels/tile.h"
 
 namespace ingot::INGOT_ISA {
@@ -22,32 +23,6 @@ INGOT_INLINE Floats attention_weight(Floats x) {
     const Floats mantissa =
         polynomial(fraction, 1.0F, 0.693146978F, 0.24022242F, 0.0555073376F, 0.009671518F, 0.00132647425F);
     return select(x < -80.0F, Floats{}, mantissa * power_of_two_from(shifted));
-}
-
-INGOT_INLINE FirstLanes lanes_up_to(i64 count) { return {static_cast<int>(max(0, min(count, kLanes)))}; }
-
-/// The lanes of `a` and `b` in turn, from lane `First` on.
-template <int First, int... Lane>
-INGOT_INLINE Floats zip(Floats a, Floats b) {
-    if constexpr (sizeof...(Lane) < kLanes) {
-        return zip<First, Lane..., sizeof...(Lane)>(a, b);
-    } else {
-        return __builtin_shufflevector(a, b, (First + Lane / 2 + Lane % 2 * kLanes)...);
-    }
-}
-
-/// Turns a square of vectors about its diagonal, by zipping its upper half with its lower half again and again.
-INGOT_INLINE void transpose_square(Floats (&rows)[kLanes]) {
-#pragma GCC unroll 4
-    for (int round = 1; round < kLanes; round *= 2) {
-        Floats zipped[kLanes];
-#pragma GCC unroll 8
-        for (int row = 0; row < kLanes / 2; ++row) {
-            zipped[2 * row] = zip<0>(rows[row], rows[row + kLanes / 2]);
-            zipped[2 * row + 1] = zip<kLanes / 2>(rows[row], rows[row + kLanes / 2]);
-        }
-        __builtin_memcpy(rows, zipped, sizeof(zipped));
-    }
 }
 
 /// Writes `count` scaled queries as the columns of `packed`, and zeros in the others.

@@ -16,6 +16,10 @@ constexpr i64 kWidenedDepth = 256;
 constexpr i64 kBlockScratch = kMostBlockRows * (2 + kGroupWidth) + kWidenedDepth * kGroupWidth;
 /// A depthwise kernel computes this many neighbouring pixels at once, or one fewer, and so reads beyond a row's end.
 constexpr i64 kDepthwiseRun = 8;
+/// In a grouped convolution that runs as a depthwise one, the sums rotate through this many neighbouring lanes.
+constexpr i64 kRing = 4;
+/// A map that transposes works in squares with this side.
+constexpr i64 kTurnedSide = 64;
 
 /// Winograd's F(m, 3) evaluates at 0, at infinity, and at plus and minus each of m / 2 points.
 /// These have short binary fractions, and keep the transforms' entries close to 1.

@@ -1,6 +1,7 @@
 // Maps and reductions: a loop over the rows and columns of the result, with the expression as its body.
 #include <algorithm>
 
+#include "codegen/emit_turned.h"
 #include "codegen/emitters.h"
 #include "ir/operations.h"
 #include "ir/views.h"
@@ -8,7 +9,8 @@
 namespace ingot {
 namespace {
 
-constexpr double kWorthTuning = 4096;  // elements visited
+constexpr double kWorthTuning = 4096;     // elements visited
+constexpr double kWorthTuningMap = 1024;  // operations, since a small map may run at each step of a loop
 constexpr double kElementsPerUnit = 4096;
 constexpr i64 kWidestVector = 16;
 
@@ -127,9 +129,13 @@ private:
 }  // namespace
 
 Launches emit_map(const Node& node, Tuning tuning) {
+    const double count = tuning == Tuning::kTuned ? estimate(node.result()->count()) : 0;
+    if (std::optional<Launch> turned = count >= kWorthTuning ? emit_turned_map(node) : std::nullopt) {
+        return {std::move(*turned)};
+    }
     const Matrix matrix(node.result()->shape(), {node.as<Map>()->body});
     const Expr body = matrix.at(node.as<Map>()->body);
-    const bool in_lanes = tuning == Tuning::kTuned && estimate(node.result()->count()) >= kWorthTuning &&
+    const bool in_lanes = count * static_cast<double>(std::max<i64>(cost_of(body), 1)) >= kWorthTuningMap &&
                           estimate(matrix.columns) >= 4 && is_vectorizable(body, kColumnIndex);
     KernelWriter out(in_lanes ? "map.vector" : "map.general", in_lanes ? Tuning::kTuned : Tuning::kGeneral, "loops.h");
     return {

@@ -68,6 +68,10 @@ public:
     void use_lanes(i64 index_id) { scopes_.back().lane_index = index_id; }
     /// Says what holds the accumulator: a vector if lanes are in use, otherwise a scalar.
     void name_accumulator(DType dtype, std::string name);
+    /// Says what gives the lanes of `expr`, which is then not computed.
+    void name_vector(const Expr& expr, std::string text) {
+        scopes_.back().expressions[expr] = {.text = std::move(text), .varying = true};
+    }
 
     /// Writes the statements that compute `expr`, and returns what holds it: a vector if lanes are in use.
     std::string expression(const Expr& expr);

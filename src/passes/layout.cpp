@@ -128,6 +128,31 @@ Value* reorder_normalization(Builder& builder, const Normalize& operation) {
     return builder.transpose(normalize(builder, operation.kind, moved->source, axes, operation.epsilon), moved->order);
 }
 
+/// Splits the axes of the source instead, as when tokens become an image again.
+Value* reorder_split(Builder& builder, Value* result, const Reshape& reshape) {
+    const std::optional<Transposition> moved = as_transposition(reshape.source);
+    if (!moved || result->rank() <= reshape.source->rank()) {
+        return nullptr;
+    }
+    std::vector<i64> origins;  // for each axis of the result, the source's axis that it is a part of
+    for (i64 axis = 0; axis < reshape.source->rank(); ++axis) {
+        Size part = 1;
+        do {
+            if (length(origins) == result->rank()) {
+                return nullptr;
+            }
+            part *= result->dim(length(origins));
+            origins.push_back(moved->order[axis]);
+        } while (part != reshape.source->dim(axis));
+    }
+    if (length(origins) != result->rank()) {
+        return nullptr;
+    }
+    std::vector<i64> back = axes_from(0, result->rank());
+    std::ranges::stable_sort(back, {}, [&](i64 axis) { return origins[axis]; });
+    return builder.transpose(builder.reshape(moved->source, permuted(result->shape(), back)), inverse_order(back));
+}
+
 }  // namespace
 
 void propagate_layout(Graph& graph) {
@@ -145,6 +170,8 @@ void propagate_layout(Graph& graph) {
             replacement = reorder_concat(builder, *concat);
         } else if (const auto* normalization = node->as<Normalize>()) {
             replacement = reorder_normalization(builder, *normalization);
+        } else if (const auto* reshape = node->as<Reshape>()) {
+            replacement = reorder_split(builder, node->result(), *reshape);
         }
         if (replacement != nullptr) {
             replace_node(graph, *node, builder.reshape(replacement, node->result()->shape()));
