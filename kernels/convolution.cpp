@@ -130,13 +130,8 @@ void convolve_staged(const Convolution& conv, Strips strips, bool planar, const 
     auto* offsets = reinterpret_cast<i64*>(scratch.rest());
     float* copy = scratch.rest() + ceil_div(planes * conv.y.taps * conv.x.taps, 8) * 16;
     for_each_group_block(conv, destination, scratch, begin, end, [&](i64 group, i64 block, auto multiply_rows) {
-        const i64 piece = block % strips.pieces;
-        const i64 band = block / strips.pieces % strips.bands;
-        const i64 top = conv.y.output * band / strips.bands;
-        const i64 height = conv.y.output * (band + 1) / strips.bands - top;
-        const i64 left = conv.x.output * piece / strips.pieces;
-        const i64 width = conv.x.output * (piece + 1) / strips.pieces - left;
-        const Region region{.image = block / strips.pieces / strips.bands,
+        const auto [image, top, height, left, width] = strips.outputs_of(conv, block);
+        const Region region{.image = image,
                             .top = conv.y.start(top),
                             .height = conv.y.reach(height),
                             .left = conv.x.start(left),

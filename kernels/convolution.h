@@ -45,7 +45,7 @@ struct Convolution {
     Partition partition;
 };
 
-/// A rectangle of one input image, which may reach into the padding.
+/// A rectangle of one image. In the input it may reach into the padding.
 struct Region {
     i64 image;
     i64 top;
@@ -64,16 +64,32 @@ void stage(const Convolution& conv, const Region& region, i64 first, i64 count, 
 /// Reads the input where it lies. Needs one part and no padding.
 void convolve_in_place(const Convolution& conv, const Destination& destination, const Task& task, i64 begin, i64 end);
 
-/// How the staged methods cut each output image into blocks: bands of whole rows, or single rows in several pieces.
+/// How the next two methods cut each output image into blocks: bands of whole rows, or single rows in several pieces.
 struct Strips {
     i64 bands;
     i64 pieces;
+
+    INGOT_INLINE Region outputs_of(const Convolution& conv, i64 block) const {
+        const i64 piece = block % pieces;
+        const i64 band = block / pieces % bands;
+        const i64 top = conv.y.output * band / bands;
+        const i64 left = conv.x.output * piece / pieces;
+        return {.image = block / pieces / bands,
+                .top = top,
+                .height = conv.y.output * (band + 1) / bands - top,
+                .left = left,
+                .width = conv.x.output * (piece + 1) / pieces - left};
+    }
 };
 
 /// Copies the input of each block, with its padding, to scratch. With `planar` the copy has one plane for each channel,
 /// which suits the few channels of a first layer; the weights then have the channel before the taps.
 void convolve_staged(const Convolution& conv, Strips strips, bool planar, const Destination& destination,
                      const Task& task, i64 begin, i64 end);
+
+/// Reads the input where it lies, and skips the taps that lie in the padding. Needs one part and one group.
+void convolve_clipped(const Convolution& conv, Strips strips, const Destination& destination, const Task& task,
+                      i64 begin, i64 end);
 
 /// Winograd's F(tile x tile, 3 x 3). A "row" of the partition is a tile. The weights are transformed, and laid out as
 /// `[group of columns][point][panels][channels][16]`.
@@ -89,7 +105,10 @@ struct Expansion {
 /// One filter for each channel; the weights are `[panels][taps][16]`. A block is one of `bands` of an image. With an
 /// expansion, the parts are its input and `channels` is its depth.
 /// A call that is given all the work uses `bands_alone` instead, since bands that overlap repeat some of it.
-void convolve_depthwise(const Convolution& conv, i64 bands, i64 bands_alone, const Expansion* expansion,
-                        const Destination& destination, const Task& task, i64 begin, i64 end);
+/// With a `group_width` of 4 or 8 instead of 1, groups of so many channels mix, and the weights are
+/// `[panels][turns][taps][16]`: see depthwise.cpp.
+void convolve_depthwise(const Convolution& conv, i64 group_width, i64 bands, i64 bands_alone,
+                        const Expansion* expansion, const Destination& destination, const Task& task, i64 begin,
+                        i64 end);
 
 }  // namespace ingot::INGOT_ISA

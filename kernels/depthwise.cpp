@@ -1,6 +1,10 @@
 // Depthwise convolution, on a padded copy of a band of rows and a group of channels.
 //
 // Where a pointwise convolution feeds it, that writes the copy, and its large result is never in memory as a whole.
+//
+// Groups of four or eight channels would leave most of a product's lanes empty, so they run here too, as one depthwise
+// pass for each channel of a group. Before each of these turns the sums move on by one lane within a ring of four, and
+// so meet every channel. A group of eight is two rings, which swap their sums half way.
 #include "kernels/convolution.h"
 
 namespace ingot::INGOT_ISA {
@@ -8,6 +12,7 @@ namespace {
 
 using blocking::kDepthwiseRun;
 using blocking::kPanelWidth;
+using blocking::kRing;
 
 /// One run of output pixels in one row, for all channels of the copy.
 struct Run {
@@ -15,6 +20,7 @@ struct Run {
     i64 row_step;  // from one row of taps to the next
     i64 pixel_stride;
     const float* weights;
+    i64 group_width;
     float* sums;           // with the same pixel stride
     const Outlet& outlet;  // takes the sums instead, if its epilogue applies
 
@@ -28,18 +34,50 @@ struct Run {
     }
 };
 
-INGOT_INLINE const float* weights_of(const Convolution& conv, const float* weights, i64 channel) {
-    return weights + channel / kPanelWidth * kPanelWidth * conv.y.taps * conv.x.taps + channel % kPanelWidth;
+INGOT_INLINE const float* weights_of(const Convolution& conv, const float* weights, i64 group_width, i64 channel) {
+    const i64 within = channel % kPanelWidth;
+    return weights + (channel - within) * group_width * conv.y.taps * conv.x.taps + within;
+}
+
+/// Each lane takes the value of the one before it in its ring, or with `Swap` of its like in the neighbouring ring.
+template <bool Swap, int... Lane>
+INGOT_INLINE Floats turn(Floats sums) {
+    if constexpr (sizeof...(Lane) < kLanes) {
+        return turn<Swap, Lane..., sizeof...(Lane)>(sums);
+    } else {
+        return __builtin_shufflevector(
+            sums, sums, (Swap ? (Lane ^ kRing) % kLanes : Lane - Lane % kRing + (Lane + kRing - 1) % kRing)...);
+    }
+}
+
+/// Computes a run for each vector of channels. `add(sums, input, weights)` adds one window for each pixel.
+template <bool Grouped, int Length, class Add>
+INGOT_INLINE void for_each_channel_vector(const Convolution& conv, const Run& run, Add add) {
+    const i64 turns = Grouped ? run.group_width : 1;
+    for (i64 channel = 0; channel < run.pixel_stride; channel += kLanes) {
+        Floats sums[Length][1] = {};
+#pragma nounroll
+        for (i64 done = 0; done < turns; ++done) {
+            // A vector that is one ring cannot swap with its neighbour, and does the neighbour's share instead.
+            const i64 source = kLanes == kRing && done + kRing < turns ? channel ^ kRing : channel;
+            if (done == kRing) {
+                for_each_sum(sums, [](i64, i64, Floats& sum) { sum = turn<true>(sum); });
+            }
+            if (Grouped) {
+                for_each_sum(sums, [](i64, i64, Floats& sum) { sum = turn<false>(sum); });
+            }
+            add(sums, run.input + source,
+                weights_of(conv, run.weights, turns, source) + done * conv.y.taps * conv.x.taps * kPanelWidth);
+        }
+        run.deliver(sums, channel);
+    }
 }
 
 /// Loads each input pixel once for all the windows that it is in.
-template <int Taps, int Stride, int Length>
+template <int Taps, int Stride, int Length, bool Grouped = false>
 void sliding_run(const Convolution& conv, const Run& run) {
     const i64 stride = run.pixel_stride;
-    for (i64 channel = 0; channel < stride; channel += kLanes) {
-        Floats sums[Length][1] = {};
-        const float* weights = weights_of(conv, run.weights, channel);
-        const float* input = run.input + channel;
+    const auto add = [&](Floats(&sums)[Length][1], const float* input, const float* weights) INGOT_INLINE_LAMBDA {
 #pragma nounroll
         for (i64 y = 0; y < conv.y.taps; ++y, weights += Taps * kPanelWidth, input += run.row_step) {
 #pragma GCC unroll 32
@@ -54,18 +92,16 @@ void sliding_run(const Convolution& conv, const Run& run) {
                 }
             }
         }
-        run.deliver(sums, channel);
-    }
+    };
+    for_each_channel_vector<Grouped, Length>(conv, run, add);
 }
 
-template <int Length>
+template <int Length, bool Grouped = false>
 void general_run(const Convolution& conv, const Run& run) {
-    for (i64 channel = 0; channel < run.pixel_stride; channel += kLanes) {
-        Floats sums[Length][1] = {};
-        const float* weights = weights_of(conv, run.weights, channel);
+    const auto add = [&](Floats(&sums)[Length][1], const float* window, const float* weights) INGOT_INLINE_LAMBDA {
         for (i64 y = 0; y < conv.y.taps; ++y) {
             for (i64 tap = 0; tap < conv.x.taps; ++tap, weights += kPanelWidth) {
-                const float* input = run.input + y * run.row_step + tap * conv.x.dilation * run.pixel_stride + channel;
+                const float* input = window + y * run.row_step + tap * conv.x.dilation * run.pixel_stride;
 #pragma GCC unroll 8
                 for (int x = 0; x < Length; ++x) {
                     sums[x][0] =
@@ -74,18 +110,21 @@ void general_run(const Convolution& conv, const Run& run) {
                 }
             }
         }
-        run.deliver(sums, channel);
-    }
+    };
+    for_each_channel_vector<Grouped, Length>(conv, run, add);
 }
 
 using RunFunction = void (*)(const Convolution&, const Run&);
 
 template <int Length>
-RunFunction run_function(const Axis& x) {
+RunFunction run_function(const Axis& x, i64 group_width) {
     constexpr RunFunction kSliding[3][2] = {{sliding_run<3, 1, Length>, sliding_run<3, 2, Length>},
                                             {sliding_run<5, 1, Length>, sliding_run<5, 2, Length>},
                                             {sliding_run<7, 1, Length>, general_run<Length>}};
     const bool common = (x.taps == 3 || x.taps == 5 || x.taps == 7) && x.stride <= 2 && x.dilation == 1;
+    if (group_width > 1) {
+        return common && x.taps == 3 && x.stride == 1 ? sliding_run<3, 1, Length, true> : general_run<Length, true>;
+    }
     return common ? kSliding[x.taps / 2 - 1][x.stride - 1] : general_run<Length>;
 }
 
@@ -120,13 +159,14 @@ void expand(const Convolution& conv, const Expansion& expansion, const Region& r
 
 }  // namespace
 
-void convolve_depthwise(const Convolution& conv, i64 bands, i64 bands_alone, const Expansion* expansion,
-                        const Destination& destination, const Task& task, i64 begin, i64 end) {
+void convolve_depthwise(const Convolution& conv, i64 group_width, i64 bands, i64 bands_alone,
+                        const Expansion* expansion, const Destination& destination, const Task& task, i64 begin,
+                        i64 end) {
     auto& scratch = *static_cast<BlockScratch*>(task.scratch);
     const bool shorter = ceil_div(conv.x.output, kDepthwiseRun - 1) == ceil_div(conv.x.output, kDepthwiseRun);
     const i64 length = shorter ? kDepthwiseRun - 1 : kDepthwiseRun;
-    const RunFunction compute_run =
-        shorter ? run_function<kDepthwiseRun - 1>(conv.x) : run_function<kDepthwiseRun>(conv.x);
+    const RunFunction compute_run = shorter ? run_function<kDepthwiseRun - 1>(conv.x, group_width)
+                                            : run_function<kDepthwiseRun>(conv.x, group_width);
     const i64 width = max(conv.x.reach(ceil_div(conv.x.output, length) * length), conv.x.pad + conv.x.input);
 
     if (const i64 band_units = conv.images * ceil_div(conv.filters, conv.partition.span);
@@ -172,7 +212,8 @@ void convolve_depthwise(const Convolution& conv, i64 bands, i64 bands_alone, con
                                 {.input = scratch.rest() + (y * conv.y.stride * width + x * conv.x.stride) * stride,
                                  .row_step = conv.y.dilation * width * stride,
                                  .pixel_stride = stride,
-                                 .weights = weights_of(conv, conv.weights.floats(), column),
+                                 .weights = weights_of(conv, conv.weights.floats(), group_width, column),
+                                 .group_width = group_width,
                                  .sums = scratch.sums,
                                  .outlet = outlet});
                     if (!outlet.plain.applies) {

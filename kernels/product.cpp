@@ -290,6 +290,18 @@ void multiply_group(const Rows& rows, const float* weights, const Patch& patch, 
     });
 }
 
+void accumulate_group(const Rows& rows, const float* weights, i64 panel_stride, const Patch& patch) {
+    for_each_tile_width(rows, patch, [&](const Patch& part, i64 /*skipped*/) {
+        Pass whole = whole_pass(rows, weights + (part.column - patch.column) / kPanelWidth * panel_stride, part);
+        whole.panel_stride = panel_stride;
+        whole.resumes = true;
+        for_each_pass(rows, kDeepestPass, whole, [&](Pass pass, i64 done, i64 steps) {
+            pass.weights += done * kPanelWidth;
+            run_pass(pass, rows, part, true, nullptr, pass.weights + steps * kPanelWidth);
+        });
+    });
+}
+
 void multiply_block(const Rows& rows, i64 first_row, const Weights& weights, i64 first, i64 last, i64 group,
                     BlockScratch& scratch, const Destination& destination) {
     for (i64 column = first; column < last && rows.count > 0; column += group) {

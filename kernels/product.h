@@ -33,6 +33,9 @@ struct Rows {
 /// tile goes there as soon as it is complete. Meanwhile the weights that follow in memory are prefetched.
 void multiply_group(const Rows& rows, const float* weights, const Patch& patch, const Destination* destination);
 
+/// Adds to `patch.sums` the product with a stretch of the depth of a group of columns, whose panels lie that far apart.
+void accumulate_group(const Rows& rows, const float* weights, i64 panel_stride, const Patch& patch);
+
 /// A unit of work is one of `row_blocks` equal blocks of rows, times `span` columns, in groups of `group`.
 struct Partition {
     i64 row_blocks;

@@ -3,7 +3,7 @@
 // A tile of m x m outputs needs (m + 2)^2 products for each channel and filter instead of 9 m^2: input and filter are
 // evaluated at m + 2 points along each axis, multiplied point by point, and interpolated back. Summed over the
 // channels, each point is an ordinary matrix product. A block of tiles goes through all three steps while it is in the
-// cache.
+// cache. With a dilation d, the pixels of a tile lie d apart, and d x d tiles are interleaved.
 #include "kernels/convolution.h"
 
 namespace ingot::INGOT_ISA {
@@ -84,6 +84,20 @@ INGOT_INLINE void interpolate_line(In in, Out out) {
     });
 }
 
+/// Where the tiles along one axis start.
+template <int Tile>
+struct TileAxis {
+    i64 output;
+    i64 dilation;
+
+    i64 count() const { return output / (Tile * dilation) * dilation + min(output % (Tile * dilation), dilation); }
+    i64 start_of(i64 tile) const { return tile + tile / dilation * (Tile - 1) * dilation; }
+    /// The next start, or `output` and beyond after the last.
+    i64 after(i64 start) const {
+        return start + (dilation == 1 || (start + 1) % dilation == 0 ? (Tile - 1) * dilation : 0) + 1;
+    }
+};
+
 template <int Tile>
 class Winograd {
 public:
@@ -92,9 +106,9 @@ public:
           destination_(destination),
           task_(task),
           scratch_(*static_cast<BlockScratch*>(task.scratch)),
-          across_(ceil_div(conv.x.output, Tile)),
-          down_(ceil_div(conv.y.output, Tile)),
-          tiles_(conv.images * down_ * across_),
+          across_{conv.x.output, conv.x.dilation},
+          down_{conv.y.output, conv.y.dilation},
+          tiles_(conv.images * down_.count() * across_.count()),
           tile_stride_(ceil_div(conv.channels, kPanelWidth) * kPanelWidth) {
         // One extra cache line keeps the points out of each other's cache sets.
         const i64 most_tiles = ceil_div(tiles_, conv.partition.row_blocks);
@@ -116,7 +130,9 @@ public:
             for (i64 column = first_column; column < last_column; column += partition.group) {
                 const i64 columns = min(partition.group, last_column - column);
                 const i64 upcoming =
-                    destination_.is_cold && column + columns == conv_.filters ? min(count, tiles_ - first - count) : 0;
+                    destination_.is_cold && column + columns == conv_.filters && across_.dilation * down_.dilation == 1
+                        ? min(count, tiles_ - first - count)
+                        : 0;
                 multiply_points(count, column, columns, first + count, upcoming);
                 for_each_tile(first, count,
                               [&](i64 index, const Place& place) { transform_output(index, place, column, columns); });
@@ -138,15 +154,18 @@ private:
     float* zeros() const { return scratch_.rest(); }
 
     Place place_of(i64 tile) const {
-        return {.image = tile / across_ / down_, .y = tile / across_ % down_ * Tile, .x = tile % across_ * Tile};
+        const i64 line = tile / across_.count();
+        return {.image = line / down_.count(),
+                .y = down_.start_of(line % down_.count()),
+                .x = across_.start_of(tile % across_.count())};
     }
 
     Place after(const Place& place) const {
-        if (place.x + Tile < conv_.x.output) {
-            return {.image = place.image, .y = place.y, .x = place.x + Tile};
+        if (const i64 x = across_.after(place.x); x < conv_.x.output) {
+            return {.image = place.image, .y = place.y, .x = x};
         }
-        const bool last_line = place.y + Tile >= conv_.y.output;
-        return {.image = place.image + (last_line ? 1 : 0), .y = last_line ? 0 : place.y + Tile, .x = 0};
+        const i64 y = down_.after(place.y);
+        return {.image = place.image + (y < conv_.y.output ? 0 : 1), .y = y < conv_.y.output ? y : 0, .x = 0};
     }
 
     template <class Body>
@@ -166,8 +185,8 @@ private:
             const float* pixels[kSide][kSide];
             for (int row = 0; row < kSide; ++row) {
                 for (int column = 0; column < kSide; ++column) {
-                    const i64 y = conv_.y.start(place.y) + row;
-                    const i64 x = conv_.x.start(place.x) + column;
+                    const i64 y = conv_.y.start(place.y) + row * down_.dilation;
+                    const i64 x = conv_.x.start(place.x) + column * across_.dilation;
                     const bool inside = y >= 0 && y < conv_.y.input && x >= 0 && x < conv_.x.input;
                     pixels[row][column] = inside ? part->pixel(place.image, y, x) : zeros();
                 }
@@ -253,13 +272,17 @@ private:
 
     template <class Body>
     INGOT_INLINE void for_each_line(const Place& place, i64 column, i64 columns, Body body) const {
-        for (i64 row = 0; row < min(Tile, conv_.y.output - place.y); ++row) {
-            body({.sums = scratch_.sums + row * Tile * kGroupWidth,
-                  .sums_stride = kGroupWidth,
-                  .row = (place.image * conv_.y.output + place.y + row) * conv_.x.output + place.x,
-                  .rows = min(Tile, conv_.x.output - place.x),
-                  .column = column,
-                  .columns = columns});
+        const i64 together = across_.dilation == 1 ? Tile : 1;  // pixels that are neighbours in the result
+        for (i64 row = 0, y = place.y; row < Tile && y < conv_.y.output; ++row, y += down_.dilation) {
+            for (i64 pixel = 0, x = place.x; pixel < Tile && x < conv_.x.output;
+                 pixel += together, x += across_.dilation) {
+                body({.sums = scratch_.sums + (row * Tile + pixel) * kGroupWidth,
+                      .sums_stride = kGroupWidth,
+                      .row = (place.image * conv_.y.output + y) * conv_.x.output + x,
+                      .rows = min(together, conv_.x.output - x),
+                      .column = column,
+                      .columns = columns});
+            }
         }
     }
 
@@ -267,8 +290,8 @@ private:
     const Destination& destination_;
     const Task& task_;
     BlockScratch& scratch_;
-    i64 across_;
-    i64 down_;
+    TileAxis<Tile> across_;
+    TileAxis<Tile> down_;
     i64 tiles_;
     i64 tile_stride_;
     // Both are [point][tile][channel or filter]. The points are numbered column by column.

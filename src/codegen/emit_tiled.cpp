@@ -108,26 +108,46 @@ ConvPlan plan_in_place(const TiledConv& conv) {
             partition_rows(conv.pixels(), taps * conv.channels, conv.filters, conv.block_percent), 2 * taps};
 }
 
-ConvPlan plan_staged(KernelWriter& out, const TiledConv& conv) {
-    const bool planar = conv.method == ConvMethod::kPlanar;
+/// The blocks of the methods that work on rectangles of the output.
+struct Strips {
+    Size height;  // these two are the most
+    Size width;
+    std::string text;
+    Partition partition;
+};
+
+Strips strips_of(KernelWriter& out, const TiledConv& conv) {
     const i64 taps = conv.y.taps * conv.x.taps;
     const auto floats_per_row = static_cast<double>(conv.channels * conv.y.stride * conv.x.stride);
     auto [most_rows, span] =
         block_shape(conv.pixels(), floats_per_row, taps * conv.channels, conv.filters, conv.block_percent);
-    // Taller blocks copy less input twice.
-    most_rows = most_rows == kSmallBlockRows && taps > 1 ? kMostBlockRows : most_rows;
+    // Taller blocks copy less input twice, and leave more pixels to a tap that is clipped.
+    const bool tall = (most_rows == kSmallBlockRows && taps > 1) || conv.method == ConvMethod::kClipped;
+    most_rows = tall ? kMostBlockRows : most_rows;
     const Size pieces = ceil_div(conv.x.output, most_rows);
     const Size height = clamp(floor_div(most_rows, max(conv.x.output, 1)), 1, max(conv.y.output, 1));
     const Size bands = even_blocks(conv.y.output, height);
-    const Size copy = conv.y.reach(height) * conv.x.reach(clamp(conv.x.output, 1, most_rows)) * conv.channels;
-    return {"convolution.cpp",
-            fmt::format("convolve_staged(conv, {{{}}}, {}", out.sizes({bands, pieces}), planar),
-            {.row_blocks = conv.images * bands * pieces, .span = span, .columns = conv.filters},
-            copy + round_up((planar ? conv.channels : 1) * taps * 2, kPanelWidth)};
+    return {.height = height,
+            .width = clamp(conv.x.output, 1, most_rows),
+            .text = "{" + out.sizes({bands, pieces}) + "}",
+            .partition = {.row_blocks = conv.images * bands * pieces, .span = span, .columns = conv.filters}};
+}
+
+ConvPlan plan_staged(KernelWriter& out, const TiledConv& conv) {
+    const bool planar = conv.method == ConvMethod::kPlanar;
+    const Strips strips = strips_of(out, conv);
+    const Size copy = conv.y.reach(strips.height) * conv.x.reach(strips.width) * conv.channels;
+    return {"convolution.cpp", fmt::format("convolve_staged(conv, {}, {}", strips.text, planar), strips.partition,
+            copy + round_up((planar ? conv.channels : 1) * conv.y.taps * conv.x.taps * 2, kPanelWidth)};
+}
+
+ConvPlan plan_clipped(KernelWriter& out, const TiledConv& conv) {
+    const Strips strips = strips_of(out, conv);
+    return {"clipped.cpp", "convolve_clipped(conv, " + strips.text, strips.partition, 0};
 }
 
 ConvPlan plan_winograd(const TiledConv& conv) {
-    const Size tiles = conv.images * ceil_div(conv.y.output, conv.tile) * ceil_div(conv.x.output, conv.tile);
+    const Size tiles = conv.images * conv.y.tiles(conv.tile) * conv.x.tiles(conv.tile);
     const i64 most_tiles = winograd_block_tiles(conv);
     const Size channels = round_up(conv.channels, kPanelWidth);
     const i64 points = (conv.tile + 2) * (conv.tile + 2);
@@ -156,7 +176,7 @@ ConvPlan plan_depthwise(KernelWriter& out, const TiledConv& conv) {
         out.line("const Expansion expansion{{{}, {}}};", out.input(conv.expansion_weights), epilogue);
     }
     return {"depthwise.cpp",
-            fmt::format("convolve_depthwise(conv, {}, {}", out.sizes({bands, bands_alone}),
+            fmt::format("convolve_depthwise(conv, {}, {}", out.sizes({conv.group_width, bands, bands_alone}),
                         expands ? "&expansion" : "nullptr"),
             {.row_blocks = conv.images * bands, .span = group, .columns = conv.filters},
             conv.y.reach(height) * width * group};
@@ -167,12 +187,17 @@ ConvPlan plan_of(KernelWriter& out, const TiledConv& conv) {
         case ConvMethod::kInPlace: return plan_in_place(conv);
         case ConvMethod::kWinograd: return plan_winograd(conv);
         case ConvMethod::kDepthwise: return plan_depthwise(out, conv);
+        case ConvMethod::kClipped: return plan_clipped(out, conv);
         default: return plan_staged(out, conv);
     }
 }
 
 std::string kernel_name(const TiledConv& conv) {
-    constexpr std::array kNames = {"conv.direct", "conv.staged", "conv.planar", "conv.winograd", "conv.depthwise"};
+    constexpr std::array kNames = {"conv.direct",   "conv.staged",    "conv.planar",
+                                   "conv.winograd", "conv.depthwise", "conv.clipped"};
+    if (conv.group_width > 1) {
+        return "conv.narrow_groups";
+    }
     const std::string name =
         conv.expansion_weights != nullptr ? "conv.expand_depthwise" : kNames.at(static_cast<std::size_t>(conv.method));
     return conv.tile != 0 ? fmt::format("{0}{1}x{1}", name, conv.tile) : name;
@@ -180,8 +205,8 @@ std::string kernel_name(const TiledConv& conv) {
 
 Size multiply_adds(const TiledConv& conv) {
     const bool depthwise = conv.method == ConvMethod::kDepthwise;
-    const Size own =
-        conv.pixels() * conv.groups * conv.filters * conv.y.taps * conv.x.taps * (depthwise ? 1 : conv.channels);
+    const Size own = conv.pixels() * conv.groups * conv.filters * conv.y.taps * conv.x.taps *
+                     (depthwise ? conv.group_width : conv.channels);
     return conv.expansion_weights != nullptr
                ? own + conv.images * conv.y.input * conv.x.input * conv.channels * conv.filters
                : own;

@@ -49,7 +49,7 @@ struct TiledProduct final : Operation {
     }
 };
 
-enum class ConvMethod : u8 { kInPlace, kStaged, kPlanar, kWinograd, kDepthwise };
+enum class ConvMethod : u8 { kInPlace, kStaged, kPlanar, kWinograd, kDepthwise, kClipped };
 
 struct ConvAxis {
     Size input = 1;
@@ -61,6 +61,13 @@ struct ConvAxis {
 
     /// How much input `count` neighbouring windows cover.
     Size reach(const Size& count) const { return (count - 1) * stride + (taps - 1) * dilation + 1; }
+    /// How many of Winograd's tiles cover the output.
+    Size tiles(i64 tile) const {
+        if (dilation == 1) {
+            return ceil_div(output, tile);
+        }
+        return floor_div(output, tile * dilation) * dilation + min(floor_mod(output, tile * dilation), dilation);
+    }
     bool is_unpadded() const { return pad == 0 && provably_at_most(reach(output), input); }
 
     void visit(FieldVisitor& visit) {
@@ -89,6 +96,7 @@ struct TiledConv final : Operation {
     i64 channels = 0;  // these two count within one group; a depthwise convolution counts as one group
     i64 filters = 0;
     i64 groups = 1;
+    i64 group_width = 1;  // how many channels mix in the depthwise method
     PackedWeights weights;
     i64 block_percent = 100;
     Expr finish;
@@ -113,6 +121,7 @@ struct TiledConv final : Operation {
         visit("channels", channels);
         visit("filters", filters);
         visit("groups", groups);
+        visit("group_width", group_width);
         weights.visit(visit);
         visit("block_percent", block_percent);
         visit("epilogue", finish);

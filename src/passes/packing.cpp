@@ -112,6 +112,24 @@ Value* pack_panels(Builder& builder, Value* matrices, i64 batch_rank) {
     });
 }
 
+Value* pack_narrow_groups(Builder& builder, const Tensor& weights) {
+    using blocking::kRing;
+    const i64 filters = weights.shape()[0];
+    const i64 width = weights.shape()[1];
+    const i64 taps = weights.count() / filters / width;
+    std::vector<float> turned;
+    for (i64 turns_left = width - 1; turns_left >= 0; --turns_left) {
+        for (i64 tap = 0; tap < taps; ++tap) {
+            for (i64 lane = 0; lane < filters; ++lane) {
+                // Where the lane's sum will have come to after the remaining turns.
+                const i64 filter = (lane - (lane % kRing) + ((lane + turns_left) % kRing)) ^ (turns_left & kRing);
+                turned.push_back(weights.at<float>((((filter * width) + (lane % width)) * taps) + tap));
+            }
+        }
+    }
+    return pack_panels(builder, builder.constant(Tensor::of({width * taps, filters}, std::move(turned))), 0);
+}
+
 Value* pack_winograd(Builder& builder, const Tensor& weights, i64 tile) {
     const i64 filters = weights.shape()[0];
     const i64 channels = weights.shape()[1];

@@ -10,6 +10,9 @@ namespace ingot {
 /// denormals become zero; anything else is packed at run time.
 Value* pack_panels(Builder& builder, Value* matrices, i64 batch_rank);
 
+/// `weights` is a constant `[filters, 4 or 8, taps...]`. See `convolve_depthwise` for the result.
+Value* pack_narrow_groups(Builder& builder, const Tensor& weights);
+
 /// `weights` is a constant `[filters, channels, 3, 3]`. See `convolve_winograd` for the result.
 Value* pack_winograd(Builder& builder, const Tensor& weights, i64 tile);
 

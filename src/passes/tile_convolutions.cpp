@@ -58,6 +58,25 @@ std::vector<TiledConv::Part> parts_of(Value* input, i64 channels) {
     return parts;
 }
 
+/// The share of all taps along an axis that lie inside the image. Where the size is not known, it guesses.
+double share_inside(const ConvAxis& axis) {
+    constexpr double kTypicalSize = 48;  // of a map that is given a wide dilation
+    const double size = axis.input.is_constant() ? estimate(axis.input) : kTypicalSize;
+    double inside = 0;
+    for (i64 tap = 0; tap < axis.taps; ++tap) {
+        const double shift = std::abs(static_cast<double>(tap * axis.dilation) - estimate(axis.pad));
+        inside += std::max(0.0, 1 - (shift / std::max(size, 1.0)));
+    }
+    return inside / static_cast<double>(axis.taps);
+}
+
+bool is_worth_clipping(const TiledConv& conv) {
+    constexpr i64 kFewestChannels = 32;  // each tap loads and stores the sums
+    const auto is_padded_widely = [](const ConvAxis& axis) { return axis.dilation > 1 && axis.pad != 0; };
+    return is_padded_widely(conv.y) && is_padded_widely(conv.x) && conv.groups == 1 && conv.parts.size() == 1 &&
+           conv.channels >= kFewestChannels && share_inside(conv.y) * share_inside(conv.x) < 0.85;
+}
+
 /// Cycles on one core that does 32 multiply-adds in each, for a tile of that size or, with 0, for the direct method.
 /// A model's weights do not stay in the cache from run to run, so the larger transformed ones must earn their traffic.
 double estimated_cycles(const TiledConv& conv, i64 tile) {
@@ -69,14 +88,16 @@ double estimated_cycles(const TiledConv& conv, i64 tile) {
     const double filters = estimate(round_up(conv.filters, blocking::kPanelWidth));
     const double points = tile == 0 ? 9 : static_cast<double>((tile + 2) * (tile + 2));
     // A size that is not known is more likely to be large than small, and wastes half a tile on average.
-    const auto count = [&](const Size& size) {
-        const double step = static_cast<double>(std::max<i64>(tile, 1));
-        return size.is_constant() ? std::ceil(estimate(size) / step) : (2 * estimate(size) / step) + 0.5;
+    const auto count = [&](const ConvAxis& axis) {
+        const i64 step = std::max<i64>(tile, 1);
+        const double share = conv.method == ConvMethod::kClipped && tile == 0 ? share_inside(axis) : 1;
+        return share * (axis.output.is_constant() ? estimate(axis.tiles(step))
+                                                  : (2 * estimate(axis.output) / static_cast<double>(step)) + 0.5);
     };
     const double images = conv.images.is_constant() || conv.y.output.is_constant()
                               ? std::min(estimate(conv.images), conv.images.is_constant() ? 1e9 : 4.0)
                               : 1;
-    const double tiles = images * count(conv.y.output) * count(conv.x.output);
+    const double tiles = images * count(conv.y) * count(conv.x);
     const double weights = points * channels * filters;
     const double passes =
         std::ceil(tiles / static_cast<double>(tile == 0 ? blocking::kMostBlockRows : winograd_block_tiles(conv)));
@@ -87,7 +108,11 @@ double estimated_cycles(const TiledConv& conv, i64 tile) {
 }
 
 i64 best_winograd_tile(const TiledConv& conv, const LayerChoice& choice) {
-    const auto is_plain = [](const ConvAxis& axis) { return axis.taps == 3 && axis.stride == 1 && axis.dilation == 1; };
+    // Tiles of a wide dilation are mostly empty unless the image is large.
+    constexpr i64 kWidestUnseen = 4;
+    const auto is_plain = [](const ConvAxis& axis) {
+        return axis.taps == 3 && axis.stride == 1 && (axis.dilation <= kWidestUnseen || axis.output.is_constant());
+    };
     if (!is_plain(conv.y) || !is_plain(conv.x) || conv.groups != 1 || conv.channels < 8) {
         return 0;
     }
@@ -129,11 +154,23 @@ TiledConv tiled(Builder& builder, const Conv& conv, const Value& result, bool ex
                                                    tuning_text(conv.input->shape()), tuning_text(conv.weights->shape()),
                                                    join(conv.window.strides, "x"), join(conv.window.dilations, "x")));
     const Tensor* constant = constant_of(conv.weights);
+    // The kernel that clips cannot widen narrow weights.
+    if (!options.for_gpu && options.weights == blocking::WeightFormat::kFloat32 && is_worth_clipping(tiled)) {
+        tiled.method = ConvMethod::kClipped;
+    }
     tiled.tile = exact || options.for_gpu || constant == nullptr ? 0 : best_winograd_tile(tiled, choice);
     tiled.block_percent = choice.block_percent;
     if (tiled.tile != 0) {
         tiled.method = ConvMethod::kWinograd;
         tiled.weights.data = pack_winograd(builder, *constant, tiled.tile);
+        return tiled;
+    }
+    if (!options.for_gpu && constant != nullptr && conv.groups > 1 && tiled.channels == tiled.filters &&
+        (tiled.channels == blocking::kRing || tiled.channels == 2 * blocking::kRing)) {
+        tiled.method = ConvMethod::kDepthwise;
+        tiled.group_width = tiled.channels;
+        tiled.channels = tiled.filters = std::exchange(tiled.groups, 1) * tiled.group_width;
+        tiled.weights.data = pack_narrow_groups(builder, *constant);
         return tiled;
     }
     if (conv.groups > 1 && tiled.channels == 1 && tiled.filters == 1) {
@@ -208,7 +245,8 @@ void scale_weights_instead(Graph& graph) {
 void fuse_expansions(Graph& graph) {
     for (Node* node : graph.nodes()) {
         const auto* depthwise = node->is_erased() ? nullptr : node->as<TiledConv>();
-        if (depthwise == nullptr || depthwise->method != ConvMethod::kDepthwise || depthwise->parts.size() != 1) {
+        if (depthwise == nullptr || depthwise->method != ConvMethod::kDepthwise || depthwise->group_width != 1 ||
+            depthwise->parts.size() != 1) {
             continue;
         }
         // The expansion writes whole rows, so a convolution that crops them, as a transposed one may, stays apart.

@@ -84,6 +84,36 @@ def test_winograd_of_every_tile_size():
     assert {"conv.winograd2x2", "conv.winograd4x4", "conv.winograd6x6"} <= layers.check(tolerance=3e-5)
 
 
+def test_winograd_with_a_dilation():
+    layers = Layers(random)
+    layers.add("Conv", (1, 32, 59, 61), (40, 32, 3, 3), dilations=[2, 2], pads=[2, 2, 2, 2])
+    layers.add("Conv", (2, 64, 33, 29), (70, 64, 3, 3), dilations=[4, 1], pads=[1, 0, 4, 3])
+    layers.add("Conv", (1, 48, 47, 45), (32, 48, 3, 3), dilations=[3, 12], pads=[3, 12, 3, 12])
+    assert {name.rstrip("246x") for name in layers.check(tolerance=3e-5) if "conv" in name} == {"conv.winograd"}
+
+
+def test_taps_in_the_padding_are_clipped():
+    layers = Layers()
+    for rate in (3, 12, 19, 20, 36):
+        layers.add("Conv", (2, 33, 20, 21), (70, 33, 3, 3), dilations=[rate, rate], pads=[rate] * 4)
+    layers.add("Conv", (1, 1100, 5, 6), (17, 1100, 2, 3), dilations=[4, 3], strides=[2, 3], pads=[9, 2, 1, 8])
+    layers.add("Conv", (1, 32, 7, 300), (16, 32, 5, 2), dilations=[2, 140], pads=[4, 70, 4, 70], fed_weights=True)
+    assert {name for name in layers.check(exact=True) if "conv" in name} == {"conv.clipped"}
+
+
+def test_groups_of_four_and_eight_channels():
+    layers = Layers()
+    for width, groups in [(4, 32), (4, 3), (8, 13), (8, 2)]:
+        channels = width * groups
+        layers.add("Conv", (2, channels, 15, 14), (channels, width, 3, 3), group=groups, pads=[1, 1, 1, 1])
+        layers.add(
+            "Conv", (1, channels, 9, 23), (channels, width, 2, 5), group=groups, strides=[2, 2], pads=[1, 0, 0, 3]
+        )
+    layers.add("Conv", (1, 24, 90), (24, 8, 3), group=3, dilations=[4])
+    layers.feeds["x4"][0, 13, 5, 5] = np.nan  # which must stay within its group
+    assert {name for name in layers.check() if "conv" in name} == {"conv.narrow_groups"}
+
+
 def test_products_are_exact_on_whole_numbers():
     layers = Layers()
     for rows in (1, 2, 3, 5, 7, 8, 9, 49, 401):
@@ -138,6 +168,16 @@ def test_residual_block_is_one_kernel_for_each_convolution():
     ]
     chosen = network(nodes, {"stem": (24, 3, 3, 3), "w1": (24, 24, 3, 3), "w2": (24, 24, 1, 1), "b": (24,)}, 3)
     assert [name.rstrip("246x") for name in chosen] == ["conv.planar", "conv.winograd", "conv.direct", "reduce.vector"]
+
+
+def test_dilated_and_grouped_layers_at_several_sizes():
+    nodes = [
+        node("Conv", "x groups", "a", group=4, **SAME),
+        node("Conv", "a w", "b", dilations=[2, 2], pads=[2] * 4),
+        node("Conv", "b w", "y", dilations=[12, 12], pads=[12] * 4),
+    ]
+    chosen = network(nodes, {"groups": (32, 8, 3, 3), "w": (32, 32, 3, 3)}, 32)
+    assert [name.rstrip("246x") for name in chosen[1:-1]] == ["conv.narrow_groups", "conv.winograd", "conv.clipped"]
 
 
 def test_inverted_bottleneck_expands_inside_the_depthwise_kernel():

@@ -61,6 +61,18 @@ def convolution(g, x):
     return convolve(g, x, *grouping(g, x.static(1)), *window(g, x))
 
 
+def narrow_groups(g, x):
+    groups, width = g.between(2, 9), g.pick([4, 8])
+    wide = pointwise(g, image(g, floats(g, x)), groups * width)
+    return convolve(g, wide, groups, groups * width, *window(g, wide))
+
+
+def atrous(g, x):
+    wide, rate = pointwise(g, image(g, floats(g, x)), g.between(32, 40)), g.pick([2, 3, 6, 12])
+    attributes = {"dilations": [rate] * 2, "pads": [rate] * 4}
+    return convolve(g, wide, 1, g.pick(CHANNELS), [3, 3], attributes, wide.shape[2:])
+
+
 def inverted_residual(g, x):
     wide = activation(g, pointwise(g, image(g, floats(g, x)), channels := g.pick(CHANNELS[3:])))
     if g.chance(0.15):
@@ -228,5 +240,5 @@ def attention(g, x):
 
 
 IMAGE_STEPS = [convolution] * 7 + [inverted_residual, excitation, transposed_convolution, pooling] * 2
-IMAGE_STEPS += [resizing, channel_norm, regions]
+IMAGE_STEPS += [resizing, channel_norm, regions, narrow_groups, atrous]
 TOKEN_STEPS = [dense] * 3 + [attention, layer_norm] * 2 + [batched_product, softmax]
