@@ -186,6 +186,24 @@ TiledConv tiled(Builder& builder, const Conv& conv, const Value& result, bool ex
     return tiled;
 }
 
+/// A few filters for each channel are a depthwise convolution of an input that repeats each channel.
+Conv with_repeated_channels(Builder& builder, Conv conv) {
+    constexpr i64 kMostRepeats = 4;
+    const i64 filters = conv.weights->dim(0).value();
+    if (conv.weights->dim(1) != 1 || conv.groups == 1 || filters == conv.groups ||
+        filters > conv.groups * kMostRepeats) {
+        return conv;
+    }
+    Shape shape = conv.input->shape();
+    shape.back() = filters;
+    conv.input = builder.map(shape, [&](Shape at) {
+        at.back() = floor_div(at.back(), filters / conv.groups);
+        return load(conv.input, at);
+    });
+    conv.groups = filters;
+    return conv;
+}
+
 bool is_pointwise(const TiledConv& conv, const Value& result) {
     const auto copies = [](const ConvAxis& axis) {
         return axis.taps == 1 && axis.stride == 1 && axis.input == axis.output;
@@ -203,8 +221,9 @@ void tile_convolutions(Graph& graph, bool exact, const TilingOptions& options) {
         const auto* conv = node->is_erased() ? nullptr : node->as<Conv>();
         if (conv != nullptr && can_be_tiled(*conv, *node->result())) {
             Builder builder(graph, *node);
+            const Conv plain = with_repeated_channels(builder, *conv);
             Graph::set_operation(*node,
-                                 std::make_unique<TiledConv>(tiled(builder, *conv, *node->result(), exact, options)));
+                                 std::make_unique<TiledConv>(tiled(builder, plain, *node->result(), exact, options)));
         }
     }
 }

@@ -44,6 +44,8 @@ def test_direct_convolutions_are_exact_on_whole_numbers():
     layers.add("Conv", (2, 12, 11, 13), (18, 4, 3, 2), group=3, dilations=[2, 3], pads=[9, 0, 1, 7])
     layers.add("Conv", (2, 12, 11, 13), (40, 6, 1, 3), group=2)
     layers.add("Conv", (1, 8, 12, 12), (16, 1, 3, 3), group=8, auto_pad="SAME_LOWER", strides=[2, 2])
+    layers.add("Conv", (2, 7, 40), (21, 1, 5), group=7)
+    layers.add("Conv", (1, 3, 12, 12), (15, 1, 3, 3), group=3)
     layers.add("Conv", (2, 10, 700), (33, 10, 5), strides=[2], pads=[2, 1])
     layers.add("Conv", (1, 9, 14, 14), (21, 9, 3, 3), fed_weights=True, pads=[1, 1, 1, 1])
     assert {"conv.planar", "conv.direct", "conv.staged"} <= layers.check(exact=True)
