@@ -64,7 +64,7 @@ void stage(const Convolution& conv, const Region& region, i64 first, i64 count, 
 /// Reads the input where it lies. Needs one part and no padding.
 void convolve_in_place(const Convolution& conv, const Destination& destination, const Task& task, i64 begin, i64 end);
 
-/// How the next two methods cut each output image into blocks: bands of whole rows, or single rows in several pieces.
+/// How a method cuts each output image into blocks: bands of rows, and those into pieces if the rows are long.
 struct Strips {
     i64 bands;
     i64 pieces;
@@ -102,12 +102,12 @@ struct Expansion {
     Epilogue epilogue;
 };
 
-/// One filter for each channel; the weights are `[panels][taps][16]`. A block is one of `bands` of an image. With an
-/// expansion, the parts are its input and `channels` is its depth.
+/// One filter for each channel; the weights are `[panels][taps][16]`. With an expansion, the parts are its input,
+/// `channels` is its depth, and rows are not cut into pieces.
 /// A call that is given all the work uses `bands_alone` instead, since bands that overlap repeat some of it.
 /// With a `group_width` of 4 or 8 instead of 1, groups of so many channels mix, and the weights are
 /// `[panels][turns][taps][16]`: see depthwise.cpp.
-void convolve_depthwise(const Convolution& conv, i64 group_width, i64 bands, i64 bands_alone,
+void convolve_depthwise(const Convolution& conv, i64 group_width, Strips strips, i64 bands_alone,
                         const Expansion* expansion, const Destination& destination, const Task& task, i64 begin,
                         i64 end);
 

@@ -159,28 +159,29 @@ void expand(const Convolution& conv, const Expansion& expansion, const Region& r
 
 }  // namespace
 
-void convolve_depthwise(const Convolution& conv, i64 group_width, i64 bands, i64 bands_alone,
+void convolve_depthwise(const Convolution& conv, i64 group_width, Strips strips, i64 bands_alone,
                         const Expansion* expansion, const Destination& destination, const Task& task, i64 begin,
                         i64 end) {
     auto& scratch = *static_cast<BlockScratch*>(task.scratch);
-    const bool shorter = ceil_div(conv.x.output, kDepthwiseRun - 1) == ceil_div(conv.x.output, kDepthwiseRun);
+    const i64 widest = ceil_div(conv.x.output, strips.pieces);
+    const bool shorter = ceil_div(widest, kDepthwiseRun - 1) == ceil_div(widest, kDepthwiseRun);
     const i64 length = shorter ? kDepthwiseRun - 1 : kDepthwiseRun;
     const RunFunction compute_run = shorter ? run_function<kDepthwiseRun - 1>(conv.x, group_width)
                                             : run_function<kDepthwiseRun>(conv.x, group_width);
-    const i64 width = max(conv.x.reach(ceil_div(conv.x.output, length) * length), conv.x.pad + conv.x.input);
+    const i64 width =
+        max(conv.x.reach(ceil_div(widest, length) * length), expansion != nullptr ? conv.x.pad + conv.x.input : 0);
 
-    if (const i64 band_units = conv.images * ceil_div(conv.filters, conv.partition.span);
-        end - begin == bands * band_units) {
-        bands = bands_alone;
-        end = bands * band_units;
+    if (const i64 band_units = conv.images * strips.pieces * ceil_div(conv.filters, conv.partition.span);
+        end - begin == strips.bands * band_units) {
+        strips.bands = bands_alone;
+        end = bands_alone * band_units;
     }
     conv.partition.for_each_block(begin, end, conv.filters, [&](i64 block, i64 first_column, i64 last_column) {
-        const i64 top = conv.y.output * (block % bands) / bands;
-        const i64 height = conv.y.output * (block % bands + 1) / bands - top;
-        const Region region{.image = block / bands,
+        const auto [image, top, height, left, pixels] = strips.outputs_of(conv, block);
+        const Region region{.image = image,
                             .top = conv.y.start(top),
                             .height = conv.y.reach(height),
-                            .left = conv.x.start(0),
+                            .left = conv.x.start(left),
                             .width = width};
         for (i64 column = first_column; column < last_column; column += conv.partition.group) {
             const i64 columns = min(conv.partition.group, last_column - column);
@@ -197,11 +198,11 @@ void convolve_depthwise(const Convolution& conv, i64 group_width, i64 bands, i64
                 stage(conv, region, column, columns, scratch.rest(), stride);
             }
             for (i64 y = 0; y < height; ++y) {
-                for (i64 x = 0; x < conv.x.output; x += length) {
+                for (i64 x = 0; x < pixels; x += length) {
                     const Patch patch{.sums = scratch.sums,
                                       .sums_stride = stride,
-                                      .row = (region.image * conv.y.output + top + y) * conv.x.output + x,
-                                      .rows = min(length, conv.x.output - x),
+                                      .row = (region.image * conv.y.output + top + y) * conv.x.output + left + x,
+                                      .rows = min(length, pixels - x),
                                       .column = column,
                                       .columns = columns};
                     const Outlet outlet = destination.outlet(patch, patch.rows == length && columns == stride);

@@ -160,7 +160,11 @@ ConvPlan plan_winograd(const TiledConv& conv) {
 ConvPlan plan_depthwise(KernelWriter& out, const TiledConv& conv) {
     const bool expands = conv.expansion_weights != nullptr;
     const i64 group = column_group(conv.filters);
-    const Size width = max(conv.x.reach(conv.x.output + blocking::kDepthwiseRun), conv.x.pad + conv.x.input);
+    // A long signal is cut so that its copy stays in the cache, into pieces that are well longer than their overlap.
+    const Size longest = expands ? conv.x.output : max(256, conv.x.reach(1) * 2);
+    const Size pieces = expands ? 1 : ceil_div(conv.x.output, longest);
+    const Size width = max(conv.x.reach(min(conv.x.output, longest) + blocking::kDepthwiseRun),
+                           expands ? conv.x.pad + conv.x.input : 0);
     // The rows that two bands share are expanded twice, so an expansion wants tall bands.
     const i64 copy_floats = (expands ? 65'536 : 32'768) * conv.block_percent / 100;
     const Size height =
@@ -175,10 +179,11 @@ ConvPlan plan_depthwise(KernelWriter& out, const TiledConv& conv) {
         const std::string epilogue = write_epilogue(out, "expanded", conv.expansion_finish, shape, nullptr);
         out.line("const Expansion expansion{{{}, {}}};", out.input(conv.expansion_weights), epilogue);
     }
+    const std::string strips = "{" + out.sizes({bands, pieces}) + "}";
     return {"depthwise.cpp",
-            fmt::format("convolve_depthwise(conv, {}, {}", out.sizes({conv.group_width, bands, bands_alone}),
+            fmt::format("convolve_depthwise(conv, {}, {}, {}, {}", conv.group_width, strips, out.size(bands_alone),
                         expands ? "&expansion" : "nullptr"),
-            {.row_blocks = conv.images * bands, .span = group, .columns = conv.filters},
+            {.row_blocks = conv.images * bands * pieces, .span = group, .columns = conv.filters},
             conv.y.reach(height) * width * group};
 }
 

@@ -64,6 +64,8 @@ def test_depthwise_and_transposed_convolutions_are_exact_on_whole_numbers():
         window = {"strides": [stride] * 2, "dilations": [dilation] * 2, "pads": [taps // 2, 1, 0, taps // 2]}
         layers.add("Conv", (2, channels, size + 3, size), (channels, 1, taps, taps), group=channels, **window)
     layers.add("Conv", (1, 40, 200), (40, 1, 9), group=40, pads=[8, 0])
+    layers.add("Conv", (2, 70, 3001), (70, 1, 3), group=70, dilations=[150], pads=[150, 150])
+    layers.add("Conv", (2, 20, 9, 1111), (20, 1, 3, 5), group=20, strides=[1, 2], pads=[1, 2, 1, 0])
     layers.add("ConvTranspose", (2, 20, 7, 9), (20, 12, 2, 2), strides=[2, 2])
     layers.add(
         "ConvTranspose", (1, 12, 8, 8), (12, 5, 3, 4), strides=[2, 3], pads=[1, 4, 0, 1], output_padding=[1, 2], group=2
