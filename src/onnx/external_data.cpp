@@ -62,6 +62,9 @@ Bytes ExternalData::open(const std::string& location) {
           is_under(file, fs::weakly_canonical(folder / model_.filename(), error).parent_path()))) {
         fail("its data file {} must be given by a relative path and lie under the model's folder", in_quotes(location));
     }
+    if (!fs::exists(file, error) && !error) {
+        fail("its data file {} is missing; copy it along with the model, under that name", in_quotes(location));
+    }
     Bytes content = map_file(folder / relative);
     refuse_lfs_pointer(content.view(), location);
     return content;

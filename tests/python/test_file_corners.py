@@ -57,7 +57,7 @@ def test_model_and_data_are_links_into_a_cache(tmp_path):
 
 @pytest.mark.parametrize(
     ("content", "words"),
-    [(None, "first"), (DATA[:-1], "second"), (POINTER, "LFS")],
+    [(None, "first.*copy it along"), (DATA[:-1], "second"), (POINTER, "LFS")],
     ids=["missing", "short", "pointer"],
 )
 def test_unusable_data_file_is_named(tmp_path, content, words):
