@@ -67,7 +67,7 @@ Options CompileFlags::options() {
         {"--dim", "NAME=SIZE", &dims, "Fix a named size: batch=1"},
         {"--op", "DOMAIN::NAME=FILE", &operators, "Compile this C++ file as a custom operator"},
         {"--cpu", "LIST", &cpu, "portable, native, or some of baseline,avx2,avx512"},
-        {"--exact", "", &exact, "No Winograd: smaller, slower, and rounds like a direct convolution"},
+        {"--exact", "", &exact, "No Winograd or other rewrite that rounds differently: smaller and slower"},
         {"--weights", "f16|bf16|int8", &weights,
          "Store weights in fewer bits: less accurate, and faster where memory is the limit"},
         {"--precision", "tf32|f16", &precision, "With CUDA, multiply on tensor cores: faster and less accurate"},
