@@ -11,7 +11,7 @@ constexpr int kDescriptionVersion = 1;
 /// Whether `value` has the members and types of `pattern`. A list stands for any number of its item; null, for
 /// anything.
 bool matches(const Json& value, const Json& pattern) {
-    if (pattern.is_null() || (pattern.is_number() && value.is_number())) {
+    if (pattern.is_null() || (pattern.is_number_integer() && value.is_number_integer())) {
         return true;
     }
     bool same = value.type() == pattern.type();

@@ -11,10 +11,21 @@ using Json = nlohmann::json;
 
 constexpr int kRecordVersion = 1;
 
+/// The JSON library would cut a fraction off, and convert a number beyond 64 bits to anything.
+i64 whole_number(const Json& object, const char* key) {
+    if (!object.at(key).is_number_integer()) {
+        fail("{} must be a whole number", key);
+    }
+    return object.at(key).get<i64>();
+}
+
 LayerChoice read_choice(const std::string& shape, const Json& entry) {
-    LayerChoice choice{.block_percent = entry.value("block_percent", i64{100})};
+    LayerChoice choice;
+    if (entry.get_ref<const Json::object_t&>().contains("block_percent")) {
+        choice.block_percent = whole_number(entry, "block_percent");
+    }
     if (entry.contains("winograd_tile")) {
-        choice.winograd_tile = entry["winograd_tile"].get<i64>();
+        choice.winograd_tile = whole_number(entry, "winograd_tile");
     }
     const i64 tile = choice.winograd_tile.value_or(0);
     if (tile < 0 || tile > 6 || tile % 2 != 0 || choice.block_percent < 10 || choice.block_percent > 400) {
@@ -30,7 +41,7 @@ TuningRecord read_tuning_record(const Path& path) {
     const std::string name = in_quotes(to_utf8(path));
     try {
         const Json content = Json::parse(file.view());
-        if (const i64 version = content.at("ingot_tuning_version"); version != kRecordVersion) {
+        if (const i64 version = whole_number(content, "ingot_tuning_version"); version != kRecordVersion) {
             fail("it has version {}, and this release reads version {}; update Ingot, or tune again", version,
                  kRecordVersion);
         }

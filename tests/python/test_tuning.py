@@ -78,6 +78,9 @@ def test_a_record_of_version_1_decides_the_method(tmp_path, tile, kernel):
         ('{"ingot_tuning_version": 1, "layers": []}', "not a tuning record"),
         ('{"ingot_tuning_version": 2, "layers": {}}', "version 2"),
         ('{"ingot_tuning_version": 1, "layers": {"a": {"winograd_tile": 3}}}', "winograd_tile must be"),
+        ('{"ingot_tuning_version": 1, "layers": {"a": {"winograd_tile": 2.5}}}', "must be a whole number"),
+        ('{"ingot_tuning_version": 1, "layers": {"a": {"block_percent": 3e108}}}', "must be a whole number"),
+        ('{"ingot_tuning_version": 1e99, "layers": {}}', "must be a whole number"),
     ],
 )
 def test_a_bad_record_is_refused(tmp_path, content, complaint):
