@@ -221,8 +221,25 @@ INGOT_INLINE void integer_conv(const Task& task, i64 begin, i64 end, const Integ
     }
 }
 
+/// Adds the windows of neighbouring pixels. Once this is unrolled, a byte that several of them read is widened once.
+template <int Pixels>
+INGOT_INLINE void add_depthwise_windows(Ints (&sums)[Pixels], const IntegerImage& shape, const u8* window, i64 pitch,
+                                        const i32* weights, i64 tap_stride) {
+    for (i64 y = 0; y < shape.y.taps; ++y, window += shape.y.dilation * pitch) {
+#pragma GCC unroll 7
+        for (i64 x = 0; x < shape.x.taps; ++x, weights += tap_stride) {
+#pragma GCC unroll 8
+            for (i64 pixel = 0; pixel < Pixels; ++pixel) {
+                const u8* bytes = window + (x * shape.x.dilation + pixel * shape.x.stride) * shape.channels;
+                // A pixel's high half is zero, so only the low halves count.
+                sums[pixel] += multiply_halves(convert<i32>(load(AllLanes{}, bytes)), load(AllLanes{}, weights));
+            }
+        }
+    }
+}
+
 /// One filter for each channel. A unit is a band, which is always copied. `weights` is `[tap][channel]` and, like
-/// `totals`, has its channels padded to whole panels.
+/// `totals`, has its channels padded to whole panels. The last run of a row reads beyond its end.
 template <int Planes, class T, class Result, class Epilogue>
 INGOT_INLINE void integer_depthwise(const Task& task, i64 begin, i64 end, const IntegerImage shape, const i32* weights,
                                     const i32* totals, const T* input, T zero_point, Result* output,
@@ -230,23 +247,28 @@ INGOT_INLINE void integer_depthwise(const Task& task, i64 begin, i64 end, const 
     const i64 padded_channels = ceil_div(shape.channels, kPanelFilters) * kPanelFilters;
     for (i64 unit = begin; unit < end; ++unit) {
         const IntegerBand band = open_band<Planes>(task, shape, input, zero_point, unit);
-        for_each_vector(0, shape.channels, [&](auto lanes, i64 channel) INGOT_INLINE_LAMBDA {
-            const Ints start = load(AllLanes{}, totals + channel) * -i32{as_unsigned(zero_point)};
-            WindowCursor cursor(shape, band, channel);
-            for (i64 pixel = band.first_pixel; pixel < band.first_pixel + band.rows * shape.x.output; ++pixel) {
-                const u8* window = cursor.next();
-                Ints sums = start;
-                for (i64 y = 0; y < shape.y.taps; ++y) {
-                    for (i64 x = 0; x < shape.x.taps; ++x) {
-                        const i64 offset = y * shape.y.dilation * band.pitch + x * shape.x.dilation * shape.channels;
-                        const i32* tap = weights + (y * shape.x.taps + x) * padded_channels + channel;
-                        // A pixel's high half is zero, so only the low halves count.
-                        sums += multiply_halves(convert<i32>(load(AllLanes{}, window + offset)), load(AllLanes{}, tap));
+        for (i64 y = 0; y < band.rows; ++y) {
+            for (i64 x = 0; x < shape.x.output; x += kIntegerRun) {
+                const u8* window = band.input + y * shape.y.stride * band.pitch + x * shape.x.stride * shape.channels;
+                const i64 first_pixel = band.first_pixel + y * shape.x.output + x;
+                for_each_vector(0, shape.channels, [&](auto lanes, i64 channel) INGOT_INLINE_LAMBDA {
+                    Ints sums[kIntegerRun];
+                    for (Ints& sum : sums) {
+                        sum = load(AllLanes{}, totals + channel) * -i32{as_unsigned(zero_point)};
                     }
-                }
-                store(lanes, output + pixel * shape.channels + channel, epilogue(lanes, pixel, channel, sums));
+                    add_depthwise_windows(sums, shape, window + channel, band.pitch, weights + channel,
+                                          padded_channels);
+#pragma GCC unroll 8
+                    for (i64 step = 0; step < kIntegerRun; ++step) {
+                        if (x + step < shape.x.output) {
+                            const i64 pixel = first_pixel + step;
+                            store(lanes, output + pixel * shape.channels + channel,
+                                  epilogue(lanes, pixel, channel, sums[step]));
+                        }
+                    }
+                });
             }
-        });
+        }
     }
 }
 

@@ -16,5 +16,7 @@ constexpr i64 kMostBlockPanels = 4;
 
 /// Pixels whose sums are computed before the epilogue takes them.
 constexpr i64 kChunkPixels = 12;
+/// Neighbouring pixels that the depthwise kernel computes together.
+constexpr i64 kIntegerRun = 7;
 
 }  // namespace ingot

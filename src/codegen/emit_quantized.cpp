@@ -120,9 +120,10 @@ Launches emit_integer_conv(const Node& node, Tuning tuning) {
                  residuals);
     }
     const Size band_bytes = image.y.span(band_rows) * image.x.span(max(image.x.output, 1)) * channels;
+    const Size overread = kOverreadBytes + (conv.depthwise ? channels * (kIntegerRun * image.x.stride) : 0);
     return {out.finish({.units = image.count * min(image.x.output, 1) * ceil_div(image.y.output, band_rows) * blocks,
                         .operations = result->count() * group_channels * (image.y.taps * image.x.taps * 2),
-                        .scratch_bytes = copied ? band_bytes + kOverreadBytes : 0})};
+                        .scratch_bytes = copied ? band_bytes + overread : 0})};
 }
 
 Launches emit_value_range(const Node& node, Tuning tuning) {
