@@ -74,15 +74,19 @@ def side_by_side(group):
 
 
 def problems_with(names):
+    return problems_with_cases([cases()[name] for name in names])
+
+
+def problems_with_cases(group):
     """What goes wrong, by the name of the test."""
-    group = [cases()[name] for name in names]
     data = [only for case in group for (only,) in [case.data_sets]]
     try:
         prepared = ingot.backend.prepare(side_by_side(group) if group[1:] else group[0].model, threads=2)
         results = iter(prepared.run([as_numpy(item) for inputs, _ in data for item in inputs]))
     except ingot.Error as error:
-        half = len(names) // 2
-        return problems_with(names[:half]) | problems_with(names[half:]) if half else {names[0]: str(error)}
+        if half := len(group) // 2:
+            return problems_with_cases(group[:half]) | problems_with_cases(group[half:])
+        return {group[0].name: str(error)}
     problems = {}
     for case, (_, outputs) in zip(group, data, strict=True):
         got = [next(results) for _ in case.model.graph.output]
