@@ -50,7 +50,7 @@ struct Layout {
                !across->has_index() && stride_along(address.offset, kLineIndex) == 1;
     }
 
-    /// How much of the work fills whole squares.
+    /// The area of the lines and columns, or 0 if the kernel cannot take this layout.
     double merit() const {
         const bool possible = !turned.empty() && turned.size() <= kMostTurned && is_vectorizable(body, kColumnIndex) &&
                               std::min(estimate(lines), estimate(columns)) >= kShortestSide;
@@ -67,14 +67,12 @@ bool has_guard(const Expr& body) {
 
 std::optional<Layout> best_layout(const Shape& shape, const Expr& body) {
     const i64 inner = innermost_axis(shape);
-    const auto is_contiguous_along = [](const Expr& element, i64 axis) {
-        return stride_along(address_of(element).offset, axis) == 1;
-    };
     const Exprs loads = loads_in(body);
     std::optional<Layout> best;
+    double best_merit = 0;
     for (i64 axis = 0; axis < inner; ++axis) {
         if (std::ranges::none_of(loads, [&](const Expr& element) {
-                return is_contiguous_along(element, axis) && uses_index(element, inner);
+                return stride_along(address_of(element).offset, axis) == 1 && uses_index(element, inner);
             })) {
             continue;
         }
@@ -85,7 +83,8 @@ std::optional<Layout> best_layout(const Shape& shape, const Expr& body) {
                 if (layout.turned.empty()) {
                     break;
                 }
-                if (layout.merit() > (best ? best->merit() : 0)) {
+                if (const double merit = layout.merit(); merit > best_merit) {
+                    best_merit = merit;
                     best = std::move(layout);
                 }
             }

@@ -160,10 +160,13 @@ bool dominates(const Size& a, const Size& b) {
         return true;
     }
     const auto is_symbol = [](const Size& size) { return size.as_atom() && size.as_atom()->kind == Kind::kSymbol; };
-    return is_symbol(a) && !is_symbol(b) && substitute(b, [&](const Atom& atom) {
-                                                return atom.hash == a.as_atom()->hash ? std::optional<Size>(1)
-                                                                                      : std::nullopt;
-                                            }) == 1;
+    if (!is_symbol(a) || is_symbol(b)) {
+        return false;
+    }
+    const Replacement a_is_one = [&](const Atom& atom) {
+        return atom.hash == a.as_atom()->hash ? std::optional<Size>(1) : std::nullopt;
+    };
+    return substitute(b, a_is_one) == 1;
 }
 
 Size rebuild(const Atom& atom, const std::vector<Size>& arguments) {
