@@ -122,7 +122,7 @@ CompileResult CompileFlags::compile(const std::vector<Path>& models, CompileOpti
 }
 
 LibraryOrModel::LibraryOrModel(const Path& file, CompileFlags flags) : library_(file) {
-    if (is_library_file(file)) {
+    if (std::error_code ignored; !std::filesystem::is_directory(file, ignored) && is_library_file(file)) {
         if (!flags.cpu.empty() || !flags.operators.empty() || flags.exact || flags.no_optimize ||
             !flags.source_folder.empty() || !flags.toolchain.empty() || !flags.weights.empty() ||
             !flags.tuning.empty() || !flags.precision.empty()) {

@@ -15,14 +15,14 @@ public:
     /// `entries` are a tensor's "location", "offset" and "length". The location must lie under the model's folder.
     Bytes read(const std::string& tensor, const std::map<std::string, std::string>& entries, i64 bytes);
 
+    /// Those that were read, by their location.
+    const std::map<std::string, Bytes>& files() const { return files_; }
+
 private:
     Bytes open(const std::string& location);
 
     Path model_;
     std::map<std::string, Bytes> files_;
 };
-
-/// Throws `Error` if `content` is recognisably something that people mistake for a model or its data.
-void refuse_impostor(std::string_view content, const std::string& file_name);
 
 }  // namespace ingot::onnx

@@ -106,6 +106,7 @@ struct ModelProto {
     std::vector<FunctionProto> functions;
     std::vector<std::pair<std::string, std::string>> metadata;
     Bytes file;
+    std::map<std::string, Bytes> data_files;  // the external ones, by their path from the model's folder
 };
 
 /// Throws `Error` for a file that is not a whole ONNX model, and says what it seems to be instead.

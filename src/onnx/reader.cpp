@@ -5,6 +5,7 @@
 #include "ir/types.h"
 #include "onnx/declared_types.h"
 #include "onnx/external_data.h"
+#include "onnx/other_formats.h"
 #include "onnx/proto.h"
 #include "onnx/tensor_file.h"
 #include "support/error.h"
@@ -146,6 +147,7 @@ public:
             fail("it has no {}, so it is truncated or not an ONNX model; export it again",
                  has_graph ? "opset" : "graph");
         }
+        model.data_files = external_.files();
         return model;
     }
 
@@ -375,8 +377,7 @@ std::map<std::string, TypeProto> declared_types(const ModelProto& model) {
 }
 
 ModelProto read_model(const Path& path) {
-    const Bytes file = map_file(path);
-    refuse_impostor(file.view(), to_utf8(path));
+    const Bytes file = map_model_file(path);
     const std::string name = in_quotes(to_utf8(path));
     try {
         return Reader(path, file).read();

@@ -1,7 +1,9 @@
 """Model files as exporters and downloads really leave them."""
 
 import gzip
+import io
 import pickle
+import zipfile
 
 import ingot
 import numpy as np
@@ -33,12 +35,12 @@ def put(path, content):
     return path
 
 
-def with_data_at(location):
+def with_data_at(location, length=12):
     source = model([node("Sum", "x first second", "y")], [value("x", [3])], "y")
     for name, offset in [("first", 0), ("second", 1024)]:
         tensor = source.graph.initializer.add(name=name, dims=[3], data_type=onnx.TensorProto.FLOAT)
         tensor.data_location = onnx.TensorProto.EXTERNAL
-        for key, entry in [("location", location), ("offset", offset), ("length", 12)]:
+        for key, entry in [("location", location), ("offset", offset), ("length", length)]:
             tensor.external_data.add(key=key, value=str(entry))
     return source.SerializeToString()
 
@@ -53,6 +55,45 @@ def test_model_and_data_are_links_into_a_cache(tmp_path):
     (tmp_path / "revision/net.onnx").symlink_to(put(tmp_path / "store/1f", with_data_at("net.data")))
     (tmp_path / "revision/net.data").symlink_to(put(tmp_path / "store/9c", DATA))
     assert_same(load(tmp_path / "revision/net.onnx").run({"x": F([0, 0, 1])}), [F([11, 22, 34])])
+
+
+def hugging_face_cache(hub, shared):
+    """As huggingface_hub lays it out: large files lie in a store that all models share, and small ones do not."""
+    repository = hub / "models--some--net"
+    (repository / "snapshots/main/onnx").mkdir(parents=True)
+    (repository / "blobs").mkdir()
+    put(hub / "blobs/.huggingface-shared-blobs", b"1\n")
+    for name, blob, content in [("net.onnx", "1f00", with_data_at("net.data")), ("net.data", "9c00", DATA)]:
+        (repository / "snapshots/main/onnx" / name).symlink_to(f"../../../blobs/{blob}")
+        if name in shared:
+            put(hub / "blobs" / blob[:2] / blob, content)
+            (repository / "blobs" / blob).symlink_to(f"../../blobs/{blob[:2]}/{blob}")
+        else:
+            put(repository / "blobs" / blob, content)
+    return repository / "snapshots/main/onnx/net.onnx"
+
+
+@pytest.mark.parametrize("shared", ["net.onnx net.data", "net.onnx", "net.data"])
+def test_model_and_data_in_the_store_of_hugging_face(tmp_path, shared):
+    assert_same(load(hugging_face_cache(tmp_path, shared)).run({"x": F([0, 0, 1])}), [F([11, 22, 34])])
+
+
+def test_only_a_link_leads_into_a_store_and_only_into_a_marked_one(tmp_path):
+    source = hugging_face_cache(tmp_path, "net.onnx net.data")
+    with pytest.raises(ingot.Error, match="under the model's folder"):
+        build(put(tmp_path / "other/net.onnx", with_data_at("../blobs/9c/9c00")))
+    (tmp_path / "blobs/.huggingface-shared-blobs").unlink()
+    with pytest.raises(ingot.Error, match="under the model's folder"):
+        build(source)
+
+
+def test_length_of_external_data_is_exact_or_zero(tmp_path):
+    put(tmp_path / "net.data", DATA + bytes(100))
+    unstated = put(tmp_path / "net.onnx", with_data_at("net.data", 0))
+    assert_same(load(unstated).run({"x": F([0, 0, 1])}), [F([11, 22, 34])])
+    for length in 8, 24:
+        with pytest.raises(ingot.Error, match=f"first.*12 bytes.*{length}"):
+            build(put(tmp_path / "net.onnx", with_data_at("net.data", length)))
 
 
 @pytest.mark.parametrize(
@@ -75,6 +116,18 @@ def test_data_outside_the_folder_of_the_model_is_refused(tmp_path, absolute):
 
 
 WHOLE = model([node("Mul", "x w", "y")], [value("x", [500])], "y", {"w": random(500)}).SerializeToString()
+TENSORFLOW_GRAPH = b"\x0a\x10\x0a\x01x\x12\x0bPlaceholder"
+SAVED_MODEL = b"\x08\x01\x12\x1d\x0a\x07\x22\x05serve\x12\x12" + TENSORFLOW_GRAPH
+
+
+def keras_archive():
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w") as archive:
+        for name in "metadata.json", "config.json", "model.weights.h5":
+            archive.writestr(name, bytes(100_000))
+    return file.getvalue()
+
+
 IMPOSTORS = {
     "LFS.*git lfs pull": POINTER,
     "empty": b"",
@@ -86,8 +139,11 @@ IMPOSTORS = {
     "pickle.*torch.onnx.export": pickle.dumps(0x1950A86A20F9469CFC6C, protocol=2),
     "safetensors": (10).to_bytes(8, "little") + b'{"w":{}}  ',
     "GGUF": b"GGUF\3\0\0\0",
-    "TensorFlow Lite": b"\x1c\0\0\0TFL3\0\0",
-    "HDF5": b"\x89HDF\r\n\x1a\n",
+    "TensorFlow graph.*tf2onnx.convert --graphdef": TENSORFLOW_GRAPH,
+    "SavedModel.*tf2onnx.convert --saved-model": SAVED_MODEL,
+    'Keras.*format="onnx"': keras_archive(),
+    "TensorFlow Lite.*tf2onnx.convert --tflite": b"\x1c\0\0\0TFL3\0\0",
+    'HDF5.*format="onnx"': b"\x89HDF\r\n\x1a\n",
 }
 
 
@@ -96,6 +152,15 @@ def test_file_that_is_no_model_is_recognised(tmp_path, words):
     with pytest.raises(ingot.Error, match=rf"net\.onnx.*{words}"):
         ingot.compile(put(tmp_path / "net.onnx", IMPOSTORS[words]), tmp_path / "net.so")
     assert [path.name for path in tmp_path.iterdir()] == ["net.onnx"]
+
+
+@pytest.mark.parametrize(("file", "words"), [("saved_model.pb", "--saved-model"), ("model.weights.h5", "Keras")])
+def test_folder_of_another_format_is_recognised(tmp_path, file, words):
+    folder = put(tmp_path / "net" / file, SAVED_MODEL).parent
+    with pytest.raises(ingot.Error, match=words):
+        ingot.compile(folder, tmp_path / "net.so")
+    with pytest.raises(ingot.Error, match=words):
+        ingot.inspect(folder)
 
 
 def test_any_text_is_a_name():
