@@ -20,15 +20,31 @@ std::string random_suffix() {
     return fmt::format("{:08x}{:08x}", source(), source());
 }
 
-std::error_code create_private_folder(const Path& path) {
-    std::error_code error;
-    if (fs::create_directory(system_path(path), error)) {
-        std::error_code ignored;  // some file systems have no permissions
-        fs::permissions(system_path(path), fs::perms::owner_all, ignored);
-    } else if (!error) {
-        error = std::make_error_code(std::errc::file_exists);
+/// A file in each temporary folder, which its process holds. It has the folder's name in it, so that a copy that
+/// somebody made of the folder is never taken for one. python/ingot/_compile.py makes them too.
+constexpr const char* kClaimName = ".ingot-claim";
+
+bool is_abandoned(const Path& folder) {
+    std::error_code ignored;
+    if (fs::is_symlink(system_path(folder), ignored) || !is_own(folder)) {
+        return false;
     }
-    return error;
+    try {
+        return map_file(folder / kClaimName).view() == to_utf8(folder.filename()) && is_unclaimed(folder / kClaimName);
+    } catch (const Error&) {
+        return false;
+    }
+}
+
+void remove_abandoned_folders(const Path& parent, std::string_view prefix) {
+    std::error_code error;
+    for (fs::directory_iterator item(system_path(parent / "."), error); !error && item != fs::directory_iterator();
+         item.increment(error)) {
+        const Path name = item->path().filename();
+        if (name.native().starts_with(Path(prefix).native()) && is_abandoned(parent / name)) {
+            remove_folder(parent / name);
+        }
+    }
 }
 
 }  // namespace
@@ -74,17 +90,31 @@ void publish_file(const Path& source, const Path& destination) {
 
 TemporaryFolder::TemporaryFolder() {
     std::error_code error;
-    path_ = fs::absolute(fs::temp_directory_path(error) / ("ingot-" + random_suffix()));
-    error = error ? error : create_private_folder(path_);
+    const Path parent = fs::temp_directory_path(error);
+    error = error ? error : create(fs::absolute(parent), "ingot-");
     if (error) {
         fail("cannot create a temporary folder ({}); set TMPDIR to a folder that you can write to", error.message());
     }
 }
 
-TemporaryFolder::TemporaryFolder(const Path& parent) : path_(parent / (".ingot-" + random_suffix())) {
-    if (const std::error_code error = create_private_folder(path_)) {
+TemporaryFolder::TemporaryFolder(const Path& parent) {
+    if (const std::error_code error = create(parent, ".ingot-")) {
         fail("cannot write in the folder {}: {}", in_quotes(to_utf8(parent)), error.message());
     }
+}
+
+TemporaryFolder::~TemporaryFolder() {
+    claim_.reset();
+    remove_folder(path_);
+}
+
+std::error_code TemporaryFolder::create(const Path& parent, std::string_view prefix) {
+    remove_abandoned_folders(parent, prefix);
+    const std::string name = std::string(prefix) + random_suffix();
+    path_ = parent / name;
+    const std::error_code error = create_private_folder(path_);
+    claim_ = error ? nullptr : claim_file(path_ / kClaimName, name);
+    return error;
 }
 
 }  // namespace ingot

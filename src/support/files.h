@@ -21,12 +21,13 @@ Bytes map_file(const Path& path);
 void write_file(const Path& path, std::span<const std::string_view> pieces);
 void write_file(const Path& path, std::string_view content);
 
-/// Puts `source` in the place of `destination` in one step, so that readers see the old file or the new one.
+/// Moves `source` to the place of `destination` in one step, so that readers see the old file or the new one.
 void publish_file(const Path& source, const Path& destination);
 
 Path executable_path();
 
-/// A new private folder that is removed, with its content, at the end of the scope.
+/// A new private folder that is removed, with its content, at the end of the scope. If the process is killed first,
+/// the next one that makes such a folder in the same place removes it.
 class TemporaryFolder {
 public:
     /// In the system's place for temporary files.
@@ -40,7 +41,10 @@ public:
     const Path& path() const { return path_; }
 
 private:
+    std::error_code create(const Path& parent, std::string_view prefix);
+
     Path path_;
+    std::shared_ptr<void> claim_;
 };
 
 }  // namespace ingot

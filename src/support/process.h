@@ -15,6 +15,7 @@ struct ProcessResult {
 enum class Environment : bool { kEmpty, kInherited };
 
 /// Runs `command[0]`, a full path, in `folder`, and waits for it. Thread-safe.
+/// On Linux and Windows the child ends with this process, however that ends.
 ProcessResult run_process(const std::vector<std::string>& command, const Path& folder,
                           Environment environment = Environment::kEmpty);
 

@@ -19,13 +19,27 @@ Path system_path(const Path& path);
 /// Empty if the variable is not set.
 Path path_from_environment(const char* variable);
 
-/// Renames within a file system, in one step.
+/// What is made in it gets the group or the access rules that it would get in the parent.
+std::error_code create_private_folder(const Path& folder);
+/// With its content, as far as that can be removed.
+void remove_folder(const Path& folder);
+
+/// Creates `file` and holds it while the result lives, or until the process ends in any way. Writes `content` only once
+/// it is held, so a file that has it and is unclaimed will stay so.
+std::shared_ptr<void> claim_file(const Path& file, std::string_view content);
+bool is_unclaimed(const Path& file);
+
+/// Renames within a file system, in one step. Waits a little for a virus scanner to let go of either file.
 std::error_code replace_file(const Path& source, const Path& destination);
 
 /// Whether a running program keeps the file from being replaced, as Windows does for a loaded DLL.
 bool is_in_use(const Path& file);
+/// The same, after waiting a little for a virus scanner.
+bool stays_in_use(const Path& file);
 
-/// Whether it belongs to another user, or lets one write. Never so on Windows, where a profile is private as a whole.
+// On Windows a profile is private as a whole, so there every folder counts as the user's alone.
+bool is_own(const Path& folder);
+/// Whether it belongs to another user, or lets one write.
 bool others_can_write(const Path& folder);
 
 /// Other processes that ask for the same folder wait while the result lives. Does nothing where locks do not work.

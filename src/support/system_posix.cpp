@@ -3,7 +3,6 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <spawn.h>
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -13,6 +12,8 @@
 #ifdef __APPLE__
 #include <crt_externs.h>
 #include <mach-o/dyld.h>
+#else
+#include <sys/prctl.h>
 #endif
 
 #include <array>
@@ -21,17 +22,13 @@
 #include <climits>
 #include <csignal>
 #include <mutex>
+#include <optional>
 #include <system_error>
 
 #include "support/error.h"
 #include "support/files.h"
 #include "support/process.h"
 #include "support/system.h"
-
-// The wheels are built for glibc 2.28, whose posix_spawn cannot start a child in another folder.
-#if defined(__GLIBC__) && __GLIBC__ == 2 && __GLIBC_MINOR__ < 29
-#define INGOT_SHELL_CHANGES_FOLDER
-#endif
 
 namespace ingot {
 namespace {
@@ -87,35 +84,101 @@ char** own_environment() {
 #endif
 }
 
-pid_t spawn(const std::vector<std::string>& command, const Path& folder, Environment environment,
-            const Descriptor& output) {
-    std::vector<char*> arguments;
-#ifdef INGOT_SHELL_CHANGES_FOLDER
-    for (const char* word : {"/bin/sh", "-c", R"(cd -- "$0" && exec "$@")", folder.c_str()}) {
-        arguments.push_back(const_cast<char*>(word));
+/// Its ends are closed in a child once that has started its program.
+struct Pipe {
+    Pipe() {
+        std::array<int, 2> ends{};
+        if (pipe(ends.data()) != 0) {
+            fail("cannot start a process: {}", reason(errno));
+        }
+        for (const int end : ends) {
+            fcntl(end, F_SETFD, FD_CLOEXEC);
+        }
+        reader.emplace(ends[0]);
+        writer.emplace(ends[1]);
     }
-#endif
-    for (const std::string& argument : command) {
-        arguments.push_back(const_cast<char*>(argument.c_str()));
-    }
-    arguments.push_back(nullptr);
-    std::array<char*, 1> none{};
-    char** variables = environment == Environment::kInherited ? own_environment() : none.data();
 
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, output.number(), STDOUT_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, output.number(), STDERR_FILENO);
-#ifndef INGOT_SHELL_CHANGES_FOLDER
-    posix_spawn_file_actions_addchdir_np(&actions, folder.c_str());
+    std::optional<Descriptor> reader;
+    std::optional<Descriptor> writer;
+};
+
+struct Launch {
+    std::vector<char*> arguments;
+    char** variables;
+    const char* folder;
+    int output;
+    int failure;  // gets `errno` if the program cannot be started
+    pid_t parent;
+    sigset_t signal_mask;
+};
+
+/// Shares the parent's memory, so it only calls the system, and lets none of the parent's signal handlers run.
+[[noreturn, gnu::noinline]] void become_child(const Launch& launch) {
+#ifdef __linux__
+    prctl(PR_SET_PDEATHSIG, SIGKILL);  // when the parent's thread ends, and that waits for this process
 #endif
-    pid_t child = 0;
-    const int code = posix_spawn(&child, arguments[0], &actions, nullptr, arguments.data(), variables);
-    posix_spawn_file_actions_destroy(&actions);
-    if (code != 0) {
-        fail("cannot run {}: {}", in_quotes(command[0]), reason(code));
+    for (int number = 1; number < NSIG; ++number) {
+        struct sigaction action{};
+        if (sigaction(number, nullptr, &action) == 0 && action.sa_handler != SIG_IGN) {
+            std::signal(number, SIG_DFL);
+        }
+    }
+    pthread_sigmask(SIG_SETMASK, &launch.signal_mask, nullptr);
+    for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) {
+        dup2(launch.output, stream);
+        fcntl(stream, F_SETFD, 0);  // where the parent's own is closed, the pipe has this very number
+    }
+    if (getppid() == launch.parent && chdir(launch.folder) == 0) {
+        execve(launch.arguments[0], launch.arguments.data(), launch.variables);
+    }
+    const int code = errno;
+    _exit(write(launch.failure, &code, sizeof(code)) > 0 ? 126 : 127);
+}
+
+/// posix_spawn could not tie the child's life to this process, and fork would copy the page tables of all the weights.
+[[gnu::noinline]] pid_t fork_child(const Launch& launch) {
+    const pid_t child = vfork();  // NOLINT(bugprone-unsafe-functions)
+    if (child == 0) {
+        become_child(launch);
     }
     return child;
+}
+
+int wait_for(pid_t child) {
+    int status = 0;
+    while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
+    }
+    return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+pid_t spawn(const std::vector<std::string>& command, const Path& folder, Environment environment, Pipe& output) {
+    Pipe failure;
+    std::array<char*, 1> none{};
+    Launch launch{.variables = environment == Environment::kInherited ? own_environment() : none.data(),
+                  .folder = folder.c_str(),
+                  .output = output.writer->number(),
+                  .failure = failure.writer->number(),
+                  .parent = getpid()};
+    for (const std::string& argument : command) {
+        launch.arguments.push_back(const_cast<char*>(argument.c_str()));
+    }
+    launch.arguments.push_back(nullptr);
+
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &launch.signal_mask);
+    const pid_t child = fork_child(launch);
+    int code = errno;
+    pthread_sigmask(SIG_SETMASK, &launch.signal_mask, nullptr);
+    output.writer.reset();
+    failure.writer.reset();
+    if (child > 0) {
+        if (read(failure.reader->number(), &code, sizeof(code)) <= 0) {
+            return child;
+        }
+        wait_for(child);
+    }
+    fail("cannot run {}: {}", in_quotes(command[0]), reason(code));
 }
 
 }  // namespace
@@ -154,9 +217,26 @@ Path executable_path() {
 #endif
 }
 
-TemporaryFolder::~TemporaryFolder() {
+// A later chmod could clear the set-group-ID bit that the folder inherits.
+std::error_code create_private_folder(const Path& folder) {
+    return {mkdir(folder.c_str(), S_IRWXU) == 0 ? 0 : errno, std::generic_category()};
+}
+
+void remove_folder(const Path& folder) {
     std::error_code ignored;
-    std::filesystem::remove_all(path_, ignored);
+    std::filesystem::remove_all(folder, ignored);
+}
+
+std::shared_ptr<void> claim_file(const Path& file, std::string_view content) {
+    auto claim = std::make_shared<Descriptor>(open(file.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR));
+    const bool is_held =
+        flock(claim->number(), LOCK_EX) == 0 && write(claim->number(), content.data(), content.size()) > 0;
+    return is_held ? claim : nullptr;
+}
+
+bool is_unclaimed(const Path& file) {
+    const Descriptor probe(open(file.c_str(), O_RDONLY | O_CLOEXEC));
+    return flock(probe.number(), LOCK_SH | LOCK_NB) == 0;
 }
 
 Path system_path(const Path& path) { return path; }
@@ -173,6 +253,13 @@ std::error_code replace_file(const Path& source, const Path& destination) {
 }
 
 bool is_in_use(const Path& /*file*/) { return false; }
+
+bool stays_in_use(const Path& /*file*/) { return false; }
+
+bool is_own(const Path& folder) {
+    struct stat status{};
+    return stat(folder.c_str(), &status) == 0 && status.st_uid == geteuid();
+}
 
 bool others_can_write(const Path& folder) {
     struct stat status{};
@@ -208,15 +295,9 @@ ProcessResult run_process(const std::vector<std::string>& command, const Path& f
     // macOS has no pipe2. Without the lock another thread's child could inherit the pipe, and hold it open.
     static std::mutex spawning;
     std::unique_lock lock(spawning);
-    std::array<int, 2> ends{};
-    if (pipe(ends.data()) != 0) {
-        fail("cannot run {}: {}", in_quotes(command[0]), reason(errno));
-    }
-    for (const int end : ends) {
-        fcntl(end, F_SETFD, FD_CLOEXEC);
-    }
-    const Descriptor reader(ends[0]);
-    const pid_t child = spawn(command, folder, environment, Descriptor(ends[1]));
+    Pipe output;
+    const pid_t child = spawn(command, folder, environment, output);
+    const Descriptor& reader = *output.reader;
     lock.unlock();
 
     ProcessResult result;
@@ -231,11 +312,8 @@ ProcessResult run_process(const std::vector<std::string>& command, const Path& f
     if (is_interrupted()) {
         kill(child, SIGKILL);
     }
-    int status = 0;
-    while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
-    }
+    result.status = wait_for(child);
     check_interruption();
-    result.status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
     return result;
 }
 

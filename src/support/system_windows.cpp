@@ -40,22 +40,17 @@ std::wstring filled_text(Fill fill) {
     return text;
 }
 
-// MinGW's std::filesystem::remove_all never returns from a path in the long form.
-void remove_folder(const Path& folder) {
-    WIN32_FIND_DATAW entry{};
-    HANDLE search = FindFirstFileW(system_path(folder / "*").c_str(), &entry);
-    for (bool more = search != INVALID_HANDLE_VALUE; more; more = FindNextFileW(search, &entry) != 0) {
-        const Path name = entry.cFileName;
-        if ((entry.dwFileAttributes & FILE_ATTRIBUTE_DIRECTORY) == 0) {
-            DeleteFileW(system_path(folder / name).c_str());
-        } else if (name != "." && name != "..") {
-            remove_folder(folder / name);
+/// A virus scanner or an indexer holds a new file open for a moment. Returns the error of the last try.
+template <class Try>
+DWORD outlast_scanners(Try succeeds) {
+    constexpr DWORD kLongestPauseMs = 1024;  // about two seconds in all
+    for (DWORD pause = 1;; pause *= 2) {
+        const DWORD error = succeeds() ? ERROR_SUCCESS : GetLastError();
+        if ((error != ERROR_ACCESS_DENIED && error != ERROR_SHARING_VIOLATION) || pause > kLongestPauseMs) {
+            return error;
         }
+        Sleep(pause);
     }
-    if (search != INVALID_HANDLE_VALUE) {
-        FindClose(search);
-    }
-    RemoveDirectoryW(system_path(folder).c_str());
 }
 
 /// The inverse of how a C runtime splits its command line: backslashes are special only before a quote.
@@ -169,7 +164,42 @@ Path executable_path() {
     return filled_text([](wchar_t* text, DWORD capacity) { return GetModuleFileNameW(nullptr, text, capacity); });
 }
 
-TemporaryFolder::~TemporaryFolder() { remove_folder(path_); }
+std::error_code create_private_folder(const Path& folder) {
+    return CreateDirectoryW(system_path(folder).c_str(), nullptr) != 0 ? std::error_code() : last_error();
+}
+
+// MinGW's std::filesystem::remove_all never returns from a path in the long form.
+void remove_folder(const Path& folder) {
+    WIN32_FIND_DATAW entry{};
+    HANDLE search = FindFirstFileW(system_path(folder / "*").c_str(), &entry);
+    for (bool more = search != INVALID_HANDLE_VALUE; more; more = FindNextFileW(search, &entry) != 0) {
+        const Path name = entry.cFileName;
+        if ((entry.dwFileAttributes & FILE_ATTRIBUTE_DIRECTORY) == 0) {
+            DeleteFileW(system_path(folder / name).c_str());
+        } else if ((entry.dwFileAttributes & FILE_ATTRIBUTE_REPARSE_POINT) != 0) {
+            RemoveDirectoryW(system_path(folder / name).c_str());  // the link, and not what it leads to
+        } else if (name != "." && name != "..") {
+            remove_folder(folder / name);
+        }
+    }
+    if (search != INVALID_HANDLE_VALUE) {
+        FindClose(search);
+    }
+    RemoveDirectoryW(system_path(folder).c_str());
+}
+
+std::shared_ptr<void> claim_file(const Path& file, std::string_view content) {
+    Handle claim =
+        own(CreateFileW(system_path(file).c_str(), GENERIC_WRITE, kShareAll, nullptr, CREATE_NEW, 0, nullptr));
+    DWORD written = 0;
+    WriteFile(claim.get(), content.data(), content.size(), &written, nullptr);
+    return claim;
+}
+
+// It cannot be opened without sharing while a process has it open.
+bool is_unclaimed(const Path& file) {
+    return own(CreateFileW(system_path(file).c_str(), GENERIC_READ, 0, nullptr, OPEN_EXISTING, 0, nullptr)) != nullptr;
+}
 
 Path system_path(const Path& path) {
     constexpr std::size_t kSafeLength = 200;  // leaves room for the names inside a folder
@@ -190,13 +220,15 @@ Path path_from_environment(const char* variable) {
 }
 
 std::error_code replace_file(const Path& source, const Path& destination) {
-    if (MoveFileExW(system_path(source).c_str(), system_path(destination).c_str(), MOVEFILE_REPLACE_EXISTING) != 0) {
-        return {};
-    }
-    switch (GetLastError()) {
+    const DWORD error = outlast_scanners([&] {
+        return MoveFileExW(system_path(source).c_str(), system_path(destination).c_str(), MOVEFILE_REPLACE_EXISTING) !=
+               0;
+    });
+    switch (error) {
+        case ERROR_SUCCESS: return {};
         case ERROR_NOT_SAME_DEVICE: return std::make_error_code(std::errc::cross_device_link);
         case ERROR_FILE_NOT_FOUND: return std::make_error_code(std::errc::no_such_file_or_directory);
-        default: return last_error();
+        default: return {static_cast<int>(error), std::system_category()};
     }
 }
 
@@ -205,9 +237,15 @@ bool is_in_use(const Path& file) {
     return !handle && GetLastError() == ERROR_SHARING_VIOLATION;
 }
 
-// A folder cannot be locked here. The lock is held for a few renames, so one for all folders will do.
+bool stays_in_use(const Path& file) {
+    return is_in_use(file) && outlast_scanners([&] { return !is_in_use(file); }) != ERROR_SUCCESS;
+}
+
+bool is_own(const Path& /*folder*/) { return true; }
+
 bool others_can_write(const Path& /*folder*/) { return false; }
 
+// A folder cannot be locked here. The lock is held for a few renames, so one for all folders will do.
 std::shared_ptr<void> lock_folder(const Path& /*folder*/) {
     HANDLE mutex = CreateMutexW(nullptr, FALSE, L"Local\\ingot-outputs");
     WaitForSingleObject(mutex, INFINITE);

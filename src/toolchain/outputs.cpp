@@ -18,7 +18,7 @@ void check_replaceable(const Path& file) {
     if (fs::is_directory(status_of(file))) {
         fail("cannot write {}: it is a folder", in_quotes(to_utf8(file)));
     }
-    if (is_in_use(file)) {
+    if (stays_in_use(file)) {
         fail("cannot write {}: a running program has it loaded; close that program, or choose another name",
              in_quotes(to_utf8(file)));
     }

@@ -104,10 +104,44 @@ def test_a_signal_ends_the_children_and_then_the_compiler(scene, caller, number)
     assert not any(Path("/proc", child).exists() for child in started.read_text().split())
 
 
+def is_running(process_id):
+    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+        return "State:\tZ" not in Path("/proc", process_id, "status").read_text()
+    return False
+
+
+def test_a_kill_ends_the_children_and_the_next_compile_removes_the_folder(scene):
+    started = scene.folder / "started"
+    stuck = scene.toolchain(f'echo $$ >> "{started}"; exec /bin/sleep 60')
+    process = scene.start(stuck)
+    while not (started.exists() and started.read_text()):
+        assert process.poll() is None
+        time.sleep(0.01)
+    (folder,) = scene.temporary.iterdir()
+    kept = shutil.copytree(folder, scene.temporary / "ingot-kept-by-the-user")
+    assert scene.start().wait() == 0
+    assert folder.exists(), "its process is alive"
+
+    process.kill()
+    process.communicate()
+    deadline = time.monotonic() + 20
+    while any(map(is_running, started.read_text().split())):
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+    assert scene.start().wait() == 0
+    assert list(scene.temporary.iterdir()) == [kept]
+
+
 def test_a_signal_ends_a_benchmark_of_a_model_at_once(scene):
     with scene.unchanged():
         process = scene.launch(EXECUTABLE, "bench", scene.model, "--seconds=600", preexec_fn=restore_signals)
         interrupt(process, signal.SIGINT, lambda: "newer.so (deleted)" in Path(f"/proc/{process.pid}/maps").read_text())
+
+
+def test_a_toolchain_that_cannot_start(scene):
+    flag = scene.toolchain("")
+    (scene.folder / "zig").chmod(0o644)
+    scene.fails("zig': Permission denied", flag)
 
 
 def test_a_toolchain_that_dies(scene):
