@@ -58,16 +58,19 @@ public:
             if (setting.key == nullptr || setting.value == nullptr) {
                 return status_.fail(INGOT_INVALID_ARGUMENT) << "a setting's key or value is NULL";
             }
-            if (is_on_a_gpu(*instance_) && same_text(setting.key, "stream")) {
-                stream_ = static_cast<const ingot_stream*>(setting.value);
-                continue;
-            }
-            if (!same_text(setting.key, "profiler")) {
+            if (same_text(setting.key, "cancel")) {
+                settings_.cancel = static_cast<const u8*>(setting.value);
+            } else if (same_text(setting.key, "heartbeat")) {
+                settings_.heartbeat = *static_cast<const ingot_heartbeat*>(setting.value);
+            } else if (same_text(setting.key, "profiler")) {
+                settings_.profiler = *static_cast<const ingot_profiler*>(setting.value);
+            } else if (is_on_a_gpu(*instance_) && same_text(setting.key, "stream")) {
+                settings_.stream = static_cast<const ingot_stream*>(setting.value);
+            } else {
                 return status_.fail(INGOT_INVALID_ARGUMENT)
-                       << "unknown setting '" << setting.key
-                       << (gpu::kLinked ? "'; a run takes profiler and, on a GPU, stream" : "'; a run takes profiler");
+                       << "unknown setting '" << setting.key << "'; a run takes cancel, heartbeat"
+                       << (gpu::kLinked ? ", profiler and, on a GPU, stream" : " and profiler");
             }
-            profiler_ = *static_cast<const ingot_profiler*>(setting.value);
         }
         return true;
     }
@@ -83,15 +86,24 @@ public:
     }
 
     bool execute(const ingot_value* inputs, ingot_value* outputs) {
-        if constexpr (gpu::kLinked) {
-            if (is_on_a_gpu(*instance_)) {
-                return gpu::execute(*instance_, inputs, outputs, {.profiler = profiler_, .stream = stream_}, status_);
-            }
+        INGOT_TRY(wake_memory(*instance_, status_))
+        char* saved_state = instance_->state + instance_->state_bytes;
+        __builtin_memcpy(saved_state, instance_->state, instance_->state_bytes);
+        const bool done = compute(inputs, outputs);
+        if (!done) {
+            __builtin_memcpy(instance_->state, saved_state, instance_->state_bytes);
         }
-        const bool done = accept_inputs(*instance_, inputs, status_) && follow_schedule(inputs, outputs) &&
-                          deliver_outputs(*instance_, outputs, status_);
         instance_->heap.release_unkept();
         return done;
+    }
+
+    void trim() {
+        trim_memory(*instance_);
+        if constexpr (gpu::kLinked) {
+            if (is_on_a_gpu(*instance_)) {
+                gpu::trim(*instance_, status_);
+            }
+        }
     }
 
     void perform(Procedure procedure, const void* context) {
@@ -101,7 +113,7 @@ public:
                 return;
             }
         }
-        Run run(*instance_, nullptr, profiler_, status_);
+        Run run(*instance_, nullptr, settings_, status_);
         instance_->pool.set_running(true);
         procedure(run, status_, context);
         instance_->pool.set_running(false);
@@ -109,9 +121,19 @@ public:
     }
 
 private:
+    bool compute(const ingot_value* inputs, ingot_value* outputs) {
+        if constexpr (gpu::kLinked) {
+            if (is_on_a_gpu(*instance_)) {
+                return gpu::execute(*instance_, inputs, outputs, settings_, status_);
+            }
+        }
+        return accept_inputs(*instance_, inputs, status_) && follow_schedule(inputs, outputs) &&
+               deliver_outputs(*instance_, outputs, status_);
+    }
+
     bool follow_schedule(const ingot_value* inputs, const ingot_value* outputs) {
         offer_outputs(*instance_, inputs, outputs);
-        Run run(*instance_, inputs, profiler_, status_);
+        Run run(*instance_, inputs, settings_, status_);
         instance_->pool.set_running(true);
         const bool done = instance_->program->schedule(run);
         instance_->pool.set_running(false);
@@ -121,8 +143,7 @@ private:
     const ingot_model& model_;
     Status status_;
     ingot_instance* instance_ = nullptr;
-    ingot_profiler profiler_{};
-    const ingot_stream* stream_ = nullptr;
+    RunSettings settings_;
 };
 
 }  // namespace
@@ -132,6 +153,14 @@ i32 perform(const Program& program, ingot_instance* instance, Procedure procedur
     Call call(program, instance, error);
     if (call.is_open()) {
         call.perform(procedure, context);
+    }
+    return call.code();
+}
+
+i32 trim(const Program& program, ingot_instance* instance) {
+    Call call(program, instance, nullptr);
+    if (call.is_open()) {
+        call.trim();
     }
     return call.code();
 }

@@ -1,4 +1,4 @@
-// Creating and destroying instances.
+// Creating, trimming and destroying instances.
 #include "runtime/instance.h"
 
 namespace ingot::runtime {
@@ -13,7 +13,17 @@ struct Settings {
     const char* instruction_set = nullptr;
     const char* weight_file = nullptr;
     const ingot_stream* stream = nullptr;
+    bool zeroes_denormals = false;
+    bool trims_outputs = false;
 };
+
+bool read_choice(const ingot_setting& setting, const char* usual, const char* other, bool& is_other, Status& status) {
+    const auto* text = static_cast<const char*>(setting.value);
+    is_other = same_text(text, other);
+    return is_other || same_text(text, usual) ||
+           status.fail(INGOT_INVALID_ARGUMENT)
+               << "the setting '" << setting.key << "' is '" << text << "'; give " << usual << " or " << other;
+}
 
 bool read_setting(const ingot_setting& setting, Settings& settings, Status& status) {
     if (setting.key == nullptr || setting.value == nullptr) {
@@ -30,13 +40,16 @@ bool read_setting(const ingot_setting& setting, Settings& settings, Status& stat
         settings.instruction_set = static_cast<const char*>(setting.value);
     } else if (same_text(setting.key, "weight_file")) {
         settings.weight_file = static_cast<const char*>(setting.value);
+    } else if (same_text(setting.key, "denormals")) {
+        return read_choice(setting, "keep", "zero", settings.zeroes_denormals, status);
+    } else if (same_text(setting.key, "trim")) {
+        return read_choice(setting, "idle", "outputs", settings.trims_outputs, status);
     } else if (gpu::kLinked && same_text(setting.key, "stream")) {
         settings.stream = static_cast<const ingot_stream*>(setting.value);
     } else {
         return status.fail(INGOT_INVALID_ARGUMENT)
-               << "unknown setting '" << setting.key
-               << (gpu::kLinked ? "'; create takes allocator, parallel_for, instruction_set, weight_file and stream"
-                                : "'; create takes allocator, parallel_for, instruction_set and weight_file");
+               << "unknown setting '" << setting.key << "'; create takes allocator, parallel_for, instruction_set, "
+               << (gpu::kLinked ? "stream, " : "") << "denormals, trim and weight_file";
     }
     return complete || status.fail(INGOT_INVALID_ARGUMENT) << "the setting '" << setting.key << "' has a NULL function";
 }
@@ -129,26 +142,17 @@ void lay_out(ingot_instance& instance, i32 threads, Carver& carver) {
     for (size_t index = 0; index < kPartCount * model.output_count; ++index) {
         const ingot_port& port = model.outputs[index % model.output_count];
         const i32 rank = port.kind == INGOT_SEQUENCE ? 2 : port.ndim;  // the table has the most axes of any part
-        const Output output{.shape = carver.take<i64>(rank), .lent_shape = carver.take<i64>(rank)};
+        const Output output{.shape = carver.take<i64>(rank),
+                            .lent_shape = carver.take<i64>(rank),
+                            .lent_strides = carver.take<i64>(rank)};
         if (instance.outputs != nullptr) {
             instance.outputs[index] = output;
         }
     }
-    instance.arena = carver.take<char>(most(&Program::arena_bytes) + kAlignment);
-}
-
-/// The host's parallel-for, with each task shielded from the floating-point state of the thread that it lands on.
-void run_on_host(void* instance, void (*task)(void*, i32), void* argument, i32 count) {
-    struct Bound {
-        void (*task)(void*, i32);
-        void* argument;
-    } bound{.task = task, .argument = argument};
-    const auto shielded = [](void* context, i32 index) {
-        const StandardArithmetic arithmetic;
-        static_cast<Bound*>(context)->task(static_cast<Bound*>(context)->argument, index);
-    };
-    const ingot_parallel_for& host = static_cast<ingot_instance*>(instance)->parallel_for;
-    host.run(host.context, shielded, &bound, count);
+    instance.state_bytes = most(&Program::state_bytes);
+    instance.state = carver.take<char>(2 * instance.state_bytes);
+    instance.arena_bytes = most(&Program::arena_bytes) + kAlignment;
+    instance.arena = carver.take<char>(instance.arena_bytes);
 }
 
 bool find_weights(ingot_instance& instance, const char* given_file, Status& status) {
@@ -183,6 +187,9 @@ bool create_instance(const Program& program, const ingot_options* options, ingot
     TextWriter(instance->thread_count_text, sizeof(instance->thread_count_text)) << i64{threads};
     Carver carver(memory);
     lay_out(*instance, threads, carver);
+    __builtin_memset(instance->state, 0, instance->state_bytes);
+    instance->denormals = settings.zeroes_denormals ? Denormals::kZero : Denormals::kKeep;
+    instance->trims_outputs = settings.trims_outputs;
     instance->thread_count = threads;
     instance->parallel_for = settings.parallel_for;
     bool ready = find_weights(*instance, settings.weight_file, status) &&
@@ -204,11 +211,38 @@ bool create_instance(const Program& program, const ingot_options* options, ingot
 }  // namespace
 
 bool start_threads(ingot_instance& instance) {
-    const StandardArithmetic arithmetic;  // which the threads inherit
     instance.process_id = os::process_id();
-    const ingot_parallel_for host{.run = instance.parallel_for.run != nullptr ? run_on_host : nullptr,
-                                  .context = &instance};
-    return (new (InPlace{&instance.pool}) ThreadPool)->start(instance.seats, instance.thread_count, host);
+    return (new (InPlace{&instance.pool}) ThreadPool)
+        ->start(instance.seats, instance.thread_count, instance.parallel_for, instance.denormals);
+}
+
+void release_scratch(ingot_instance& instance) {
+    if (instance.scratch != nullptr) {
+        const i64 bytes = instance.scratch_stride * instance.thread_count;
+        permit_access(instance.scratch, bytes);
+        instance.allocator.release(instance.allocator.context, instance.scratch, bytes);
+    }
+    instance.scratch = nullptr;
+    instance.scratch_stride = 0;
+}
+
+void trim_memory(ingot_instance& instance) {
+    for (size_t slot = 0; instance.trims_outputs && slot < kPartCount * instance.program->model->output_count; ++slot) {
+        Heap::release(instance.outputs[slot].lent_memory);
+        instance.outputs[slot].lent_memory = nullptr;
+    }
+    release_scratch(instance);
+    instance.heap.trim();
+    if (is_default(instance.allocator)) {
+        discard_pages_between(instance.arena, instance.arena + instance.arena_bytes);
+        instance.is_trimmed = true;
+    }
+}
+
+bool wake_memory(ingot_instance& instance, Status& status) {
+    instance.is_trimmed = instance.is_trimmed && !os::commit_pages(instance.arena, instance.arena_bytes);
+    return !instance.is_trimmed || status.fail(INGOT_OUT_OF_RESOURCES)
+                                       << "out of memory: a run needs " << instance.arena_bytes << " bytes";
 }
 
 i32 create(const Program& program, const ingot_options* options, ingot_instance** instance, ingot_error* error) {
@@ -238,11 +272,7 @@ os::ModuleReference destroy(const Program& program, ingot_instance* instance) {
     const os::ModuleReference module = instance->module;
     const ingot_allocator allocator = instance->allocator;
     const i64 bytes = instance->allocated_bytes;
-    if (instance->scratch != nullptr) {
-        permit_access(instance->scratch, instance->scratch_stride * instance->pool.thread_count());
-        allocator.release(allocator.context, instance->scratch,
-                          instance->scratch_stride * instance->pool.thread_count());
-    }
+    release_scratch(*instance);
     instance->~ingot_instance();
     permit_access(instance, bytes);
     allocator.release(allocator.context, instance, bytes);
@@ -260,6 +290,9 @@ const char* query(const Program& program, const ingot_instance* instance, const 
     }
     if (same_text(key, "instruction_set")) {
         return name_of(instance->instruction_set);
+    }
+    if (same_text(key, "dot_product")) {
+        return instance->dot_product ? "yes" : "no";
     }
     if (same_text(key, "threads")) {
         return instance->thread_count_text;

@@ -13,11 +13,18 @@ struct Output {
     i64* shape = nullptr;
     void* lent_memory = nullptr;  // what the caller got from the last run
     i64* lent_shape = nullptr;
+    i64* lent_strides = nullptr;
     const ingot_tensor* offered = nullptr;  // the caller's, if the run under way may compute straight into it
 };
 
 /// Starts the pool afresh, for a new instance or in the child of a fork. False if a thread could not be started.
 bool start_threads(ingot_instance& instance);
+
+void release_scratch(ingot_instance& instance);
+
+/// Gives back the memory that no run needs until the next begins, and that next one calls `wake_memory` first.
+void trim_memory(ingot_instance& instance);
+bool wake_memory(ingot_instance& instance, Status& status);
 
 /// The error for inputs that do not suit the model. `node` may be empty.
 [[gnu::always_inline]] inline bool refuse_input(Status& status, const char* node, const char* message,
@@ -39,13 +46,19 @@ struct ingot_instance {
     ingot::runtime::Heap heap{allocator};
     ingot::runtime::ThreadPool pool{};
     ingot::runtime::InstructionSet instruction_set = ingot::runtime::kBaseline;
+    ingot::runtime::Denormals denormals = ingot::runtime::Denormals::kKeep;
     bool dot_product = false;
+    bool trims_outputs = false;
+    bool is_trimmed = false;
     bool busy = false;
     char thread_count_text[12] = {};
 
     ingot::i64* sizes = nullptr;
     void** values = nullptr;
     char* arena = nullptr;
+    ingot::i64 arena_bytes = 0;
+    char* state = nullptr;  // and after it, its copy from the start of the run
+    ingot::i64 state_bytes = 0;
     ingot::runtime::Output* outputs = nullptr;  // by slot
     ingot_value* wrapped = nullptr;             // the arguments of `run` and `infer`, as `run_values` takes them
 

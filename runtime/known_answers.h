@@ -10,3 +10,10 @@ bool gives_known_answers();
 bool dot_product_gives_known_answers();
 
 }  // namespace ingot::avx512
+
+namespace ingot::avx2 {
+
+/// The same for AVX-VNNI.
+bool dot_product_gives_known_answers();
+
+}  // namespace ingot::avx2

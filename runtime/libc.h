@@ -4,6 +4,9 @@
 // references carry no symbol version, so any glibc or musl will do.
 #pragma once
 
+#include "runtime/os.h"
+#include "runtime/status.h"
+
 #define INGOT_LIBC extern "C"
 
 // NOLINTBEGIN(readability-identifier-naming)
@@ -48,6 +51,12 @@ constexpr int kFaultSignals[] = {4, 5, 8, 7, 11, 31, 27};
 inline const char* own_name() {
     const char* found[4] = {};
     return dladdr(reinterpret_cast<const void*>(&own_name), &found) != 0 ? found[0] : nullptr;
+}
+
+inline bool copy_own_name(char (&path)[kLongestPath]) {
+    const char* name = own_name();
+    runtime::TextWriter(path, kLongestPath) << (name != nullptr ? name : "");
+    return name != nullptr;
 }
 
 }  // namespace ingot::os

@@ -19,6 +19,10 @@ constexpr i64 aligned(i64 bytes) { return (bytes + kAlignment - 1) & -kAlignment
 
 /// The operating system's pages.
 ingot_allocator default_allocator();
+bool is_default(const ingot_allocator& allocator);
+
+/// `os::discard_pages` for those that lie wholly in a range of the default allocator's memory.
+void discard_pages_between(char* begin, const char* end);
 
 /// Memory for tensors whose size is known only at run time, and for outputs.
 ///
@@ -44,6 +48,10 @@ public:
     static void keep(void* memory);
     /// Frees what a run that failed has left behind.
     void release_unkept();
+
+    /// Gives back the pages between the blocks. A host's allocator takes only whole regions, so there each goes once it
+    /// has drained, even if it has held an output.
+    void trim();
 
     bool contains(const void* address) const;
 

@@ -5,10 +5,14 @@
 
 namespace ingot::os {
 
-/// Zeroed pages, or null. A page costs nothing until it is touched.
+/// Zeroed pages, or null.
 void* map_pages(u64 bytes);
+/// The same, but they cost only their addresses, and may be touched only after `commit_pages`.
+void* reserve_pages(u64 bytes);
 void unmap_pages(void* pages, u64 bytes);
-/// Gives back the memory of pages that will never be touched again, and keeps their addresses taken.
+/// For every page that the range touches; those that are committed already keep their content. False without memory.
+bool commit_pages(void* start, u64 bytes);
+/// Gives back their memory, and leaves them reserved.
 void discard_pages(void* pages, u64 bytes);
 
 struct Thread {
@@ -43,8 +47,11 @@ ModuleReference hold_own_module();
 
 constexpr u64 kLongestPath = 4096;
 
-/// The file that this code was loaded from, in UTF-8.
-bool own_path(char (&path)[kLongestPath]);
+/// A file's name as the loader was given it may be a link, or relative to a folder that the process has left since.
+enum class Naming : u8 { kAsGiven, kResolved };
+
+/// The file that this code was loaded from, in UTF-8. False if the system does not tell that name.
+bool own_path(Naming naming, char (&path)[kLongestPath]);
 
 struct Mapping {
     const char* data = nullptr;

@@ -131,10 +131,11 @@ void wake(Signal& signal) {
     syscall(kFutexCall, signal.state, kFutexWakePrivate, 1L);
 }
 
-// The loader's name may be relative to a folder that the process has left since. The kernel's is always whole.
-bool own_path(char (&path)[kLongestPath]) {
-    const char* name = own_name();
-    TextWriter(path, kLongestPath) << (name != nullptr ? name : "");
+bool own_path(Naming naming, char (&path)[kLongestPath]) {
+    if (naming == Naming::kAsGiven) {
+        return copy_own_name(path);
+    }
+    path[0] = '\0';
     const auto address = reinterpret_cast<u64>(&own_path);
     for_each_line("/proc/self/maps", [&](char* line) {
         const u64 begin = number_in(take_field(line, '-'), 16);

@@ -27,11 +27,7 @@ void wake(Signal& signal) {
     __ulock_wake(kCompareAndWait, signal.state, 0);
 }
 
-bool own_path(char (&path)[kLongestPath]) {
-    const char* name = own_name();
-    runtime::TextWriter(path, kLongestPath) << (name != nullptr ? name : "");
-    return name != nullptr;
-}
+bool own_path(Naming naming, char (&path)[kLongestPath]) { return naming == Naming::kAsGiven && copy_own_name(path); }
 
 i32 usable_cores() {
     i32 count = 1;

@@ -20,6 +20,7 @@ INGOT_KERNEL32 int SleepConditionVariableSRW(void* condition, void* lock, u32 mi
 INGOT_KERNEL32 void WakeConditionVariable(void* condition);
 INGOT_KERNEL32 void* GetCurrentProcess();
 INGOT_KERNEL32 int GetProcessAffinityMask(void* process, u64* process_mask, u64* system_mask);
+INGOT_KERNEL32 int GetProcessGroupAffinity(void* process, unsigned short* count, unsigned short* groups);
 INGOT_KERNEL32 u32 GetActiveProcessorCount(unsigned short group);
 INGOT_KERNEL32 int GetModuleHandleExW(u32 flags, const void* name_or_address, void** module);
 INGOT_KERNEL32 int FreeLibrary(void* module);
@@ -43,6 +44,9 @@ namespace {
 
 constexpr u32 kForever = 0xFFFFFFFF;
 constexpr u32 kUtf8 = 65001;
+constexpr u32 kCommit = 0x1000;
+constexpr u32 kReserve = 0x2000;
+constexpr u32 kReadWrite = 0x4;
 
 // The words of a Signal.
 constexpr int kLock = 0;
@@ -65,11 +69,9 @@ void* own_module(bool add_reference) {
 
 }  // namespace
 
-void* map_pages(u64 bytes) {
-    constexpr u32 kReserveAndCommit = 0x3000;
-    constexpr u32 kReadWrite = 0x4;
-    return VirtualAlloc(nullptr, bytes, kReserveAndCommit, kReadWrite);
-}
+void* map_pages(u64 bytes) { return VirtualAlloc(nullptr, bytes, kReserve | kCommit, kReadWrite); }
+void* reserve_pages(u64 bytes) { return VirtualAlloc(nullptr, bytes, kReserve, kReadWrite); }
+bool commit_pages(void* start, u64 bytes) { return VirtualAlloc(start, bytes, kCommit, kReadWrite) != nullptr; }
 
 void unmap_pages(void* pages, u64 /*bytes*/) {
     constexpr u32 kRelease = 0x8000;
@@ -116,10 +118,10 @@ ModuleReference hold_own_module() {
     return {.release = module != nullptr ? reinterpret_cast<void (*)(void*)>(&FreeLibrary) : nullptr, .handle = module};
 }
 
-bool own_path(char (&path)[kLongestPath]) {
+bool own_path(Naming naming, char (&path)[kLongestPath]) {
     char16_t wide[kLongestPath];
     const u32 length = GetModuleFileNameW(own_module(false), wide, kLongestPath);
-    return length > 0 && length < kLongestPath &&
+    return naming == Naming::kAsGiven && length > 0 && length < kLongestPath &&
            WideCharToMultiByte(kUtf8, 0, wide, -1, path, kLongestPath, nullptr, nullptr) > 0;
 }
 
@@ -154,8 +156,13 @@ i32 usable_cores() {
     u64 process = 0;
     u64 system = 0;
     GetProcessAffinityMask(GetCurrentProcess(), &process, &system);
-    // The mask is zero for a process that spans several groups of 64 processors.
-    return process != 0 ? __builtin_popcountll(process) : static_cast<i32>(GetActiveProcessorCount(kAllGroups));
+    // The masks tell of one group of at most 64 processors. Since Windows 11 a process that has all of its own group
+    // has the others too, and then its groups do not fit in a list of one. Before that its mask would be zero.
+    unsigned short group = 0;
+    unsigned short capacity = 1;
+    const bool spans_groups = process == system && GetProcessGroupAffinity(GetCurrentProcess(), &capacity, &group) == 0;
+    return process == 0 || spans_groups ? static_cast<i32>(GetActiveProcessorCount(kAllGroups))
+                                        : __builtin_popcountll(process);
 }
 
 i64 now_ns() {

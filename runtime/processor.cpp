@@ -33,7 +33,8 @@ bool has_dot_product([[maybe_unused]] InstructionSet set) {
     if (set == kAvx512) {
         return has_all(cpuid(7).ecx, kAvx512Vnni) && avx512::dot_product_gives_known_answers();
     }
-    return set == kAvx2 && cpuid(7).eax >= 1 && has_all(cpuid(7, 1).eax, kAvxVnni);
+    return set == kAvx2 && cpuid(7).eax >= 1 && has_all(cpuid(7, 1).eax, kAvxVnni) &&
+           avx2::dot_product_gives_known_answers();
 #else
     return os::has_arm_dot_product();
 #endif

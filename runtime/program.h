@@ -9,6 +9,8 @@
 #include "runtime/status.h"
 #include "runtime/weights.h"
 
+struct ingot_stream;
+
 namespace ingot::gpu {
 struct Program;
 class Run;
@@ -39,6 +41,7 @@ struct Program {
     i64 size_count;
     i64 value_count;
     i64 arena_bytes;
+    i64 state_bytes;
     u32 instruction_sets;  // one bit for each that it has code for
     Weights weights;
     const ingot::gpu::Program* gpu = nullptr;  // see gpu/program.h
@@ -50,15 +53,23 @@ struct Work {
     i64 scratch_bytes;
 };
 
+struct RunSettings {
+    ingot_profiler profiler{};
+    ingot_heartbeat heartbeat{};
+    const u8* cancel = nullptr;
+    const ingot_stream* stream = nullptr;  // null for the instance's own
+};
+
 /// One call of `run`. A function that returns false has set the status, and the schedule must return at once.
 class Run {
 public:
-    Run(ingot_instance& instance, const ingot_value* inputs, const ingot_profiler& profiler, Status& status);
+    Run(ingot_instance& instance, const ingot_value* inputs, const RunSettings& settings, Status& status);
 
     // The schedule keeps its state here and not on the stack, which may be small.
     i64* const sizes;
     void** const values;
     char* const arena;
+    char* const state;  // starts as zeros and lasts from run to run; a run that fails leaves it as it was
     const char* const weights;
     ingot::gpu::Run* gpu = nullptr;  // unless the instance is on the CPU
 
@@ -76,21 +87,27 @@ public:
 
     bool launch(i32 layer, const Work& work, List<const void*> buffers, List<i64> size_arguments);
 
+    /// False if the caller has cancelled. `operations` are about to be done; `launch` asks by itself.
+    bool goes_on(i64 operations);
+
     /// The inputs do not suit the model. Each "{}" in the message stands for one of `shown`.
     bool refuse(const char* node, const char* message, List<i64> shown);
 
 private:
     friend class ingot::gpu::Run;
 
+    void beat_if_due();
     bool reserve_scratch(i64 bytes);
     bool count_bytes(i64 element_bytes, List<i64> shape, i64& bytes);
     bool acquire_bytes(void*& memory, i64 bytes);
 
     ingot_instance& instance_;
     const ingot_value* inputs_;
-    ingot_profiler profiler_;
+    RunSettings settings_;
     Status& status_;
     StandardArithmetic arithmetic_;
+    i64 work_since_clock_ = 0;
+    i64 last_beat_ns_ = 0;
 };
 
 // The C API, for any program. include/ingot/abi.h and the generated header say what each does.
@@ -102,6 +119,7 @@ i32 run_values(const Program& program, ingot_instance* instance, const ingot_val
                ingot_error* error);
 /// For a model whose sizes are all fixed: `buffers` has one pointer for each input, then one for each output.
 i32 infer(const Program& program, ingot_instance* instance, List<const void*> buffers, ingot_error* error);
+i32 trim(const Program& program, ingot_instance* instance);
 /// Returns the instance's reference to the library, which INGOT_DESTROY gives up.
 os::ModuleReference destroy(const Program& program, ingot_instance* instance);
 const char* query(const Program& program, const ingot_instance* instance, const char* key);

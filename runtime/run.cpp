@@ -8,17 +8,23 @@ namespace {
 constexpr i64 kOperationsPerThread = 16384;
 constexpr i64 kLargestAllocation = i64{1} << 56;
 
+// Reading the clock costs as much as a small layer, so a heartbeat does it only after some work, or some steps.
+constexpr i64 kOperationsPerClock = 1 << 21;
+constexpr i64 kOperationsPerStep = kOperationsPerClock / 128;
+
 }  // namespace
 
-Run::Run(ingot_instance& instance, const ingot_value* inputs, const ingot_profiler& profiler, Status& status)
+Run::Run(ingot_instance& instance, const ingot_value* inputs, const RunSettings& settings, Status& status)
     : sizes(instance.sizes),
       values(instance.values),
       arena(instance.arena),
+      state(instance.state),
       weights(instance.weights),
       instance_(instance),
       inputs_(inputs),
-      profiler_(profiler),
-      status_(status) {
+      settings_(settings),
+      status_(status),
+      arithmetic_(instance.denormals) {
     if (instance.process_id != os::process_id()) {
         start_threads(instance);  // if some do not start, the others do their share
     }
@@ -106,20 +112,40 @@ bool Run::reserve_scratch(i64 bytes) {
     if (larger == nullptr) {
         return status_.fail(INGOT_OUT_OF_RESOURCES) << "out of memory: each thread needs " << bytes << " bytes";
     }
-    if (instance_.scratch != nullptr) {
-        permit_access(instance_.scratch, instance_.scratch_stride * threads);
-        allocator.release(allocator.context, instance_.scratch, instance_.scratch_stride * threads);
-    }
+    release_scratch(instance_);
     instance_.scratch = static_cast<char*>(larger);
     instance_.scratch_stride = stride;
     return true;
+}
+
+void Run::beat_if_due() {
+    const ingot_heartbeat& heartbeat = settings_.heartbeat;
+    const i64 now = os::now_ns();
+    work_since_clock_ = 0;
+    last_beat_ns_ = last_beat_ns_ != 0 ? last_beat_ns_ : now;
+    if (now - last_beat_ns_ >= heartbeat.interval_ms * i64{1'000'000}) {
+        const StandardArithmetic for_the_host;
+        heartbeat.beat(heartbeat.context);
+        last_beat_ns_ = os::now_ns();
+    }
+}
+
+bool Run::goes_on(i64 operations) {
+    if (settings_.heartbeat.beat != nullptr) {
+        work_since_clock_ += kOperationsPerStep + operations;
+        if (work_since_clock_ >= kOperationsPerClock) {
+            beat_if_due();
+        }
+    }
+    return settings_.cancel == nullptr || __atomic_load_n(settings_.cancel, __ATOMIC_RELAXED) == 0 ||
+           status_.fail(INGOT_CANCELLED) << "the run was cancelled";
 }
 
 bool Run::launch(i32 layer, const Work& work, List<const void*> buffers, List<i64> size_arguments) {
     if (work.units <= 0) {
         return true;
     }
-    INGOT_TRY(reserve_scratch(work.scratch_bytes))
+    INGOT_TRY(goes_on(work.operations) && reserve_scratch(work.scratch_bytes))
     for (i64 thread = 0; thread < instance_.pool.thread_count(); ++thread) {
         forbid_access(instance_.scratch + thread * instance_.scratch_stride, instance_.scratch_stride);
         permit_access(instance_.scratch + thread * instance_.scratch_stride, work.scratch_bytes);
@@ -137,18 +163,19 @@ bool Run::launch(i32 layer, const Work& work, List<const void*> buffers, List<i6
     threads = work.units < threads ? work.units : threads;
     threads = work.operations / kOperationsPerThread < threads ? work.operations / kOperationsPerThread : threads;
 
-    const i64 start = profiler_.record != nullptr ? os::now_ns() : 0;
+    const ingot_profiler& profiler = settings_.profiler;
+    const i64 start = profiler.record != nullptr ? os::now_ns() : 0;
     if (const Fault* fault = instance_.pool.run(job, static_cast<i32>(threads))) {
         return refuse(about.name, fault->message, fault->shown);
     }
-    if (profiler_.record != nullptr) {
+    if (profiler.record != nullptr) {
         const ingot_profile_event event{.layer = layer,
                                         .name = about.name,
                                         .kernel = about.kernel->name,
                                         .operations = work.operations,
                                         .start_ns = start,
                                         .end_ns = os::now_ns()};
-        profiler_.record(profiler_.context, &event);
+        profiler.record(profiler.context, &event);
     }
     return true;
 }

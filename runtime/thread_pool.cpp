@@ -30,10 +30,11 @@ void write(T& shared, T value) {
 
 }  // namespace
 
-bool ThreadPool::start(Seat* seats, i32 count, const ingot_parallel_for& host) {
+bool ThreadPool::start(Seat* seats, i32 count, const ingot_parallel_for& host, Denormals denormals) {
     seats_ = seats;
     count_ = count;
     host_ = host;
+    denormals_ = denormals;
     for (i32 index = 0; index < count; ++index) {
         Seat& seat = *new (InPlace{seats + index}) Seat;
         seat.pool = this;
@@ -79,8 +80,11 @@ const Fault* ThreadPool::run(const Job& job, i32 threads) {
         seats_[index].fault.message = nullptr;
     }
     if (host_.run != nullptr) {
-        host_.run(
-            host_.context, [](void* pool, i32 index) { static_cast<ThreadPool*>(pool)->work(index); }, this, threads);
+        const auto task = [](void* pool, i32 index) {
+            const StandardArithmetic arithmetic(static_cast<ThreadPool*>(pool)->denormals_);
+            static_cast<ThreadPool*>(pool)->work(index);
+        };
+        host_.run(host_.context, task, this, threads);
     } else {
         run_on_workers();
     }
@@ -130,6 +134,7 @@ void ThreadPool::work(i32 index) {
 }
 
 void ThreadPool::serve(Seat& seat) {
+    const StandardArithmetic arithmetic(denormals_);
     const auto index = static_cast<i32>(&seat - seats_);
     for (u64 epoch = await_job(seat, 0); epoch != kStopped; epoch = await_job(seat, epoch)) {
         write(seat.working, 1U);

@@ -3,6 +3,7 @@
 #include "kernels/task.h"
 #include "runtime/memory.h"
 #include "runtime/os.h"
+#include "runtime/standard_arithmetic.h"
 
 namespace ingot::runtime {
 
@@ -36,7 +37,7 @@ public:
     };
 
     /// With a host's parallel-for, starts no thread. False if one could not be started; `stop` is still due.
-    bool start(Seat* seats, i32 count, const ingot_parallel_for& host);
+    bool start(Seat* seats, i32 count, const ingot_parallel_for& host, Denormals denormals);
     void stop();
 
     i32 thread_count() const { return count_; }
@@ -57,6 +58,7 @@ private:
     i32 count_ = 0;
     i32 started_ = 0;
     ingot_parallel_for host_{};
+    Denormals denormals_ = Denormals::kKeep;
 
     alignas(2 * kAlignment) u64 epoch_ = 0;  // odd while a job may be joined
     bool running_ = false;

@@ -239,7 +239,7 @@ public:
             }
         } else {
             __builtin_memcpy(data.lent_shape, data.shape, port_.ndim * sizeof(i64));
-            value_ = tensor_value(data.memory, port_.ndim, data.lent_shape);
+            value_ = tensor_value(data.memory, port_.ndim, data.lent_shape, data.lent_strides);
         }
         lend(data, !in_place);
         lend(part(kTable), true);
@@ -255,25 +255,32 @@ private:
 
     bool is_present() const { return port_.optional == 0 || *static_cast<const bool*>(part(kFlag).memory); }
 
-    ingot_value tensor_value(void* data, i64 rank, i64* shape) const {
+    /// Fills in `strides`.
+    ingot_value tensor_value(void* data, i64 rank, i64* shape, i64* strides) const {
+        for (i64 axis = rank - 1, step = 1; axis >= 0; step *= shape[axis--]) {
+            strides[axis] = step;
+        }
         return {.kind = INGOT_TENSOR,
                 .tensor = {.data = data,
                            .device = {.type = INGOT_CPU, .id = 0},
                            .ndim = static_cast<i32>(rank),
                            .dtype = port_.dtype,
-                           .shape = shape}};
+                           .shape = shape,
+                           .strides = strides}};
     }
 
-    /// The items point into the data, and their shapes into the table.
+    /// The items point into the data, and their shapes into the table. Their strides lie after them.
     bool list_items(Status& status) {
         const i64 count = part(kTable).shape[0];
-        ingot_value* items = nullptr;
-        INGOT_TRY(allocate(instance_, count, items, status))
-        part(kItems).memory = items;
+        char* memory = nullptr;
+        INGOT_TRY(allocate(instance_, count * i64{sizeof(ingot_value) + sizeof(i64[kLargestItemRank])}, memory, status))
+        auto* items = static_cast<ingot_value*>(part(kItems).memory = memory);
+        auto* strides = reinterpret_cast<i64*>(items + count);
         for (i64 item = 0; item < count; ++item) {
             i64* row = static_cast<i64*>(part(kTable).memory) + (item * kTableWidth);
             char* data = static_cast<char*>(part(kData).memory) + (row[kOffsetColumn] * (port_.dtype.bits / 8));
-            items[item] = tensor_value(data, row[kRankColumn], row + kFirstSizeColumn);
+            items[item] =
+                tensor_value(data, row[kRankColumn], row + kFirstSizeColumn, strides + (item * kLargestItemRank));
         }
         return true;
     }

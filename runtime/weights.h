@@ -14,7 +14,7 @@ struct Weights {
     i64 bytes = 0;
 };
 
-/// Maps `given_file` or, if that is null, the file beside the library. The caller unmaps it, after a failure too.
+/// Maps `given_file` or, if that is null, the file beside the library or beside the link that it was loaded by.
 bool map_weight_file(const Weights& weights, const char* given_file, os::Mapping& mapping, Status& status);
 
 }  // namespace ingot::runtime

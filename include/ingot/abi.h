@@ -66,7 +66,7 @@ typedef struct ingot_tensor {
     int32_t ndim;
     ingot_dtype dtype;
     int64_t* shape;
-    int64_t* strides; /* NULL, or those of a compact row-major tensor */
+    int64_t* strides; /* NULL, or those of a compact row-major tensor; the instance's outputs have them */
     uint64_t byte_offset;
 } ingot_tensor;
 
@@ -163,7 +163,8 @@ typedef struct ingot_model_api {
     int32_t (*run_values)(ingot_instance* instance, const ingot_value* inputs, size_t input_count, ingot_value* outputs,
                           size_t output_count, const ingot_setting* settings, size_t setting_count, ingot_error* error);
     void (*destroy)(ingot_instance* instance);
-    /* A fact about an instance, valid while it lives: "device", "instruction_set" or "threads". NULL for other keys. */
+    /* A fact about an instance, valid while it lives: "device", "instruction_set", "dot_product" or "threads". NULL
+     * for other keys. */
     const char* (*query)(const ingot_instance* instance, const char* key);
 } ingot_model_api;
 
@@ -174,6 +175,75 @@ typedef struct ingot_library_info {
     const ingot_model_api* models;
     size_t model_count;
 } ingot_library_info;
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
+
+/* What follows has a guard of its own, because a header of release 0.1.0 may have given all of the above. */
+#ifndef INGOT_ABI_1_PART_2_H
+#define INGOT_ABI_1_PART_2_H
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* The setting "cancel" of `run_values` points to a flag that any thread or signal handler may set to 1 during the call:
+ * a bool or an integer, of which the first byte is read. The run then ends with this code before its next layer. */
+enum { INGOT_CANCELLED = 8 };
+
+/* The setting "heartbeat" of `run_values`: called on the caller's thread, between layers, each time that the run has
+ * taken another `interval_ms`. So a caller with no second thread can look at a clock or at its events, and cancel. */
+typedef struct ingot_heartbeat {
+    void (*beat)(void* context);
+    void* context;
+    int32_t interval_ms;
+} ingot_heartbeat;
+
+static inline uint64_t ingot_hash_number(uint64_t hash, int64_t number) {
+    hash = (hash ^ (uint64_t)number) * 0x9E3779B97F4A7C15U;
+    return hash ^ (hash >> 32U);
+}
+
+/* Of the order, names, kinds, types and shapes of a model's ports. It is the same in every release. */
+static inline uint64_t ingot_hash_ports(const ingot_model* model) {
+    uint64_t hash = ingot_hash_number(1, (int64_t)model->input_count);
+    for (size_t index = 0; index < model->input_count + model->output_count; ++index) {
+        const ingot_port* port =
+            index < model->input_count ? &model->inputs[index] : &model->outputs[index - model->input_count];
+        const char* letter = port->name;
+        do {
+            hash = ingot_hash_number(hash, (unsigned char)*letter);
+        } while (*letter++ != '\0');
+        hash = ingot_hash_number(ingot_hash_number(hash, port->kind), port->optional);
+        hash = ingot_hash_number(ingot_hash_number(hash, port->dtype.code), port->dtype.bits);
+        hash = ingot_hash_number(hash, port->ndim);
+        for (int32_t axis = 0; axis < port->ndim; ++axis) {
+            hash = ingot_hash_number(hash, port->shape[axis]);
+        }
+    }
+    return hash;
+}
+
+/* Fails as `create` does. */
+static inline int32_t ingot_refuse_ports(ingot_instance** instance, ingot_error* error) {
+    const char* message =
+        "the library's inputs or outputs differ from those in the header that this program was built with; build the "
+        "program again with the library's own header";
+    if (instance) {
+        *instance = NULL;
+    }
+    if (error) {
+        char* letter = error->message;
+        do {
+            *letter++ = *message;
+        } while (*message++ != '\0');
+        error->code = INGOT_UNSUPPORTED;
+    }
+    return INGOT_UNSUPPORTED;
+}
 
 #ifdef __cplusplus
 }

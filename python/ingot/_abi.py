@@ -106,6 +106,13 @@ class Setting(Structure):
     _fields_ = (("key", c_char_p), ("value", c_void_p))
 
 
+Beat = CFUNCTYPE(None, c_void_p)
+
+
+class Heartbeat(Structure):
+    _fields_ = (("beat", Beat), ("context", c_void_p), ("interval_ms", c_int32))
+
+
 class Options(Structure):
     _fields_ = (("threads", c_int32), ("device", c_char_p), ("settings", POINTER(Setting)), ("setting_count", c_size_t))
 

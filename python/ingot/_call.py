@@ -1,18 +1,21 @@
 """The arguments of one run. They are built once, since making ctypes objects costs more than a small model does."""
 
 import ctypes
+import threading
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from ingot import _abi
+from ingot import _abi, _dlpack
+from ingot._cancel import Canceller
 from ingot._cuda_arrays import CudaArrays
 from ingot._error import Error
 from ingot._library import Instance, check
 from ingot._values import read_port, read_value, write_value
 
 _NO_BYTES = ctypes.c_char * 0
+_NO_SETTINGS = (_abi.Setting * 0)()
 
 
 def _address(array: np.ndarray) -> int:
@@ -20,11 +23,6 @@ def _address(array: np.ndarray) -> int:
         return ctypes.addressof(_NO_BYTES.from_buffer(array))  # type: ignore[arg-type]
     except (TypeError, ValueError):  # read-only, or a type of ml_dtypes; this way is slower
         return array.ctypes.data
-
-
-def _view(given: Any) -> Any:
-    """Another library's tensor as an array over the same memory."""
-    return np.from_dlpack(given) if not isinstance(given, np.ndarray) and hasattr(given, "__dlpack__") else given
 
 
 class _Slot:
@@ -74,9 +72,8 @@ class _Slot:
         if self._point_at(given) or self._point_at_gpu(given, is_output=False):
             return
         try:
-            keep_alive.append(viewed := _view(given))
             self._clear()
-            write_value(self._value, viewed, self.port, self._c_dtype, keep_alive)
+            write_value(self._value, given, self.port, self._c_dtype, keep_alive)
         except (TypeError, ValueError, BufferError, RuntimeError, OverflowError) as error:
             raise Error(f"input {self.port.name!r} cannot be read as an array: {error}") from None
 
@@ -94,7 +91,7 @@ class _Slot:
         if self._point_at_gpu(given, is_output=True):
             return given
         try:
-            array = _view(given)
+            array = _dlpack.view(given)
         except (TypeError, ValueError, BufferError, RuntimeError) as error:
             raise Error(f"out[{self.port.name!r}] cannot be viewed as an array: {error}") from None
         if not self._is_plain:
@@ -121,7 +118,8 @@ class Call:
         self._optional = {slot.port.name for index, slot in enumerate(self.inputs) if about.inputs[index].optional}
         self._error = _abi.Error()
         self._run = instance.api.run_values
-        self._arguments = (instance.handle, inputs, len(inputs), outputs, len(outputs), None, 0, self._error)
+        self._arguments = (instance.handle, inputs, len(inputs), outputs, len(outputs))
+        self._canceller = None if instance.is_of_first_release else Canceller()
 
     def _check_names(self, feeds: Mapping[str, Any]) -> None:
         if not isinstance(feeds, Mapping):
@@ -139,8 +137,22 @@ class Call:
             return out
         raise Error(f"out must be a dictionary with some of the keys {names}, or a list with an item for each")
 
+    def _settings(self, stream: int | None, cancel: threading.Event | None) -> "ctypes.Array[_abi.Setting]":
+        if cancel is not None and not hasattr(cancel, "is_set"):
+            raise Error(f"cancel must be a threading.Event, not {type(cancel).__name__}")
+        if cancel is not None and self._canceller is None:
+            raise Error("a library of Ingot 0.1.0 cannot be cancelled; compile the model again")
+        settings = self._canceller.settings if self._canceller and self._canceller.arm(cancel) else _NO_SETTINGS
+        if self._cuda is not None and (setting := self._cuda.stream_setting(stream)) is not None:
+            return (_abi.Setting * (len(settings) + 1))(*settings, setting)
+        return settings
+
     def run(
-        self, feeds: Mapping[str, Any], out: Mapping[str, Any] | Sequence[Any] | None, stream: int | None
+        self,
+        feeds: Mapping[str, Any],
+        out: Mapping[str, Any] | Sequence[Any] | None,
+        stream: int | None,
+        cancel: threading.Event | None,
     ) -> list[Any]:
         if self._cuda is not None:
             self._cuda.streams.clear()
@@ -154,10 +166,11 @@ class Call:
         results = [None] * len(self.outputs) if out is None else list(self._in_order(out))
         for index, slot in enumerate(self.outputs):
             results[index] = slot.prepare_output(results[index], keep_alive)
-        arguments: tuple[Any, ...] = self._arguments
-        if self._cuda is not None and (setting := self._cuda.stream_setting(stream)) is not None:
-            arguments = (*arguments[:5], setting, 1, self._error)
-        check(self._run(*arguments), self._error)
+        settings = self._settings(stream, cancel)
+        if code := self._run(*self._arguments, settings, len(settings), self._error):
+            if self._canceller is not None:
+                self._canceller.raise_what_a_handler_raised()
+            check(code, self._error)
         for index, slot in enumerate(self.outputs):
             if results[index] is None:
                 results[index] = slot.read_output()

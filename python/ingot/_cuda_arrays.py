@@ -2,6 +2,7 @@
 
 import ctypes
 import math
+import sys
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,25 @@ from ingot import _abi
 from ingot._error import Error
 from ingot._values import Port
 
+_DEFAULT_STREAM = 1  # as the interface spells it
+
 
 def _is_compact(shape: tuple[int, ...], strides: tuple[int, ...] | None, width: int) -> bool:
     if strides is None or 0 in shape:
         return True
     return all(size == 1 or strides[axis] == width * math.prod(shape[axis + 1 :]) for axis, size in enumerate(shape))
+
+
+def _dtype_of(typestr: str) -> np.dtype:
+    return _abi.DTYPES[4, 16] if typestr[1:] == "V2" else np.dtype(typestr)  # NumPy has no letter for bfloat16
+
+
+def _stream_of(given: Any, about: dict[str, Any]) -> int | None:
+    """PyTorch names none: its tensors belong to whichever stream is current."""
+    torch = sys.modules.get("torch")
+    if torch is not None and isinstance(given, torch.Tensor):
+        return int(torch.cuda.current_stream(given.device).cuda_stream) or _DEFAULT_STREAM
+    return about.get("stream")
 
 
 class CudaArrays:
@@ -34,14 +49,14 @@ class CudaArrays:
         if about is None:
             return None
         shape, (address, is_read_only) = tuple(about["shape"]), about["data"]
-        if np.dtype(about["typestr"]) != port.dtype:
-            raise Error(f"{name} must be {port.dtype}, not {np.dtype(about['typestr'])}")
+        if (given_dtype := _dtype_of(about["typestr"])) != port.dtype:
+            raise Error(f"{name} must be {port.dtype}, not {given_dtype}")
         if not _is_compact(shape, about.get("strides"), port.dtype.itemsize):
             raise Error(f"{name} is on the GPU, so it must be contiguous")
         if is_output and is_read_only:
             raise Error(f"{name} must be writable")
-        if about.get("stream") is not None:
-            self.streams.add(about["stream"])
+        if (stream := _stream_of(given, about)) is not None:
+            self.streams.add(stream)
         # An output without an address would be the instance's to place, and its shape would go unchecked.
         address = address or port.dtype.itemsize * (0 in shape)
         return _abi.Tensor(address, _abi.CUDA, self._device, len(shape), dtype, (ctypes.c_int64 * len(shape))(*shape))

@@ -62,37 +62,54 @@ def _choose_model(library: ctypes.CDLL, path: Path, wanted: str | None) -> _abi.
     return apis[names.index(wanted)]
 
 
-def _options(threads: int, device: str, instruction_set: str | None) -> _abi.Options:
+def _options(threads: int, device: str, texts: dict[str, str]) -> _abi.Options:
+    """`texts` are the settings."""
     if not hasattr(threads, "__index__") or ctypes.c_int32(threads).value != threads:
         raise Error(f"threads must be a count, or 0 for all usable cores, not {threads!r}")
-    if not isinstance(device, str) or not isinstance(instruction_set, str | None):
-        raise Error("device and instruction_set must be strings")
-    wanted = ctypes.create_string_buffer((instruction_set or "").encode(errors="replace"))
-    setting = _abi.Setting(b"instruction_set", ctypes.cast(wanted, ctypes.c_void_p))
-    return _abi.Options(threads, device.encode(errors="replace"), ctypes.pointer(setting), 1 if instruction_set else 0)
+    if not all(isinstance(text, str) for text in (device, *texts.values())):
+        raise Error("device, instruction_set and denormals must be strings")
+    settings = (_abi.Setting * len(texts))()
+    for setting, (key, text) in zip(settings, texts.items(), strict=True):
+        setting.key = key.encode()
+        setting.value = ctypes.cast(ctypes.create_string_buffer(text.encode(errors="replace")), ctypes.c_void_p)
+    return _abi.Options(threads, device.encode(errors="replace"), settings, len(settings))
 
 
 class Instance:
     """Holds its library until `close`."""
 
-    def __init__(self, path: Path, threads: int, device: str, instruction_set: str | None, model: str | None) -> None:
-        options, error = _options(threads, device, instruction_set), _abi.Error()
-        self.handle = ctypes.c_void_p()
+    def __init__(
+        self, path: Path, threads: int, device: str, instruction_set: str | None, model: str | None, denormals: str
+    ) -> None:
+        self.handle, error = ctypes.c_void_p(), _abi.Error()
         self._library = _open(path)
         try:
             self.api = _choose_model(self._library, path, model)
-            check(self.api.create(options, self.handle, error), error)
+            self._trim = getattr(self._library, f"{self.api.model().contents.name.decode()}_trim", None)
+            self.is_of_first_release = self._trim is None  # which knows none of the later settings
+            texts = {} if self.is_of_first_release else {"trim": "outputs"}  # each run's are copied at once
+            texts |= {"instruction_set": instruction_set} if instruction_set else {}
+            texts |= {"denormals": denormals} if denormals != "keep" else {}
+            check(self.api.create(_options(threads, device, texts), self.handle, error), error)
         except Error:
             self._unload()
             raise
+
+    def trim(self) -> None:
+        if self._trim is None:
+            raise Error("a library of Ingot 0.1.0 cannot give memory back; compile the model again")
+        if self._trim(self.handle):
+            raise Error(f"{self.query('device')} has failed, and cannot give memory back")
 
     def query(self, key: str) -> str:
         answer: bytes | None = self.api.query(self.handle, key.encode())
         return (answer or b"").decode()
 
     def close(self) -> None:
-        self.api.destroy(self.handle)
-        self._unload()
+        if self.handle:
+            self.api.destroy(self.handle)
+            self.handle.value = None
+            self._unload()
 
     def _unload(self) -> None:
         if sys.platform == "win32":

@@ -18,17 +18,16 @@ class Model:
     """A loaded library with one instance of its model. It pickles as its path and options."""
 
     def __init__(
-        self, path: StrPath, threads: int, device: str, instruction_set: str | None, model: str | None
+        self, path: StrPath, threads: int, device: str, instruction_set: str | None, model: str | None, denormals: str
     ) -> None:
         self.path = as_path(path, "library").absolute()
-        self._options = (threads, device, instruction_set, model)
-        instance = Instance(self.path, *self._options)
+        self._options = (threads, device, instruction_set, model, denormals)
+        self._instance = instance = Instance(self.path, *self._options)
         self._release = weakref.finalize(self, instance.close)
         self._release.atexit = False  # a daemon thread may still be running the model then
         self._lock = threading.Lock()
 
-        call = Call(instance)
-        self._call: Call | None = call
+        self._call = call = Call(instance)
         self.inputs: list[Port] = [slot.port for slot in call.inputs]
         self.outputs: list[Port] = [slot.port for slot in call.outputs]
         about = instance.api.model().contents
@@ -42,28 +41,42 @@ class Model:
         self.device_name = instance.query("device_name") or "CPU"
         self.passed_over = instance.query("passed_over")
         self.instruction_set = instance.query("instruction_set")
+        self.dot_product = instance.query("dot_product") == "yes"
 
     def run(
-        self, feeds: Mapping[str, Any], out: Mapping[str, Any] | Sequence[Any] | None = None, stream: int | None = None
+        self,
+        feeds: Mapping[str, Any],
+        out: Mapping[str, Any] | Sequence[Any] | None = None,
+        stream: int | None = None,
+        cancel: threading.Event | None = None,
     ) -> list[Any]:
         """Run on one array for each input's name. The outputs come in the graph's order, and are the caller's.
 
         Those that `out` gives an array or a DLPack tensor for, by name or position, are written there.
         On CUDA, inputs and `out` may also be arrays on that device, and `stream` is the handle of their stream.
         The GIL is released meanwhile, and calls from several threads take turns.
+        Setting `cancel` ends the run with an `Error`, and Ctrl-C ends it too. The model stays usable.
         """
         with self._lock:
-            if self._call is None:
-                raise Error("the model is closed; load it again")
+            self._require_open()
             try:
-                return self._call.run(feeds, out, stream)
+                return self._call.run(feeds, out, stream, cancel)
             except MemoryError as error:
                 raise Error(f"out of memory: {error}") from None
+
+    def trim(self) -> None:
+        """Give back the memory that earlier runs have needed. Later runs take what they need again."""
+        with self._lock:
+            self._require_open()
+            self._instance.trim()
+
+    def _require_open(self) -> None:
+        if not self._instance.handle:
+            raise Error("the model is closed; load it again")
 
     def close(self) -> None:
         """Stop the threads, free the memory and unload the library now, rather than when the model is collected."""
         with self._lock:
-            self._call = None
             self._release()
 
     def __enter__(self) -> "Model":
@@ -85,6 +98,10 @@ def load(
     device: str = "cpu",
     instruction_set: str | None = None,
     model: str | None = None,
+    denormals: str = "keep",
 ) -> Model:
-    """Load a compiled library. `threads=0` uses all usable cores, and `model` chooses in a library of several."""
-    return Model(path, threads, device, instruction_set, model)
+    """Load a compiled library. `threads=0` uses all usable cores, and `model` chooses in a library of several.
+
+    `denormals="zero"` treats numbers below about 1e-38 as zero, which some processors compute much faster.
+    """
+    return Model(path, threads, device, instruction_set, model, denormals)

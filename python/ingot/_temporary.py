@@ -3,15 +3,25 @@
 import shutil
 import sys
 import tempfile
+import threading
 import weakref
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from ingot._compile import ModelProto, compile
+from ingot._library import Instance
 from ingot._model import Model, load
 
 _SUFFIX = {"win32": ".dll", "darwin": ".dylib"}.get(sys.platform, ".so")
+
+
+def _discard(instance: Instance, lock: threading.Lock, folder: str) -> None:
+    """Windows removes no library that is loaded. At exit a daemon thread may still be running it."""
+    if lock.acquire(blocking=False):
+        instance.close()
+        lock.release()
+    shutil.rmtree(folder, ignore_errors=True)
 
 
 def compile_and_load(model: ModelProto, threads: int, options: Mapping[str, Any]) -> Model:
@@ -23,5 +33,5 @@ def compile_and_load(model: ModelProto, threads: int, options: Mapping[str, Any]
     except BaseException:
         shutil.rmtree(folder, ignore_errors=True)
         raise
-    weakref.finalize(loaded, shutil.rmtree, folder, ignore_errors=True)
+    weakref.finalize(loaded, _discard, loaded._instance, loaded._lock, folder)
     return loaded

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ingot import _abi
+from ingot import _abi, _dlpack
 from ingot._error import Error
 
 
@@ -64,7 +64,7 @@ def read_value(value: _abi.Value, port: Port) -> Any:
 
 
 def _tensor_of(given: Any, port: Port, dtype: _abi.DType, keep_alive: list[Any]) -> _abi.Tensor:
-    array = np.asarray(given)
+    array = np.asarray(_dlpack.view(given))
     if array.dtype != port.dtype and array.dtype.newbyteorder("=") != port.dtype:
         raise Error(f"input {port.name!r} must be {port.dtype}, not {array.dtype}; convert it with astype")
     data = np.require(array, port.dtype, ["C", "A"])

@@ -2,3 +2,5 @@
 #pragma once
 
 using size_t = __SIZE_TYPE__;
+
+#define NULL nullptr

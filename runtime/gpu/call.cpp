@@ -16,12 +16,12 @@ public:
           shown_outputs_(session_.stand_ins + model_.input_count),
           status_(status) {}
 
-    bool execute(const ingot_profiler& profiler) {
+    bool execute(const runtime::RunSettings& settings) {
         const ingot_value* slots = session_.stand_ins;
         show_inputs();
         INGOT_TRY(!session_.has_stream() || session_.follow_caller())  // it may be reading what the last run lent
         INGOT_TRY(runtime::accept_inputs(instance_, slots, status_))
-        runtime::Run host(instance_, slots, profiler, status_);
+        runtime::Run host(instance_, slots, settings, status_);
         Run run(session_, host, status_);
         INGOT_TRY(place_inputs(run) && follow_schedule(host) && session_.check_faults())
         INGOT_TRY(bring_down(run, host) && place_outputs(run))
@@ -147,13 +147,18 @@ private:
 
 }  // namespace
 
-bool execute(ingot_instance& instance, const ingot_value* inputs, ingot_value* outputs, const CallSettings& settings,
-             runtime::Status& status) {
+bool execute(ingot_instance& instance, const ingot_value* inputs, ingot_value* outputs,
+             const runtime::RunSettings& settings, runtime::Status& status) {
     Session& session = *instance.session;
     INGOT_TRY(session.begin(settings.stream, status))
-    const bool done = session.end(Call(instance, inputs, outputs, status).execute(settings.profiler));
-    instance.heap.release_unkept();
-    return done;
+    return session.end(Call(instance, inputs, outputs, status).execute(settings));
+}
+
+void trim(ingot_instance& instance, runtime::Status& status) {
+    Session& session = *instance.session;
+    if (session.begin(nullptr, status)) {
+        session.end(session.pool.trim());
+    }
 }
 
 void perform(ingot_instance& instance, runtime::Procedure procedure, const void* context, runtime::Status& status) {

@@ -17,14 +17,12 @@ void close_session(ingot_instance& instance);
 /// Null for a key that it has no answer to.
 const char* query_session(const ingot_instance& instance, const char* key);
 
-struct CallSettings {
-    ingot_profiler profiler;
-    const ingot_stream* stream;  // null for the instance's own
-};
+/// Frees the device's blocks that are idle.
+void trim(ingot_instance& instance, runtime::Status& status);
 
 /// These take the place of the CPU's code for a call of an instance that has a session.
-bool execute(ingot_instance& instance, const ingot_value* inputs, ingot_value* outputs, const CallSettings& settings,
-             runtime::Status& status);
+bool execute(ingot_instance& instance, const ingot_value* inputs, ingot_value* outputs,
+             const runtime::RunSettings& settings, runtime::Status& status);
 void perform(ingot_instance& instance, runtime::Procedure procedure, const void* context, runtime::Status& status);
 
 }  // namespace ingot::gpu

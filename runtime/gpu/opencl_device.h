@@ -84,6 +84,7 @@ public:
     }
 
     bool download(void* to, Buffer from, i64 bytes) override {
+        queued_ = 0;
         return check(
             api_.clEnqueueReadBuffer(queue_, memory_of(from), kBlocking, from.offset, bytes, to, 0, nullptr, nullptr),
             "at its work");
@@ -104,6 +105,8 @@ public:
     }
 
     bool launch(const Launch& launch) override {
+        // A queue may have no bound, and a cancelled run waits for all that is in it.
+        INGOT_TRY(++queued_ <= kLongestQueue || finish())
         auto* function = static_cast<Function>(launch.function);
         u32 index = 0;
         const auto pass = [&](const auto& value) {
@@ -122,7 +125,10 @@ public:
                      "to launch a kernel");
     }
 
-    bool finish() override { return check(api_.clFinish(queue_), "at its work"); }
+    bool finish() override {
+        queued_ = 0;
+        return check(api_.clFinish(queue_), "at its work");
+    }
 
     bool follow(const ingot_stream* stream) override {
         if (stream == nullptr) {
@@ -139,6 +145,8 @@ public:
     bool lead(const ingot_stream& stream) override { return order(queue_, static_cast<Queue>(stream.handle)); }
 
 private:
+    static constexpr i64 kLongestQueue = 4096;
+
     static Memory memory_of(Buffer buffer) { return __builtin_bit_cast(Memory, buffer.allocation); }
     static bool is_lack_of_memory(Result result) { return result == kAllocationFailure || result == kOutOfHostMemory; }
 
@@ -202,6 +210,7 @@ private:
     Context context_ = nullptr;
     Queue queue_ = nullptr;
     Module module_ = nullptr;
+    i64 queued_ = 0;  // launches since the last wait
 };
 
 }  // namespace ingot::gpu::opencl

@@ -58,7 +58,7 @@ bool Pool::add(i64 bytes, bool for_output, runtime::Status& status) {
         INGOT_TRY(status.code() == INGOT_OUT_OF_RESOURCES)
         status.fail(INGOT_OK);
         block.bytes = bytes;
-        INGOT_TRY(free_unused_since(call_ + 1) && device_.allocate(bytes + kBufferAlignment, block.allocation))
+        INGOT_TRY(trim() && device_.allocate(bytes + kBufferAlignment, block.allocation))
     }
     void* record = records_.acquire(sizeof(Block));
     if (record == nullptr) {

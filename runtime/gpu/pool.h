@@ -26,6 +26,8 @@ public:
     /// Exempts a block from `end_call`.
     void keep(Buffer buffer);
     void end_call();
+    /// Frees every block that may be freed.
+    bool trim() { return free_unused_since(call_ + 1); }
     void close();
 
 private:

@@ -76,6 +76,7 @@ bool Run::launch(i32 layer, i32 kernel, const Grid& grid, i64 operations, List<B
     if (grid.x <= 0 || grid.y <= 0 || grid.z <= 0) {
         return true;
     }
+    INGOT_TRY(host_.goes_on(operations))
     const Kernel& code = session_.program.kernels.items[kernel];
     const runtime::Layer& about = session_.program.host.layers[layer];
     if (grid.x > kLongestFirstAxis || grid.y > kLongestOtherAxis || grid.z > kLongestOtherAxis) {
@@ -100,7 +101,7 @@ bool Run::launch(i32 layer, i32 kernel, const Grid& grid, i64 operations, List<B
                         .buffers = {all, count},
                         .sizes = sizes};
     Device& device = session_.device;
-    const ingot_profiler& profiler = host_.profiler_;
+    const ingot_profiler& profiler = host_.settings_.profiler;
     if (profiler.record == nullptr) {
         return device.launch(launch);
     }
@@ -117,7 +118,9 @@ bool Run::launch(i32 layer, i32 kernel, const Grid& grid, i64 operations, List<B
 }
 
 bool Run::replay(i32 number, bool (*steps)(runtime::Run& run)) {
-    if (host_.profiler_.record != nullptr) {
+    constexpr i64 kOperationsPerReplay = i64{1} << 30;  // it may be a whole model
+    INGOT_TRY(host_.goes_on(kOperationsPerReplay))
+    if (host_.settings_.profiler.record != nullptr) {
         return steps(host_);
     }
     Replay& replay = session_.replays[number];

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "include/ingot/abi.h"
 #include "support/embedded.h"
 #include "support/version.h"
 
@@ -92,10 +93,12 @@ std::vector<ApiFunction> api_functions(const Model& model) {
          "ingot_instance* instance, const ingot_value* inputs, size_t input_count, ingot_value* outputs, size_t "
          "output_count, const ingot_setting* settings, size_t setting_count, ingot_error* error",
          "run_values(kProgram, instance, inputs, input_count, outputs, output_count, settings, setting_count, error)"},
+        {"Gives back the memory that is idle between runs. The last run's outputs stay. Returns 0 on success.",
+         "int32_t", "trim", "ingot_instance* instance", "trim(kProgram, instance)"},
         {"Stops the threads and frees the memory, outputs included. NULL is allowed.", "void", "destroy",
          "ingot_instance* instance", "INGOT_DESTROY(kProgram, instance)"},
-        {R"(The instance's "device", "instruction_set" or "threads", as text. NULL for any other key.)", "const char*",
-         "query", "const ingot_instance* instance, const char* key", "query(kProgram, instance, key)"},
+        {R"(The instance's "device", "instruction_set", "dot_product" or "threads", as text. NULL for any other key.)",
+         "const char*", "query", "const ingot_instance* instance, const char* key", "query(kProgram, instance, key)"},
     };
     if (has_fixed_sizes(model)) {
         functions.push_back(infer_function(model));
@@ -113,20 +116,63 @@ std::string shape_text(const Port& port) {
                        port.element_type, port.has_rank ? join(sizes) : "...");
 }
 
+std::vector<i64> fixed_sizes(const Port& port) {
+    std::vector<i64> sizes;
+    for (const Size& size : port.shape) {
+        sizes.push_back(size.constant().value_or(-1));
+    }
+    return sizes;
+}
+
+/// Without its arrays.
+ingot_port c_port(const Port& port) {
+    const ElementTraits& element = traits(port.element_type);
+    return {.name = port.name.c_str(),
+            .kind = port.is_sequence() ? INGOT_SEQUENCE : INGOT_TENSOR,
+            .optional = port.is_optional() ? 1 : 0,
+            .dtype = {.code = element.dlpack_code, .bits = static_cast<u8>(element.bits), .lanes = 1},
+            .ndim = port.has_rank ? static_cast<i32>(port.shape.size()) : -1};
+}
+
+u64 fingerprint(const Model& model) {
+    const std::vector<Port> ports = all_ports(model);
+    std::vector<std::vector<i64>> shapes;
+    std::vector<ingot_port> listed;
+    for (const Port& port : ports) {
+        listed.emplace_back(c_port(port)).shape = shapes.emplace_back(fixed_sizes(port)).data();
+    }
+    const ingot_model described{.inputs = listed.data(),
+                                .input_count = model.inputs.size(),
+                                .outputs = listed.data() + model.inputs.size(),
+                                .output_count = model.outputs.size()};
+    return ingot_hash_ports(&described);
+}
+
+// The check is the program's and not the library's, so it holds with a library of any release.
+std::string checked_create(const NamedModel& named) {
+    return fmt::format(R"(
+/* `{0}_create` refuses a library whose ports are not those above. One with only other weights is accepted. */
+static inline int32_t {0}_checked_create(const ingot_options* options, ingot_instance** instance, ingot_error* error) {{
+    return ingot_hash_ports({0}_model()) == {1:#018x}U ? {0}_create(options, instance, error)
+        : ingot_refuse_ports(instance, error);
+}}
+#define {0}_create {0}_checked_create
+)",
+                       named.name, fingerprint(named.model));
+}
+
 void write_ports(CodeWriter& out, const std::string& array, const std::vector<Port>& ports) {
     std::vector<std::string> rows;
     for (const Port& port : ports) {
         const std::string stem = fmt::format("{}{}", array, rows.size());
-        out.line("const int64_t {}Shape[] = {{{}0}};", stem, join(port.shape, "", [](const Size& size) {
-                     return fmt::format("{}, ", size.constant().value_or(-1));
-                 }));
+        out.line("const int64_t {}Shape[] = {{{}0}};", stem,
+                 join(fixed_sizes(port), "", [](i64 size) { return fmt::format("{}, ", size); }));
         out.line("const char* const {}Axes[] = {{{}nullptr}};", stem,
                  join(port.axis_names, "", [](const std::string& name) { return string_literal(name) + ", "; }));
-        const ElementTraits& element = traits(port.element_type);
-        rows.push_back(fmt::format("{{{0}, {1}, {2:d}, {{{3}, {4}, 1}}, {5}, {6}Shape, {6}Axes}},\n",
-                                   string_literal(port.name), port.is_sequence() ? "INGOT_SEQUENCE" : "INGOT_TENSOR",
-                                   port.is_optional(), element.dlpack_code, element.bits,
-                                   port.has_rank ? length(port.shape) : -1, stem));
+        const ingot_port row = c_port(port);
+        rows.push_back(fmt::format("{{{0}, {1}, {2}, {{{3}, {4}, 1}}, {5}, {6}Shape, {6}Axes}},\n",
+                                   string_literal(port.name), row.kind, row.optional, row.dtype.code, row.dtype.bits,
+                                   row.ndim, stem));
     }
     out.line("const ingot_port {}[] = {{\n{}{{}},\n}};", array, join(rows, ""));
 }
@@ -154,7 +200,7 @@ std::string declarations(const NamedModel& named) {
     for (const ApiFunction& function : api_functions(model)) {
         text += fmt::format("\n/* {} */\n{};\n", function.comment, signature(function, named.name));
     }
-    return text;
+    return text + checked_create(named);
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "ir/numeric_operations.h"
+#include "kernels/random.h"
 
 namespace ingot {
 
@@ -53,9 +54,14 @@ Launches emit_uniform(const Node& node, Tuning /*tuning*/) {
     const Size count = node.result()->count();
     KernelWriter out("uniform.general", Tuning::kGeneral, "random.h");
     const std::string to = out.output(node.result());
-    out.line("fill_uniform({}, {}, {}({}U));", to, out.size(count), uniform.repeatable ? "" : "fresh_seed",
-             uniform.seed);
-    return {out.finish({.units = 1, .operations = count})};
+    out.line("auto& stream = *static_cast<RandomStream*>(task.buffers[1]);");
+    out.lines(uniform.seed ? fmt::format("stream.start_once({}U);", *uniform.seed) : "stream.stir();");
+    out.line("stream.fill_uniform({}, {});", to, out.size(count));
+    Launch launch = out.finish({.units = 1, .operations = count});
+    // By name, because the importer may make several nodes of one in the file.
+    launch.state = {.name = uniform.seed ? fmt::format("random {} {}", *uniform.seed, node.name) : "random",
+                    .bytes = sizeof(INGOT_ISA::RandomStream)};
+    return {launch};
 }
 
 }  // namespace ingot

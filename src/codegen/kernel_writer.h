@@ -18,6 +18,12 @@ struct Work {
     Size scratch_bytes;  // for each thread
 };
 
+/// Memory of the instance that starts as zeros and lasts from run to run. Launches that give one name share it.
+struct State {
+    std::string name;
+    i64 bytes = 0;
+};
+
 /// One call of a kernel.
 struct Launch {
     std::string kernel_name;  // what `inspect` shows
@@ -27,6 +33,7 @@ struct Launch {
     std::string definitions;        // whatever else the body needs, outside any namespace; a unit has equal ones once
     std::string body;  // of `void kernel(const Task& task, i64 begin, i64 end)`; equal bodies are compiled once
     Values buffers;
+    State state;  // if it has any bytes, its address follows those of `buffers`
     Shape sizes;
     Work work;
 };

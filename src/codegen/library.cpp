@@ -136,8 +136,8 @@ private:
         for (const InstructionSet& set : options_.instruction_sets) {
             sets |= 1U << static_cast<u32>(set.slot);
         }
-        return fmt::format("&kModel, schedule, kLayers, {}, {}, {}, {:#x}, {}", schedule.size_count,
-                           schedule.value_count, schedule.arena_bytes, sets, weights);
+        return fmt::format("&kModel, schedule, kLayers, {}, {}, {}, {}, {:#x}, {}", schedule.size_count,
+                           schedule.value_count, schedule.arena_bytes, schedule.state_bytes, sets, weights);
     }
 
     void write_gpu_program(const std::string& weights) {

@@ -427,7 +427,12 @@ private:
         const i64 layer = add_layer(node, {.kernel = add_kernel(launch), .operations = launch.work.operations});
         const std::string work = braced({launch.work.units, launch.work.operations, launch.work.scratch_bytes});
         const std::string sizes = list(launch.sizes);
-        const std::string buffers = join(launch.buffers, ", ", [&](Value* value) { return address(value); });
+        std::string buffers = join(launch.buffers, ", ", [&](Value* value) { return address(value); });
+        if (launch.state.bytes != 0) {
+            const auto [entry, added] = state_offsets_.try_emplace(launch.state.name, schedule_.state_bytes);
+            schedule_.state_bytes += added ? launch.state.bytes : 0;
+            buffers += fmt::format(", run.state + {}", entry->second);
+        }
         out_.line("INGOT_TRY(run.launch({}, {}, Buffers({{{}}}), {}))", layer, work, buffers, sizes);
     }
 
@@ -497,6 +502,7 @@ private:
         bind_sizes(node, node.results(), loop.initial);
         const std::string proceed = new_size_slot();
         const std::string step = write_apart([&] {
+            out_.line("INGOT_TRY(run.goes_on(0))");  // an iteration may launch nothing
             move_values(body.parameters(), node.results());
             pass_arguments(loop.arguments, body);
             write_graph(body);
@@ -525,6 +531,7 @@ private:
     std::unordered_map<const Value*, std::string> addresses_;
     std::unordered_map<const Value*, i64> output_numbers_;
     std::unordered_map<std::string, i64> kernel_numbers_;
+    std::unordered_map<std::string, i64> state_offsets_;
     std::unordered_set<const Node*> checked_;
     std::unordered_map<const Value*, i64> input_slots_;
 };

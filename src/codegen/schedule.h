@@ -25,6 +25,7 @@ struct Schedule {
     i64 size_count = 0;
     i64 value_count = 0;
     i64 arena_bytes = 0;
+    i64 state_bytes = 0;
 };
 
 /// `fenced` leaves margins around the values in the arena, and shows them to AddressSanitizer.

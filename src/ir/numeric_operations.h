@@ -46,15 +46,15 @@ struct Fourier final : Operation {
     }
 };
 
-/// Random f64 numbers from 0 up to 1.
+/// Random f64 numbers from 0 up to 1. Each execution draws new ones, so no pass may merge, repeat or hoist it.
 struct Uniform final : Operation {
-    u32 seed = 0;
-    bool repeatable = false;  // otherwise the seed only tells the nodes apart, and each run draws new numbers
+    i64 id = 0;               // tells it from every other
+    std::optional<u32> seed;  // of the instance's stream for this node
 
     const char* name() const override { return "uniform"; }
     void visit(FieldVisitor& visit) override {
-        visit("seed", seed);
-        visit("repeatable", repeatable);
+        visit("id", id);
+        visit.attribute("seed", seed ? std::to_string(*seed) : "none");
     }
 };
 

@@ -54,7 +54,8 @@ public:
         force_include(jobs_.front(), kDataHeader, data_);
         add_runtime(source.gpu.options.any() ? "runtime/gpu/runtime.cpp" : "runtime/runtime.cpp", baseline_of(target_));
         if (target_.architecture == Architecture::kX64) {
-            add_runtime("runtime/known_answers.cpp", choose_instruction_sets(target_, "avx512").front());
+            add_runtime("runtime/known_answers_avx2.cpp", choose_instruction_sets(target_, "avx2").front());
+            add_runtime("runtime/known_answers_avx512.cpp", choose_instruction_sets(target_, "avx512").front());
         }
         if (target_ == Target{.system = System::kWindows, .architecture = Architecture::kX64}) {
             add_runtime("runtime/float_marker.cpp", baseline_of(target_));

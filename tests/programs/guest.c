@@ -156,6 +156,36 @@ static void float_state_is_kept_apart(void) {
     _Exit(0);
 }
 
+static void denormals_may_be_zero(void) {
+    static const float kZeros[kRows][kWidth];
+    for (int position = 0; position < kRows * kWidth; ++position) {
+        x[position / kWidth][position % kWidth] = position % 2 ? 1e-40F : 2e-38F; /* whose third is denormal */
+    }
+    const ingot_model_api* api = api_of(load(path));
+    const ingot_parallel_for host = {backwards, &tasks_run};
+    const ingot_setting settings[] = {{"denormals", "zero"}, {"parallel_for", &host}};
+    ingot_instance* instance;
+    const unsigned long long state = float_state();
+    for (size_t count = 1; count <= 2; ++count) {
+        const ingot_options options = {.threads = 3, .settings = settings, .setting_count = count};
+        CHECK(api->create(&options, &instance, &error) == INGOT_OK);
+        for (int round = 0; round < 300; ++round) { /* until the workers have had a share */
+            CHECK(run(api, instance) == INGOT_OK && memcmp(outputs[1].data, (const char*)kZeros, sizeof(kZeros)) == 0);
+        }
+        CHECK(float_state() == state);
+    }
+    CHECK(create_with(api, 1, "denormals", "keep", &instance) == INGOT_OK && run(api, instance) == INGOT_OK);
+    CHECK(*(const float*)outputs[1].data > 0);
+    CHECK(create_with(api, 1, "denormals", "flush", &instance) == INGOT_INVALID_ARGUMENT);
+    CHECK(strstr(error.message, "give keep or zero"));
+}
+
+static void outputs_have_strides(void) {
+    const ingot_model_api* api = api_of(load(path));
+    CHECK(run(api, create(api, 1)) == INGOT_OK);
+    CHECK(outputs[0].strides != NULL && outputs[0].strides[0] == kWidth && outputs[0].strides[1] == 1);
+}
+
 /* System V for x86-64 has no callee-saved vector register. */
 #if defined(_WIN32)
 typedef double Saved __attribute__((vector_size(16)));
@@ -354,12 +384,6 @@ static void weights_may_be_elsewhere(void) {
     check_answer(api, instance, 1);
 }
 
-#define SCENARIO(name)                      \
-    if (strcmp(arguments[1], #name) == 0) { \
-        name();                             \
-        return 0;                           \
-    }
-
 int main(int count, char** arguments) {
     CHECK(count >= 3);
     path = arguments[2];
@@ -373,6 +397,8 @@ int main(int count, char** arguments) {
     SCENARIO(affinity_sets_the_default)
     SCENARIO(idle_costs_nothing)
     SCENARIO(float_state_is_kept_apart)
+    SCENARIO(denormals_may_be_zero)
+    SCENARIO(outputs_have_strides)
     SCENARIO(two_libraries_coexist)
     SCENARIO(host_parallel_for_is_used)
     SCENARIO(host_allocator_is_used_and_may_fail)

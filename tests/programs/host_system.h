@@ -14,6 +14,13 @@
 #define CHECK(condition) \
     ((condition) ? (void)0 : (fprintf(stderr, "%s:%d: failed: %s\n", __FILE__, __LINE__, #condition), _Exit(1)))
 
+/* In `main`: runs the function if the first argument names it. */
+#define SCENARIO(name)                      \
+    if (strcmp(arguments[1], #name) == 0) { \
+        name();                             \
+        return 0;                           \
+    }
+
 #ifdef _WIN32
 #include <windows.h>
 /* after windows.h */
@@ -54,6 +61,12 @@ static inline long long mapped_kib(void) {
         bytes += region.State == MEM_COMMIT ? region.RegionSize : 0;
     }
     return bytes / 1024;
+}
+
+static inline long long resident_kib(void) { return mapped_kib(); } /* what Windows charges for */
+
+static inline void start_thread(void* (*function)(void*), void* argument) {
+    CHECK(CloseHandle(CreateThread(NULL, 0, (LPTHREAD_START_ROUTINE)(void*)function, argument, 0, NULL)));
 }
 
 static inline void call_on_stack(size_t bytes, void* (*function)(void*), void* argument) {
@@ -97,6 +110,12 @@ static inline long long status_field(const char* format) {
 }
 static inline int thread_count(void) { return (int)status_field("Threads: %lld"); }
 static inline long long mapped_kib(void) { return status_field("VmSize: %lld"); }
+static inline long long resident_kib(void) { return status_field("VmRSS: %lld"); }
+
+static inline void start_thread(void* (*function)(void*), void* argument) {
+    pthread_t thread;
+    CHECK(pthread_create(&thread, NULL, function, argument) == 0 && pthread_detach(thread) == 0);
+}
 
 static inline void call_on_stack(size_t bytes, void* (*function)(void*), void* argument) {
     pthread_attr_t attributes;

@@ -1,4 +1,5 @@
-// Uses ingot.hpp on two copies of the digits library: wrapper FIRST SECOND
+// Uses ingot.hpp on two copies of the digits library, and on a model that subtracts: wrapper FIRST SECOND THIRD
+#include <array>
 #include <cstdio>
 #include <ingot/ingot.hpp>
 
@@ -27,6 +28,49 @@ void expect_refusal(std::int32_t code, const char* words, Action action) {
     }
 }
 
+void check_loading() {
+    const auto refused = [](const char* path, const char* words) {
+        expect_refusal(INGOT_INVALID_ARGUMENT, words, [&] { const ingot::Library library(path); });
+    };
+    refused("missing", "'missing': there is no such file");
+    refused(".", "it is a folder");
+    refused("image.bin", "not a shared library; make one from a model with `ingot compile`");
+#ifdef _WIN32
+    refused("digits.so", "for another system");
+    refused("cut.dll", "damaged, or is for another processor");
+#else
+    refused("digits.dll", "for another system");
+    refused("cut.so", "truncated");
+#endif
+}
+
+// The model has the inputs `b`, [1], and `a`, [rows, 2], and the outputs `difference` and `twice`.
+void check_names(ingot::Instance model) {
+    const std::vector<std::int64_t> a = {5, 6, 7, 8};
+    const std::int64_t b[] = {1};
+    const auto outputs = model.run({{"a", a}, {"b", b}});
+    const ingot::TensorView& difference = outputs[model.output_index("difference")];
+    model.trim();
+    expect(difference.shape() == std::vector<std::int64_t>{2, 2} && difference.data<std::int64_t>()[3] == 7, "by name");
+    expect(difference.c_tensor().strides[0] == 2, "a view's strides");
+
+    std::vector<std::int64_t> mine(4);
+    std::array<std::int64_t, 1> twice{};
+    model.run_into({{"b", b}, {"a", {a, {2, 2}}}}, {{"twice", twice}, {"difference", {mine, {2, 2}}}});
+    expect(mine[0] == 4 && twice[0] == 2, "outputs by name");
+
+    const auto refused = [&](const char* words, const std::vector<ingot::NamedTensor>& inputs) {
+        expect_refusal(INGOT_INVALID_INPUT, words, [&] { model.run(inputs); });
+    };
+    refused("'b' has the shape [1], which 4 elements do not fit", {{"a", a}, {"b", a}});
+    refused("it takes a multiple of 2", {{"a", b}, {"b", b}});
+    refused("no input 'c', but 'b', 'a'", {{"c", a}, {"b", b}});
+    refused("input 'a' is missing", {{"b", b}});
+    refused("input 'b' is given twice", {{"b", b}, {"b", b}});
+    refused("must be int64, not float32", {{"a", std::vector<float>(2)}, {"b", b}});
+    expect_refusal(INGOT_INVALID_INPUT, "[3, 2] cannot be made of 4", [&] { ingot::TensorView(a, {3, 2}); });
+}
+
 }  // namespace
 
 int main(int /*argc*/, char** argv) {
@@ -40,7 +84,8 @@ int main(int /*argc*/, char** argv) {
     expect(lent.shape() == std::vector<std::int64_t>{1, 10}, "the output's shape");
     expect_refusal(INGOT_INVALID_ARGUMENT, "another type", [&] { lent.data<std::int32_t>(); });
     expect_refusal(INGOT_INVALID_INPUT, "image", [&] { model.run({{pixels.data(), {1, 1, 4, 16}}}); });
-    expect_refusal(INGOT_INVALID_ARGUMENT, "missing", [&] { const ingot::Library library("missing"); });
+    check_loading();
+    check_names(ingot::Library(argv[3]).create());
 
     const ingot::Library second(argv[2]);
     expect_refusal(INGOT_INVALID_ARGUMENT, "digits", [&] { second.create({}, "letters"); });

@@ -14,6 +14,8 @@ SCENARIOS = {
     "affinity_sets_the_default": (LINUX, WINDOWS, ARM64, MUSL),
     "idle_costs_nothing": (LINUX, WINDOWS, MUSL),
     "float_state_is_kept_apart": (LINUX, WINDOWS, ARM64),
+    "denormals_may_be_zero": (LINUX, WINDOWS, ARM64),
+    "outputs_have_strides": (LINUX,),
     "vector_registers_are_saved": (WINDOWS, ARM64),
     "host_parallel_for_is_used": (LINUX, WINDOWS),
     "host_allocator_is_used_and_may_fail": (LINUX, WINDOWS, ARM64),

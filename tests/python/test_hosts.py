@@ -8,13 +8,13 @@ import numpy as np
 import onnx
 import pytest
 from commands import DIGITS, ROOT, digits_library, seven
-from graphs import assert_same, new_folder, reference
+from graphs import assert_same, model, new_folder, node, reference, value
 from windows import MINGW, mingw, msvc_link, msvc_object, run, system_library, wine
 
 PROGRAMS = ROOT / "tests" / "programs"
 API = {
     "ingot_library",
-    *(f"digits_{name}" for name in ["create", "destroy", "infer", "model", "query", "run", "run_values"]),
+    *(f"digits_{name}" for name in ["create", "destroy", "infer", "model", "query", "run", "run_values", "trim"]),
 }
 STRICT = ("-Wall", "-Wextra", "-pedantic", "-Werror")
 
@@ -85,11 +85,16 @@ def test_every_mistake_of_a_caller_is_an_error_code(folder):
 
 def test_cpp_wrapper(folder):
     flags = ("-std=c++17", *STRICT, PROGRAMS / "wrapper.cpp", f"-I{ROOT / 'include'}")
+    inputs = [value("b", [1], np.int64), value("a", ["rows", 2], np.int64)]
+    source = model([node("Sub", "a b", "difference"), node("Add", "b b", "twice")], inputs, "difference twice")
     for extension in "so", "dll":
         shutil.copy(folder / f"digits.{extension}", folder / f"copy.{extension}")
+        (folder / f"cut.{extension}").write_bytes((folder / f"digits.{extension}").read_bytes()[:200])
+        ingot.compile(source, folder / f"subtract.{extension}", cpu="baseline")
     run("g++", *flags, "-ldl", "-o", folder / "wrapper")
-    assert run("./wrapper", "digits.so", "copy.so", cwd=folder).stdout == "0 failures\n"
-    assert wine(mingw(folder / "wrapper.exe", *flags), "digits.dll", "copy.dll", cwd=folder).stdout == "0 failures\n"
+    assert run("./wrapper", "digits.so", "copy.so", "subtract.so", cwd=folder).stdout == "0 failures\n"
+    libraries = ("digits.dll", "copy.dll", "subtract.dll")
+    assert wine(mingw(folder / "wrapper.exe", *flags), *libraries, cwd=folder).stdout == "0 failures\n"
 
 
 def test_dll_imports_only_kernel32_and_exports_only_the_api():

@@ -1,5 +1,7 @@
 """The tuned int8 kernels against the general ones, on every instruction set and at the edges of their tiles."""
 
+from pathlib import Path
+
 import ingot
 import numpy as np
 import pytest
@@ -93,6 +95,14 @@ def test_sums_are_exact(layers, instruction_set):
     loaded = load_or_skip(library, instruction_set)
     for feed, wanted in cases:
         assert_same(loaded.run(feed), wanted)
+
+
+@pytest.mark.parametrize(("instruction_set", "flag"), [("avx2", "avx_vnni"), ("avx512", "avx512_vnni")])
+def test_the_dot_product_is_used_exactly_where_the_processor_has_it(layers, instruction_set, flag):
+    """A wrong known answer turns it off, and the test above would pass without it."""
+    has_it = flag in Path("/proc/cpuinfo").read_text().split()
+    assert load_or_skip(layers[1], instruction_set).dot_product == has_it
+    assert not load_or_skip(layers[1], f"{instruction_set}-nodot").dot_product
 
 
 def test_the_portable_twins_are_exact(layers):

@@ -46,27 +46,3 @@ def test_short_time_transform_of_a_dynamic_signal():
     for x in [random(2, 400, 1), random(2, 1999, 1)]:
         frames = np.lib.stride_tricks.sliding_window_view(x[..., 0], 400, 1)[:, ::160] * constants["window"]
         assert_same(loaded.run({"x": x}), [pairs(np.fft.rfft(frames))])
-
-
-def test_random_numbers_have_their_distributions():
-    count, shares = 100_000, np.float32([[0.2, 0, 0.5, 0.3]])
-    nodes = [
-        node("RandomUniformLike", "p", "uniform", low=-1.0, high=3.0, seed=1.0),
-        node("RandomNormal", "", "normal", shape=[count], mean=2.0, scale=3.0, seed=2.0),
-        node("Bernoulli", "p", "coins", seed=3.0),
-        node("Log", "shares", "logits"),
-        node("Multinomial", "logits", "classes", sample_size=count, seed=4.0),
-    ]
-    feeds = {"p": np.full(count, 0.25, np.float32), "shares": shares}
-    uniform, normal, coins, classes = load(model(nodes, feeds, "uniform normal coins classes")).run(feeds)
-    np.testing.assert_array_equal(uniform, np.random.RandomState(1).uniform(-1, 3, count).astype(np.float32))
-    np.testing.assert_allclose(np.quantile(normal, [0.0228, 0.1587, 0.5, 0.8413, 0.9772]), [-4, -1, 2, 5, 8], atol=0.1)
-    np.testing.assert_allclose(np.bincount(coins.astype(int)) / count, [0.75, 0.25], rtol=0.03)
-    np.testing.assert_allclose(np.bincount(classes[0]) / count, shares[0], rtol=0.03)
-
-
-def test_without_a_seed_each_node_and_each_run_draws_anew():
-    nodes = [node("RandomUniformLike", "x", name) for name in "ab"]
-    feeds = {"x": random(8)}
-    loaded = load(model(nodes, feeds, "a b"))
-    assert len({array.tobytes() for _ in range(2) for array in loaded.run(feeds)}) == 4

@@ -219,3 +219,29 @@ def test_processes_share_one_copy_of_the_weights():
     loaded = ingot.load(build(model([node("MatMul", "x w", "y")], [value("x", [1, 1024])], "y", {"w": weights})))
     loaded.run({"x": random(1, 1024)})
     assert 1024 * int(run(sys.executable, "-c", SHARED_KILOBYTES, loaded.path).stdout) >= weights.nbytes
+
+
+def test_denormals_may_be_zero():
+    library, x = build(adding(0)), np.full((1, 1), 1e-40, np.float32)
+    results = [ingot.load(library, denormals=mode).run({"x": x, "y": Y * 1e-20})[1] for mode in ("keep", "zero")]
+    assert [result.any() for result in results] == [True, False]
+
+
+LIKE_WINDOWS = """
+import os, shutil, sys, onnx, ingot.backend
+
+def remove_unless_loaded(folder, remove=shutil.rmtree, **options):
+    if os.fspath(folder) not in open("/proc/self/maps").read():
+        remove(folder, **options)
+
+shutil.rmtree = remove_unless_loaded
+kept, dropped = (ingot.backend.prepare(onnx.load(sys.argv[1])) for _ in range(2))
+folder = dropped.model.path.parent
+del dropped
+print(folder.exists(), kept.model.path.parent)
+"""
+
+
+def test_a_temporary_library_is_unloaded_before_its_folder_goes_even_at_exit():
+    remains, at_exit = run(sys.executable, "-c", LIKE_WINDOWS, DIGITS).stdout.split()
+    assert (remains, Path(at_exit).exists()) == ("False", False)

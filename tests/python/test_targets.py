@@ -15,7 +15,10 @@ from graphs import node, random
 from hosts import ARM64, LINUX, MUSL, NEHALEM, WINDOWS, ingot_compile, new_folder, product_library, save_product
 from windows import run
 
-API = {"ingot_library", *(f"product_{name}" for name in ("model", "create", "run", "run_values", "destroy", "query"))}
+API = {
+    "ingot_library",
+    *(f"product_{name}" for name in ("model", "create", "run", "run_values", "trim", "destroy", "query")),
+}
 # All of these have been in glibc since 2.17 at the latest, and are in musl.
 OLD_LIBC = {
     *("mmap", "munmap", "open", "read", "lseek", "close", "syscall", "getpid", "clock_gettime"),

@@ -42,3 +42,13 @@ def test_a_missing_short_or_foreign_file_is_refused(tmp_path):
     weights.unlink()
     with pytest.raises(ingot.Error, match=r"keep 'product\.so\.weights' in the library's folder"):
         ingot.load(library)
+
+
+def test_the_file_is_found_beside_a_link_to_the_library_or_beside_its_target(tmp_path):
+    """As in a store that names each file by its content."""
+    library, weights = copy(LINUX, tmp_path / "store")
+    (tmp_path / library.name).symlink_to(library.rename(library.with_name("4f2a")))
+    LINUX.run(LINUX.program("guest"), "exit_with_live_instance", tmp_path / library.name)
+    (tmp_path / weights.name).symlink_to(weights.rename(weights.with_name("9c01")))
+    LINUX.run(LINUX.program("guest"), "exit_with_live_instance", tmp_path / library.name)
+    assert ingot.load(tmp_path / library.name).name == "product"

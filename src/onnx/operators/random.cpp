@@ -1,5 +1,8 @@
 // Every distribution is a formula over uniform numbers.
+#include <bit>
+#include <cmath>
 #include <numbers>
+#include <numeric>
 
 #include "ir/numeric_operations.h"
 #include "onnx/axes.h"
@@ -17,29 +20,49 @@ enum class SeedKind : u8 { kReal, kInteger };
 
 Value* draw_uniform(NodeImport& node, const Shape& shape, SeedKind kind = SeedKind::kReal) {
     Uniform uniform;
-    uniform.repeatable = node.has_attribute("seed");
-    if (!uniform.repeatable) {
-        uniform.seed = node.builder().graph().new_id();
-    } else if (kind == SeedKind::kInteger) {
-        uniform.seed = node.integer("seed");
-    } else {
-        uniform.seed = literal(DType::kI64, node.real("seed"))->constant.as<u32>();
+    uniform.id = node.builder().graph().new_id();
+    if (node.has_attribute("seed")) {
+        uniform.seed = kind == SeedKind::kInteger ? static_cast<u32>(node.integer("seed"))
+                                                  : literal(DType::kI64, node.real("seed"))->constant.as<u32>();
     }
     return node.builder().add(uniform, {.dtype = kF64, .shape = shape});
 }
 
-void set_converted_output(NodeImport& node, Value* value, ElementType usual) {
-    node.set_output(0, convert_to(node.builder(), element_type(node.integer("dtype", static_cast<i64>(usual))), value));
+ElementType result_type(NodeImport& node, ElementType usual) {
+    return element_type(node.integer("dtype", static_cast<i64>(usual)));
 }
 
-Value* draw_between(NodeImport& node, const Shape& shape) {
+/// The largest value of a real type below `end`, or at it if that `is_included`.
+double last_value(ElementType type, double end, bool is_included) {
+    // The doubles are numbered in their order, which rounding keeps.
+    const auto rounded = [&](i64 place) {
+        const double number = std::copysign(std::bit_cast<double>(std::abs(place)), static_cast<double>(place));
+        return cast(kF64, convert_to(type, literal(kF64, number))).as_number().value();
+    };
+    i64 outside = std::bit_cast<i64>(std::numeric_limits<double>::infinity());
+    i64 inside = -outside;
+    while (inside + 1 != outside) {
+        const i64 middle = std::midpoint(inside, outside);
+        const double value = rounded(middle);
+        (value < end || (is_included && value == end) ? inside : outside) = middle;
+    }
+    return rounded(inside);
+}
+
+/// Rounding to `type` would take the numbers that are nearest to an end out of the range.
+Value* draw_between(NodeImport& node, const Shape& shape, ElementType type) {
     const double low = node.real("low", 0);
-    const double width = node.real("high", 1) - low;
-    return node.builder().elementwise({draw_uniform(node, shape)}, [&](const Exprs& x) { return x[0] * width + low; });
+    const double high = node.real("high", 1);
+    const ElementType real = is_float(traits(type).carrier) ? type : ElementType::kFloat64;
+    const double first = -last_value(real, -std::min(low, high), true);
+    const double last = last_value(real, std::max(low, high), low == high);
+    return node.builder().elementwise({draw_uniform(node, shape)}, [&](const Exprs& x) {
+        return minimum(maximum(x[0] * (high - low) + low, like(x[0], first)), like(x[0], last));
+    });
 }
 
 /// The Box-Muller transform.
-Value* draw_normal(NodeImport& node, const Shape& shape) {
+Value* draw_normal(NodeImport& node, const Shape& shape, ElementType /*type*/) {
     Value* pairs = draw_uniform(node, joined({shape, {2}}));
     return node.builder().map(shape, [&](const Shape& at) {
         const Expr radius = sqrt(log(1 - load(pairs, joined({at, {0}}))) * -2);
@@ -48,7 +71,7 @@ Value* draw_normal(NodeImport& node, const Shape& shape) {
     });
 }
 
-using Draw = Value* (*)(NodeImport&, const Shape&);
+using Draw = Value* (*)(NodeImport&, const Shape&, ElementType);
 
 template <Draw Distribution>
 void import_random(NodeImport& node) {
@@ -56,15 +79,17 @@ void import_random(NodeImport& node) {
     for (const i64 size : node.integers("shape")) {
         shape.push_back(node.builder().require_extent(size, "a size of the new tensor"));
     }
-    set_converted_output(node, Distribution(node, shape), ElementType::kFloat32);
+    const ElementType type = result_type(node, ElementType::kFloat32);
+    node.set_output(0, convert_to(node.builder(), type, Distribution(node, shape, type)));
 }
 
 template <Draw Distribution>
 void import_random_like(NodeImport& node) {
-    set_converted_output(node, Distribution(node, node.input(0)->shape()), node.input_type(0));
+    const ElementType type = result_type(node, node.input_type(0));
+    node.set_output(0, convert_to(node.builder(), type, Distribution(node, node.input(0)->shape(), type)));
 }
 
-Value* draw_bernoulli(NodeImport& node, const Shape& shape) {
+Value* draw_bernoulli(NodeImport& node, const Shape& shape, ElementType /*type*/) {
     return node.builder().elementwise({draw_uniform(node, shape), node.input(0)},
                                       [](const Exprs& x) { return less(x[0], cast(kF64, x[1])); });
 }
@@ -88,7 +113,7 @@ void import_multinomial(NodeImport& node) {
         builder.reduce(Reduction::kSum, shape, {max(classes - 1, 0)}, [&](const Shape& at, const Shape& reduced) {
             return cast(DType::kI64, at_most(load(weights, Shape{at[0], reduced[0], 0}), load(thresholds, at)));
         });
-    set_converted_output(node, samples, ElementType::kInt32);
+    node.set_output(0, convert_to(builder, result_type(node, ElementType::kInt32), samples));
 }
 
 void import_dropout(NodeImport& node) {
@@ -115,15 +140,14 @@ void import_dropout(NodeImport& node) {
 }  // namespace
 
 Operators random_operators() {
-    constexpr const char* kSeeded = "with a seed, every run draws the same numbers";
     return {
-        {"Bernoulli", 15, import_random_like<draw_bernoulli>, kSeeded},
-        {"Dropout", 7, import_dropout, kSeeded},
-        {"Multinomial", 7, import_multinomial, kSeeded},
-        {"RandomNormal", 1, import_random<draw_normal>, kSeeded},
-        {"RandomNormalLike", 1, import_random_like<draw_normal>, kSeeded},
-        {"RandomUniform", 1, import_random<draw_between>, kSeeded},
-        {"RandomUniformLike", 1, import_random_like<draw_between>, kSeeded},
+        {"Bernoulli", 15, import_random_like<draw_bernoulli>},
+        {"Dropout", 7, import_dropout},
+        {"Multinomial", 7, import_multinomial},
+        {"RandomNormal", 1, import_random<draw_normal>},
+        {"RandomNormalLike", 1, import_random_like<draw_normal>},
+        {"RandomUniform", 1, import_random<draw_between>},
+        {"RandomUniformLike", 1, import_random_like<draw_between>},
     };
 }
 
