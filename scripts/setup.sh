@@ -56,21 +56,24 @@ set_up_build() {
     unless_done "$venv/dependencies.done" "${packages[*]}" pip_install "${packages[@]}"
 }
 
-install_conda() {
-    local folder=$1
-    shift
-    command -v micromamba >/dev/null || fail "the tests need $* from conda-forge; install micromamba"
+# The Java example needs release 22, and Debian 12 has 17. Debian 13's runs here on that release's own C library. It
+# finds its home by the running program, so the loader goes beside it.
+unpack_java() {
+    local folder=$1 home=$1/usr/lib/jvm/java-25-openjdk-amd64 libraries=$1/usr/lib/x86_64-linux-gnu
     rm -rf "$folder"
-    micromamba create --quiet --yes --prefix "$folder" --channel conda-forge "$@"
+    scripts/debian-unpack.sh "$folder" trixie libc6 openjdk-25-jre-headless
+    cp "$libraries/ld-linux-x86-64.so.2" "$home/bin/loader"
+    printf '#!/usr/bin/env bash\nexec %q --library-path %q %q "$@"\n' "$home/bin/loader" "$libraries" "$home/bin/java" \
+        >"$folder/java"
+    chmod +x "$folder/java"
 }
 
 set_up_test_tools() {
     command -v apt-get >/dev/null || fail "the tests need the Debian packages in scripts/debian-packages.txt"
     mapfile -t packages < <(without_comments scripts/debian-packages.txt)
     install_debian "${packages[@]}"
-    local folder=${XDG_CACHE_HOME:-$HOME/.cache}/ingot-dev/conda
-    mapfile -t packages < <(without_comments scripts/conda-packages.txt)
-    unless_done "$folder/packages.done" "${packages[*]}" install_conda "$folder" "${packages[@]}"
+    local folder=${XDG_CACHE_HOME:-$HOME/.cache}/ingot-dev/java
+    unless_done "$folder/unpacked.done" "$(declare -f unpack_java)" unpack_java "$folder"
 }
 
 case $stage in

@@ -17,9 +17,8 @@ jobs:
     runs-on: ubuntu-24.04
     container: debian:12
     steps:
-      - run: apt-get update && apt-get install -y bzip2 ca-certificates curl git make python3 python3-venv
+      - run: apt-get update && apt-get install -y ca-certificates git make
       - uses: actions/checkout@v4
-      - uses: mamba-org/setup-micromamba@v2
       - run: make test test-windows
 
   wheels:

@@ -20,7 +20,10 @@ OrtStatus* connect_to_host(const OrtApiBase& base);
 const OrtApi& api();
 /// The host's release, such as 24 for 1.24.2. It may be later than the API that was agreed on.
 u32 host_release();
-inline u32 api_version() { return host_release() < ORT_API_VERSION ? host_release() : ORT_API_VERSION; }
+/// Fixed here, so that headers of later releases give the same plugin.
+constexpr u32 kNewestApi = 24;
+static_assert(kNewestApi <= ORT_API_VERSION);
+inline u32 api_version() { return host_release() < kNewestApi ? host_release() : kNewestApi; }
 
 /// Releases a status, and throws it as an `Error` unless it is success.
 void check(OrtStatus* status);

@@ -13,7 +13,7 @@ from commands import DIGITS, EXAMPLES, SEVEN, command, digits_library, seven
 from graphs import reference
 from windows import PREFIX, mingw, run, wine
 
-JAVA = PREFIX.parent / "conda" / "bin" / "java"
+JAVA = PREFIX.parent / "java" / "java"
 
 
 def assert_finds_the_seven(done):
