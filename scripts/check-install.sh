@@ -15,6 +15,13 @@ CXX=${CXX:-c++} "$folder/venv/bin/pip" install --quiet --disable-pip-version-che
     "$source/packages/onnxruntime-ep-ingot" "$(grep '^onnxruntime==' "$source/requirements-dev.txt")" \
     --config-settings cmake.build-type=Dev --config-settings build-dir=../../build-wheel/provider
 
+for package in ingot_compiler onnxruntime_ep_ingot; do
+    for library in $(sed -n 's|^ingot_require(.*/\(.*\) .*)$|\1|p' "$source/cmake/Dependencies.cmake") Apache; do
+        grep -q -r -w "$library" "$folder"/venv/lib/*/site-packages/"$package"-*.dist-info/licenses ||
+            { echo "$package has no licence notice for $library" && exit 1; }
+    done
+done
+
 cd "$folder"
 (
     PATH=$folder/venv/bin

@@ -49,6 +49,9 @@ target_link_options(onnxruntime_ep_ingot PRIVATE LINKER:--gc-sections)
 
 set(package onnxruntime_ep_ingot)
 install(TARGETS onnxruntime_ep_ingot DESTINATION ${package})
+if(SKBUILD)  # pyproject.toml cannot name files outside its own folder
+    install(FILES ${root}/LICENSE ${root}/THIRD-PARTY-NOTICES.txt DESTINATION ${SKBUILD_METADATA_DIR}/licenses)
+endif()
 
 set(INGOT_SITE "" CACHE PATH "A folder for PYTHONPATH, in which to lay out the package as it would be installed")
 if(INGOT_SITE)
