@@ -1,4 +1,4 @@
-# Makes a source file that holds kernels/, runtime/ and include/ as text. See src/support/embedded.h.
+# Makes a source file that holds what goes into libraries and their packages, as text. See src/support/embedded.h.
 if(CMAKE_SCRIPT_MODE_FILE)
     set(rows "")
     foreach(file ${FILES})
@@ -16,7 +16,7 @@ endif()
 
 function(ingot_embed result)
     file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
-        kernels/*.h kernels/*.cpp runtime/*.h runtime/*.cpp include/*.h)
+        kernels/*.h kernels/*.cpp runtime/*.h runtime/*.cpp include/*.h cmake/ingotTarget.cmake)
     set(output ${PROJECT_BINARY_DIR}/embedded.cpp)
     add_custom_command(OUTPUT ${output}
         COMMAND ${CMAKE_COMMAND} "-DFILES=${files}" -DOUTPUT=${output} -P cmake/Embed.cmake

@@ -17,7 +17,7 @@ endfunction()
 ingot_package_files(. python/_ingot_command.py)
 ingot_package_files(ingot python/ingot/*.py python/ingot/py.typed)
 ingot_package_files(ingot/include/ingot include/ingot/*)
-ingot_package_files(ingot/cmake cmake/ingotConfig.cmake)
+ingot_package_files(ingot/cmake cmake/ingot*.cmake)
 
 set(INGOT_ZIGLANG "" CACHE PATH "The folder of the ziglang package, for running Ingot from the build tree")
 if(INGOT_ZIGLANG)

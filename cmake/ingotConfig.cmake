@@ -5,7 +5,7 @@
 #   target_link_libraries(app PRIVATE NAME ingot::cpp)
 #
 # NAME is the prefix of the C functions too. The model is compiled during the build, and again when it changes.
-# `ingot::cpp` gives <ingot/ingot.hpp>.
+# On Windows the DLL is copied beside each program that links to it. `ingot::cpp` gives <ingot/ingot.hpp>.
 if(TARGET ingot::cpp)
     return()
 endif()
@@ -23,6 +23,9 @@ target_compile_features(ingot::cpp INTERFACE cxx_std_17)
 target_link_libraries(ingot::cpp INTERFACE ${CMAKE_DL_LIBS})
 unset(_ingot_package)
 
+include("${CMAKE_CURRENT_LIST_DIR}/ingotTarget.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/ingotPlacement.cmake")
+
 function(ingot_add_model name model)
     cmake_parse_arguments(PARSE_ARGV 2 given "STATIC" "" "OPTIONS;DEPENDS")
     if(given_UNPARSED_ARGUMENTS)
@@ -31,19 +34,17 @@ function(ingot_add_model name model)
     get_filename_component(model "${model}" ABSOLUTE)
     file(GLOB external_data "${model}.data" "${model}_data")
 
-    set(architecture x64)
-    if("${CMAKE_OSX_ARCHITECTURES};${CMAKE_SYSTEM_PROCESSOR}" MATCHES "^;?(aarch64|arm64|ARM64)")
-        set(architecture arm64)
+    _ingot_target(target known)
+    if(NOT known)
+        message(FATAL_ERROR "Ingot cannot compile ${name} for ${target}. It compiles for Linux, Windows and macOS, on "
+            "one of x64 and arm64.")
     endif()
-    set(system linux)
     set(extension_SHARED so)
     set(extension_STATIC a)
     if(WIN32)
-        set(system windows)
         set(extension_SHARED dll)
         set(extension_STATIC lib)
     elseif(APPLE)
-        set(system macos)
         set(extension_SHARED dylib)
     endif()
     set(kind SHARED)
@@ -57,19 +58,22 @@ function(ingot_add_model name model)
     file(MAKE_DIRECTORY "${folder}")
     add_library(${name} ${kind} IMPORTED GLOBAL)
     set_target_properties(${name} PROPERTIES IMPORTED_LOCATION "${library}" INTERFACE_INCLUDE_DIRECTORIES "${folder}")
+    set(placing "")
     if(WIN32 AND NOT given_STATIC)
+        _ingot_placing_command(${name} "${library}" placing)
         list(APPEND outputs "${folder}/${name}.lib")
         set_target_properties(${name} PROPERTIES IMPORTED_IMPLIB "${folder}/${name}.lib")
-    elseif(system STREQUAL linux AND given_STATIC)
+    elseif(target MATCHES "^linux" AND given_STATIC)
         target_link_libraries(${name} INTERFACE pthread ${CMAKE_DL_LIBS})
     endif()
 
+    # The folder is this function's own, and holds a file of another kind once STATIC has changed.
     add_custom_command(OUTPUT ${outputs}
-        COMMAND ingot::compiler compile "${model}" -o "${library}" --name ${name} --target ${system}-${architecture}
+        COMMAND ingot::compiler compile "${model}" -o "${library}" --name ${name} --target ${target} --force
             ${given_OPTIONS}
         DEPENDS "${model}" ${external_data} ${given_DEPENDS} "$<TARGET_FILE:ingot::compiler>"
         COMMENT "Compiling the model ${name}"
         VERBATIM)
-    add_custom_target(${name}_compile DEPENDS ${outputs})
+    add_custom_target(${name}_compile ${placing} DEPENDS ${outputs} VERBATIM)
     add_dependencies(${name} ${name}_compile)
 endfunction()

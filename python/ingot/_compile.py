@@ -1,10 +1,13 @@
 """`ingot.compile` and `ingot.inspect`, which run the executable."""
 
+import contextlib
 import json
 import os
 import subprocess
+import sys
 import tempfile
-from collections.abc import Iterable, Mapping, Sequence
+import warnings
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -40,6 +43,9 @@ def _execute(command: str, arguments: Iterable[str]) -> dict[str, Any]:
         raise
     if process.returncode != 0:
         raise Error(messages.strip().removeprefix("ingot: ") or f"ingot ended with status {process.returncode}")
+    for line in messages.splitlines():
+        if line.startswith("warning: "):
+            warnings.warn(line.removeprefix("warning: "), stacklevel=3)
     report: dict[str, Any] = json.loads(output)
     return report
 
@@ -49,14 +55,25 @@ def _operand(path: Path) -> str:
     return os.path.join(os.curdir, path) if str(path).startswith("-") else str(path)
 
 
-def _model_file(model: StrPath | ModelProto | _torch.Module, spare: Path) -> Path:
-    if not hasattr(model, "SerializeToString"):
-        return as_path(model, "model, if it is not an onnx.ModelProto,")
+@contextlib.contextmanager
+def _scratch_file() -> Iterator[Path]:
+    """Its folder is claimed as in src/support/files.cpp, so that the next compile removes it after a kill."""
+    with tempfile.TemporaryDirectory(prefix="ingot-") as folder, open(Path(folder, ".ingot-claim"), "wb", 0) as claim:
+        with contextlib.suppress(OSError):  # some file systems have no locks
+            if sys.platform != "win32":
+                import fcntl
+
+                fcntl.flock(claim, fcntl.LOCK_EX)
+            claim.write(Path(folder).name.encode())
+        yield Path(folder, "model.onnx")
+
+
+def _serialize(model: Any, file: Path) -> Path:
     try:
-        spare.write_bytes(model.SerializeToString())
+        file.write_bytes(model.SerializeToString())
     except Exception as error:  # protobuf's classes differ between its releases
         raise Error(f"cannot serialize the model ({error}); save it with onnx.save and give its path") from None
-    return spare
+    return file
 
 
 def _listed(value: object) -> str:
@@ -93,6 +110,8 @@ def compile(
     emit_source: StrPath | None = None,
     toolchain: StrPath | None = None,
     sanitize: str | None = None,
+    jobs: int | None = None,
+    force: bool = False,
     example_inputs: Any = None,
     dynamic_shapes: Any = None,
 ) -> Path:
@@ -109,24 +128,26 @@ def compile(
         "tune-seconds": tune_seconds,
         "tune-threads": tune_threads,
         "sanitize": sanitize,
+        "jobs": jobs,
     }
     paths = {"output": library, "emit-source": emit_source, "toolchain": toolchain}
     paths |= {"tuning": tuning, "tune-input": tune_input}
     flags = [f"--{flag}={_listed(value)}" for flag, value in texts.items() if value not in (None, "")]
     flags += [f"--{flag}={as_path(value, flag)}" for flag, value in paths.items() if value]
     flags += _assignments("shape", shape) + _assignments("dim", dim) + _assignments("op", op)
-    flags += [
-        flag for flag, wanted in {"--exact": exact, "--tune": tune, "--no-optimize": not optimize}.items() if wanted
-    ]
-    with tempfile.TemporaryDirectory(prefix="ingot-") as folder:
+    switches = {"--exact": exact, "--tune": tune, "--no-optimize": not optimize, "--force": force}
+    flags += [flag for flag, wanted in switches.items() if wanted]
+    with contextlib.ExitStack() as stack:
         if _torch.is_module(model):
-            files = [_torch.export(model, example_inputs, dynamic_shapes, Path(folder, "model.onnx"))]
+            files = [_torch.export(model, example_inputs, dynamic_shapes, stack.enter_context(_scratch_file()))]
         elif example_inputs is not None or dynamic_shapes is not None:
             raise Error("example_inputs and dynamic_shapes are only for a torch module")
         elif isinstance(model, Sequence) and not isinstance(model, str | bytes):
             files = [as_path(each, "model in a list") for each in model]
+        elif hasattr(model, "SerializeToString"):
+            files = [_serialize(model, stack.enter_context(_scratch_file()))]
         else:
-            files = [_model_file(model, Path(folder, "model.onnx"))]
+            files = [as_path(model, "model, if it is not an onnx.ModelProto,")]
         _execute("compile", [*flags, *map(_operand, files)])
     return library
 

@@ -42,6 +42,12 @@ inline Options operator+(Options first, const Options& second) {
 
 inline Option json_option(bool& json) { return {"--json", "", &json, "Print the result as JSON"}; }
 
+inline Option force_option(bool& force) {
+    return {"--force", "", &force, "Replace files that Ingot did not make; never an input"};
+}
+
+inline Option jobs_option(i64& jobs) { return {"--jobs", "N", &jobs, "Compilers at once; default: the usable cores"}; }
+
 /// One for each file in commands/.
 std::vector<Command> all_commands();
 

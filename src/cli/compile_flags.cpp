@@ -1,13 +1,17 @@
 #include "cli/compile_flags.h"
 
+#include <algorithm>
 #include <cstdlib>
+#include <utility>
 
+#include "cli/description.h"
 #include "cli/terminal.h"
-#include "driver/tuning_record.h"
+#include "driver/model_files.h"
 #include "runner/library_file.h"
 #include "runner/size_list.h"
 #include "support/code_writer.h"
 #include "support/error.h"
+#include "toolchain/cache.h"
 #include "toolchain/target.h"
 
 namespace ingot::cli {
@@ -54,6 +58,27 @@ blocking::WeightFormat parse_weight_format(const std::string& text) {
     fail<UsageError>("unknown --weights {}; give f16, bf16 or int8", in_quotes(text));
 }
 
+/// Not for a folder or a missing file, of which the reader of models knows more.
+bool is_library(const Path& file) {
+    std::error_code ignored;
+    return std::filesystem::is_regular_file(file, ignored) && is_library_file(file);
+}
+
+std::vector<Path> files_of_library(const Path& library) {
+    const Json weights = read_description(library).value("weight_file", Json());
+    return {library,
+            weights.is_string() ? library.parent_path() / path_from_utf8(weights.get<std::string>()) : library};
+}
+
+CompileResult compile_with_progress(CompileOptions request) {
+    ProgressLine progress;
+    request.progress = [&](const std::string& stage, i64 done, i64 total) {
+        check_interruption();
+        progress.show(stage, done, total);
+    };
+    return compile_model(request);
+}
+
 [[noreturn]] void refuse_flags(const Path& library) {
     fail<UsageError>("{} is compiled already, so options of `ingot compile` cannot change it; give the model",
                      in_quotes(to_utf8(library)));
@@ -72,10 +97,24 @@ Options CompileFlags::options() {
          "Store weights in fewer bits: less accurate, and faster where memory is the limit"},
         {"--precision", "tf32|f16", &precision, "With CUDA, multiply on tensor cores: faster and less accurate"},
         {"--tuning", "FILE", &tuning, "Replay a record that --tune wrote"},
+        {"--tuning-may-miss", "", &tuning_may_miss, "Accept a record that matches no layer, as for a part of a model"},
         {"--no-optimize", "", &no_optimize, "Use only the general kernels, to check the tuned ones"},
         {"--emit-source", "DIR", &source_folder, "Keep the generated C++, and the graph after each pass"},
         {"--toolchain", "DIR", &toolchain, "Use this LLVM instead of the ziglang package"},
+        jobs_option(jobs),
+        force_option(overwrite.force),
     };
+}
+
+void CompileFlags::protect_inputs(const std::vector<Path>& files) {
+    for (const Path& file : files) {
+        std::ranges::copy(is_library(file) ? files_of_library(file) : files_of_model(file),
+                          std::back_inserter(overwrite.inputs));
+    }
+    for (const auto& [name, file] : parse_operators(operators)) {
+        overwrite.inputs.push_back(file);
+    }
+    overwrite.inputs.push_back(tuning);
 }
 
 onnx::ImportOptions CompileFlags::sizes() const {
@@ -107,22 +146,30 @@ CompileResult CompileFlags::compile(const std::vector<Path>& models, CompileOpti
     if (choose) {
         request.tiling.choose = choose;
     } else if (!tuning.empty()) {
-        request.tiling.choose = [record = read_tuning_record(tuning)](const std::string&, const std::string& shape) {
-            return record.contains(shape) ? record.at(shape) : LayerChoice();
-        };
+        request.replay = {.file = tuning, .record = read_tuning_record(tuning), .may_miss = tuning_may_miss};
     }
     request.source_folder = source_folder;
+    request.overwrite = overwrite;
+    request.jobs = jobs;
     request.toolchain = toolchain.empty() ? python_toolchain() : toolchain;
-    ProgressLine progress;
-    request.progress = [&](const std::string& stage, i64 done, i64 total) {
-        check_interruption();
-        progress.show(stage, done, total);
-    };
-    return compile_model(request);
+    CompileResult result = compile_with_progress(request);
+    warn_of_an_unusable_cache();
+    if (!tuning.empty()) {
+        print_note(fmt::format("The tuning record matched {} of {} layers that can be tuned.", result.matches.matched,
+                               result.matches.layers));
+    }
+    return result;
+}
+
+void warn_of_an_unusable_cache() {
+    static bool has_looked = false;
+    if (const std::string problem = std::exchange(has_looked, true) ? "" : cache_problem(); !problem.empty()) {
+        print_note("warning: " + problem);
+    }
 }
 
 LibraryOrModel::LibraryOrModel(const Path& file, CompileFlags flags) : library_(file) {
-    if (std::error_code ignored; !std::filesystem::is_directory(file, ignored) && is_library_file(file)) {
+    if (is_library(file)) {
         if (!flags.cpu.empty() || !flags.operators.empty() || flags.exact || flags.no_optimize ||
             !flags.source_folder.empty() || !flags.toolchain.empty() || !flags.weights.empty() ||
             !flags.tuning.empty() || !flags.precision.empty()) {

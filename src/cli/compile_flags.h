@@ -22,9 +22,16 @@ struct CompileFlags {
     Path toolchain;
     std::string weights;
     Path tuning;
+    bool tuning_may_miss = false;
     decltype(TilingOptions::choose) choose;  // the tuner's, in place of a record
+    i64 jobs = 0;
+    OverwriteRule overwrite;
 
     Options options();
+
+    /// Tells `overwrite` of these models or libraries, of the files that belong to them, and of those that the flags
+    /// name.
+    void protect_inputs(const std::vector<Path>& files);
 
     /// What `--shape` and `--dim` fix.
     onnx::ImportOptions sizes() const;
@@ -32,6 +39,9 @@ struct CompileFlags {
     /// Compiles with these flags added to `request`, and shows the progress.
     CompileResult compile(const std::vector<Path>& models, CompileOptions request) const;
 };
+
+/// Once in a process, however often it compiles.
+void warn_of_an_unusable_cache();
 
 /// The library that the user named or, if that is a model, one compiled from it for this machine for the time being.
 class LibraryOrModel {

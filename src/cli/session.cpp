@@ -29,9 +29,18 @@ std::vector<float> parse_numbers(const std::string& text, const char* option) {
     return numbers;
 }
 
+std::array<float, 3> parse_background(const std::string& text) {
+    const std::vector<float> levels = parse_numbers(text, "--background");
+    if ((levels.size() != 1 && levels.size() != 3) || std::ranges::min(levels) < 0 || std::ranges::max(levels) > 255) {
+        fail<UsageError>("--background takes GREY or R,G,B, each from 0 to 255, not {}", in_quotes(text));
+    }
+    return {levels.front() / 255, levels[levels.size() / 2] / 255, levels.back() / 255};
+}
+
 ImageOptions image_options(const SessionFlags& flags) {
     ImageOptions options{.mean = parse_numbers(flags.mean, "--mean"),
-                         .deviation = parse_numbers(flags.deviation, "--std")};
+                         .deviation = parse_numbers(flags.deviation, "--std"),
+                         .background = parse_background(flags.background)};
     if (std::ranges::count(options.deviation, 0.0F) > 0) {
         fail<UsageError>("--std cannot be 0, since pixels are divided by it");
     }
@@ -104,8 +113,14 @@ Options SessionFlags::options() {
                {"--scale", "WHITE", &scale, "The value of white in a float input; default: 1"},
                {"--mean", "M[,M,M]", &mean, "Subtract this from each channel of a picture"},
                {"--std", "S[,S,S]", &deviation, "Then divide by this deviation"},
+               {"--background", "GREY|R,G,B", &background, "What a picture's clear parts lie on; default: 255"},
            } +
            compile.options();
+}
+
+void SessionFlags::protect_inputs() {
+    std::ranges::copy(files_in_feeds(inputs), std::back_inserter(compile.overwrite.inputs));
+    compile.protect_inputs({file});
 }
 
 Session::Session(const SessionFlags& flags)

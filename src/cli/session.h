@@ -18,9 +18,13 @@ struct SessionFlags {
     std::string mean = "0";
     std::string deviation = "1";
     std::string scale;
+    std::string background = "255";
     CompileFlags compile;
 
     Options options();
+
+    /// Tells `compile.overwrite` of all the files that these flags name.
+    void protect_inputs();
 };
 
 struct Session {

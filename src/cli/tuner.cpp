@@ -88,7 +88,7 @@ Options TuneFlags::options() {
     };
 }
 
-void tune(const Path& model, CompileFlags flags, const TuneFlags& tuning, const Path& record) {
+Tuned tune(const Path& model, CompileFlags flags, const TuneFlags& tuning) {
     const auto start = std::chrono::steady_clock::now();
     const std::vector<LayerChoice> candidates = {{.winograd_tile = 4},   {.winograd_tile = 6},  {.winograd_tile = 2},
                                                  {.block_percent = 200}, {.block_percent = 50}, {.winograd_tile = 0}};
@@ -116,7 +116,7 @@ void tune(const Path& model, CompileFlags flags, const TuneFlags& tuning, const 
             lowest = std::min(lowest, ratio);
         }
     }
-    write_tuning_record(record, chosen, standard.machine());
+    return {.record = chosen, .machine = standard.machine()};
 }
 
 }  // namespace ingot::cli

@@ -14,9 +14,14 @@ struct TuneFlags {
     Options options();
 };
 
-/// Times the candidates for each layer on this machine, and writes the best to `record`.
+struct Tuned {
+    TuningRecord record;
+    std::string machine;
+};
+
+/// Times the candidates for each layer on this machine, and returns the best.
 ///
 /// A candidate is tried on all layers at once and timed inside whole runs, where caches are as they will be in use.
-void tune(const Path& model, CompileFlags flags, const TuneFlags& tuning, const Path& record);
+Tuned tune(const Path& model, CompileFlags flags, const TuneFlags& tuning);
 
 }  // namespace ingot::cli

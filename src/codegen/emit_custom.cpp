@@ -77,4 +77,18 @@ Launches emit_custom(const Node& node, Tuning /*tuning*/) {
     return {launch};
 }
 
+std::string custom_code_alone(const CustomSource& source, bool needs_shape, const std::string& caller) {
+    return fmt::format(R"(#include "kernels/custom.h"
+{0}
+namespace ingot::INGOT_ISA {{
+extern "C" __attribute__((visibility("default"))) void {1}(const custom::Call& call, i64* sizes) {{
+    custom::dispatch({2}::compute, call, sizes[0], sizes[1], sizes[2]);
+    {3}
+}}
+}}
+)",
+                       definitions(source), caller, namespace_of(source),
+                       needs_shape ? namespace_of(source) + "::shape(call, sizes);" : "");
+}
+
 }  // namespace ingot

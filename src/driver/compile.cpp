@@ -5,12 +5,12 @@
 
 #include "codegen/gpu/emitters.h"
 #include "codegen/library.h"
+#include "driver/custom_code.h"
 #include "driver/model_files.h"
 #include "passes/passes.h"
 #include "passes/placement.h"
 #include "support/error.h"
 #include "support/sha256.h"
-#include "toolchain/build.h"
 
 namespace ingot {
 namespace {
@@ -21,13 +21,13 @@ void report(const CompileOptions& options, const std::string& stage, i64 done = 
     }
 }
 
-void optimize(Model& model, const CompileOptions& options, const Path& graph_folder) {
+void optimize(Model& model, const CompileOptions& options, SourceFolder& kept, const Path& graph_folder) {
     int count = 0;
     const auto after_pass = [&](const std::string& pass, const Model& current, double seconds) {
         report(options, pass);
-        if (!options.source_folder.empty()) {
-            write_file(graph_folder / fmt::format("{:02}_{}.txt", count++, identifier_from(pass)),
-                       fmt::format("// {} took {:.3f} s\n{}", pass, seconds, *current.graph));
+        if (kept.is_wanted()) {
+            kept.add(graph_folder / fmt::format("{:02}_{}.txt", count++, identifier_from(pass)),
+                     fmt::format("// {} took {:.3f} s\n{}", pass, seconds, *current.graph));
         }
     };
     run_passes(
@@ -47,47 +47,78 @@ Model import_file(ModelFile&& given) {
 
 /// A device wants other fusions and methods than the CPU, so the model goes through the passes again. Where both pack
 /// a weight alike, the library holds it once.
-void prepare_for_gpu(NamedModel& named, ModelFile file, CompileOptions options, const Path& graph_folder) {
+void prepare_for_gpu(NamedModel& named, ModelFile file, CompileOptions options, SourceFolder& kept,
+                     const Path& graph_folder) {
     options.tiling = {.weights = options.tiling.weights, .for_gpu = true};
     named.placed_model = import_file(std::move(file));
-    optimize(named.placed_model, options, graph_folder);
+    optimize(named.placed_model, options, kept, graph_folder);
     named.placement = place_on_device(named.placed_model, gpu::has_kernel);
-    if (!options.source_folder.empty()) {
-        write_file(graph_folder / "placed.txt", to_string(*named.placed_model.graph));
+    if (kept.is_wanted()) {
+        kept.add(graph_folder / "placed.txt", to_string(*named.placed_model.graph));
     }
 }
 
-NamedModel prepare(ModelFile file, const CompileOptions& options) {
+NamedModel prepare(ModelFile file, const CompileOptions& options, SourceFolder& kept) {
     std::future<std::string> digest =
         std::async(std::launch::async, [bytes = file.proto.file] { return sha256(bytes.view()); });
     NamedModel named{.name = file.name};
-    const Path all_graphs = options.source_folder / "graphs";
+    const Path all_graphs = "graphs";
     const Path graphs = options.models.size() > 1 ? all_graphs / named.name : all_graphs;
     if (options.gpu.any()) {
-        prepare_for_gpu(named, file, options, graphs / "gpu");
+        prepare_for_gpu(named, file, options, kept, graphs / "gpu");
     }
     named.model = import_file(std::move(file));
-    optimize(named.model, options, graphs);
+    optimize(named.model, options, kept, graphs);
     named.model.source_sha256 = digest.get();
     return named;
 }
 
-/// With the user's own code in the library, an error of the compiler or the linker is most likely in that.
-std::vector<Path> build_with_custom_code(const LibrarySource& source, const Toolchain& toolchain,
-                                         const BuildOptions& options) {
+LibrarySource generate(CompileOptions options, const CodegenOptions& codegen, SourceFolder& kept, Matches& matches) {
+    if (options.replay) {
+        options.tiling.choose = [&](const std::string& /*node*/, const std::string& shape) {
+            return options.replay->choose(shape, matches);
+        };
+    }
+    report(options, "read");
+    std::vector<NamedModel> models;
     try {
-        return build_library(source, toolchain, options);
-    } catch (const InternalError& error) {
-        const std::string_view message = error.what();
-        fail("the code of a custom operator does not build; see docs/custom-operators.md for what it may use:\n{}",
-             message.substr(message.find('\n') + 1));
+        for (ModelFile& file : read_models(options)) {
+            models.push_back(prepare(std::move(file), options, kept));
+        }
+        if (options.replay && options.optimize) {
+            options.replay->require_a_match(matches);
+        }
+        return generate_library(models, codegen);
+    } catch (const std::exception&) {
+        kept.write();  // the graphs show how it came to this
+        throw;
     }
 }
 
 }  // namespace
 
-CompileResult compile_model(const CompileOptions& options) {
+BuildOptions build_options(const CompileOptions& options) {
+    if (options.jobs < 0) {
+        fail<UsageError>("--jobs is {}; give a count, or 0 for all usable cores", options.jobs);
+    }
     const Target target = choose_target(options.target, options.output);
+    return {.target = target,
+            .output = options.output,
+            .overwrite = options.overwrite,
+            .companions = options.companions,
+            .jobs = options.jobs,
+            .progress = [&options](i64 done, i64 total) { report(options, "compile", done, total); },
+            .sanitizer = sanitizer_flags(options.sanitizer, target)};
+}
+
+void check_outputs(const CompileOptions& options) {
+    check_library_files(library_name(options), build_options(options));
+    refuse_name_of_another_library(options);
+}
+
+CompileResult compile_model(const CompileOptions& options) {
+    const BuildOptions build = build_options(options);
+    const Target target = build.target;
     const CodegenOptions codegen{.name = library_name(options),
                                  .target = to_string(target),
                                  .tuning = options.optimize ? Tuning::kTuned : Tuning::kGeneral,
@@ -97,23 +128,20 @@ CompileResult compile_model(const CompileOptions& options) {
                                  .weight_file = to_utf8(options.output.filename()) + ".weights",
                                  .fenced = options.sanitizer == "address",
                                  .gpu = options.gpu};
-    const Arguments sanitizer = sanitizer_flags(options.sanitizer, target);
-    check_output(options.output);
+    check_outputs(options);
     const Toolchain toolchain(options.toolchain);
 
-    report(options, "read");
-    std::vector<NamedModel> models;
-    for (ModelFile& file : read_models(options)) {
-        models.push_back(prepare(std::move(file), options));
+    SourceFolder kept(options.source_folder, options.overwrite);
+    Matches matches;
+    const LibrarySource source = generate(options, codegen, kept, matches);
+    try {
+        return {.files = build_library(source, toolchain, build, kept),
+                .description = source.description,
+                .matches = matches};
+    } catch (const InternalError&) {
+        check_custom_code(options.import.custom_operators, codegen.instruction_sets, toolchain, build);
+        throw;
     }
-    const LibrarySource source = generate_library(models, codegen);
-    const BuildOptions build{.target = target,
-                             .output = options.output,
-                             .source_folder = options.source_folder,
-                             .progress = [&](i64 done, i64 total) { report(options, "compile", done, total); },
-                             .sanitizer = sanitizer};
-    const auto make = options.import.custom_operators.empty() ? build_library : build_with_custom_code;
-    return {.files = make(source, toolchain, build), .description = source.description};
 }
 
 }  // namespace ingot

@@ -3,10 +3,10 @@
 
 #include <functional>
 
+#include "driver/tuning_record.h"
 #include "onnx/importer.h"
-#include "passes/tuning.h"
-#include "support/files.h"
 #include "support/gpu_options.h"
+#include "toolchain/build.h"
 
 namespace ingot {
 
@@ -25,8 +25,12 @@ struct CompileOptions {
     bool exact = false;
     bool optimize = true;
     TilingOptions tiling;
-    Path source_folder;  // keeps the generated C++, and the graph after each pass
+    std::optional<Replay> replay;  // in place of `tiling.choose`
+    Path source_folder;            // keeps the generated C++, and the graph after each pass
+    OverwriteRule overwrite;
+    std::vector<Companion> companions;
     Path toolchain;
+    i64 jobs = 0;           // compilers at once; 0 for one on each usable core
     std::string sanitizer;  // "address", "thread" or empty
     std::function<void(const std::string& stage, i64 done, i64 total)> progress;
 };
@@ -34,7 +38,14 @@ struct CompileOptions {
 struct CompileResult {
     std::vector<Path> files;  // the library first
     std::string description;  // JSON
+    Matches matches;          // of the replayed record
 };
+
+/// Those of `options` that the toolchain takes.
+BuildOptions build_options(const CompileOptions& options);
+
+/// Throws if the files could not be put in place, as far as that is known before the models are read.
+void check_outputs(const CompileOptions& options);
 
 CompileResult compile_model(const CompileOptions& options);
 

@@ -3,7 +3,8 @@
 #include <algorithm>
 
 #include "support/code_writer.h"
-#include "support/error.h"
+#include "support/system.h"
+#include "toolchain/cmake_package.h"
 
 namespace ingot {
 namespace {
@@ -63,6 +64,38 @@ std::string library_name(const CompileOptions& options) {
         fail<UsageError>("--name ingot would clash with the C API's own names; choose another");
     }
     return options.name;
+}
+
+void refuse_name_of_another_library(const CompileOptions& options) {
+    const std::string name = library_name(options);
+    const Path folder = options.output.parent_path();
+    const Path package = folder / cmake_package_file(name);
+    std::error_code ignored;
+    if (!options.name.empty() || options.overwrite.force || !is_regular_file(system_path(package), ignored)) {
+        return;
+    }
+    for (const Path& other : libraries_in_package(map_file(package).view())) {
+        if (other.stem() != options.output.stem() && prefix_from(other) == name &&
+            exists(system_path(folder / other), ignored)) {
+            fail(
+                "{} would share the prefix {} and the header {}.h with {}; give it its own with --name, or replace "
+                "that header with --force",
+                in_quotes(to_utf8(options.output)), name, name, in_quotes(to_utf8(other)));
+        }
+    }
+}
+
+std::vector<Path> files_of_model(const Path& path) {
+    std::vector<Path> files = {path};
+    try {
+        const onnx::ModelProto model = onnx::read_model(path);
+        for (const auto& [location, bytes] : model.data_files) {
+            files.push_back(path.parent_path() / path_from_utf8(location));
+        }
+    } catch (const Error&) {
+        return files;
+    }
+    return files;
 }
 
 std::vector<ModelFile> read_models(const CompileOptions& options) {

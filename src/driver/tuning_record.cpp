@@ -57,7 +57,7 @@ TuningRecord read_tuning_record(const Path& path) {
     }
 }
 
-void write_tuning_record(const Path& path, const TuningRecord& record, const std::string& measured_on) {
+std::string tuning_record_text(const TuningRecord& record, const std::string& measured_on) {
     Json layers = Json::object();
     for (const auto& [shape, choice] : record) {
         layers[shape] = {{"block_percent", choice.block_percent}};
@@ -66,9 +66,31 @@ void write_tuning_record(const Path& path, const TuningRecord& record, const std
         }
     }
     const Json content = {{"ingot_tuning_version", kRecordVersion}, {"measured_on", measured_on}, {"layers", layers}};
-    const TemporaryFolder folder;
-    write_file(folder.path() / "record", content.dump(2) + "\n");
-    publish_file(folder.path() / "record", path);
+    return content.dump(2) + "\n";
+}
+
+const FileKind kTuningRecord = {"a tuning record", [](std::string_view content) {
+                                    return content.find("\"ingot_tuning_version\"") != std::string_view::npos;
+                                }};
+
+LayerChoice Replay::choose(const std::string& shape, Matches& matches) const {
+    ++matches.layers;
+    if (!record.contains(shape)) {
+        return {};
+    }
+    ++matches.matched;
+    return record.at(shape);
+}
+
+void Replay::require_a_match(const Matches& matches) const {
+    const bool has_nothing_to_tune = matches.layers == 0 && record.empty();
+    if (matches.matched == 0 && !has_nothing_to_tune && !may_miss) {
+        fail(
+            "the tuning record {} matches 0 of the model's {} layers that can be tuned, so it is for another model or "
+            "other sizes; "
+            "give the --shape and --dim that it was made with, or make a new one with --tune",
+            in_quotes(to_utf8(file)), matches.layers);
+    }
 }
 
 }  // namespace ingot

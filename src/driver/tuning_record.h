@@ -4,7 +4,7 @@
 #include <map>
 
 #include "passes/tuning.h"
-#include "support/files.h"
+#include "support/overwrite.h"
 
 namespace ingot {
 
@@ -12,6 +12,23 @@ namespace ingot {
 using TuningRecord = std::map<std::string, LayerChoice>;
 
 TuningRecord read_tuning_record(const Path& path);
-void write_tuning_record(const Path& path, const TuningRecord& record, const std::string& measured_on);
+std::string tuning_record_text(const TuningRecord& record, const std::string& measured_on);
+
+extern const FileKind kTuningRecord;
+
+struct Matches {
+    i64 layers = 0;  // that can be tuned
+    i64 matched = 0;
+};
+
+/// A record, as a compile uses it.
+struct Replay {
+    Path file;
+    TuningRecord record;
+    bool may_miss = false;
+
+    LayerChoice choose(const std::string& shape, Matches& matches) const;
+    void require_a_match(const Matches& matches) const;
+};
 
 }  // namespace ingot

@@ -32,6 +32,7 @@ public:
 
     /// Null if the node is not one of them.
     const CustomOperator* find(const NodeProto& node) const;
+    const std::map<std::string, CustomOperator>& all() const { return operators_; }
 
 private:
     std::map<std::string, CustomOperator> operators_;

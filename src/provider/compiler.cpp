@@ -105,7 +105,7 @@ bool Compiler::compile(const EncodedModel& model, const Options& options, const 
                                         tuning.empty() ? "" : checksum_of(map_file(tuning).view()));
     flags.insert(flags.end(), {"-o", name});
     if (!tuning.empty()) {
-        flags.insert(flags.end(), {"--tuning", to_utf8(tuning)});
+        flags.insert(flags.end(), {"--tuning", to_utf8(tuning), "--tuning-may-miss"});  // it may be for another group
     }
     bool compiled = false;
     const auto make = [&](const Path& folder) {

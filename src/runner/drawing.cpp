@@ -208,9 +208,8 @@ std::string draw_detections(const Feeds& feeds, const std::vector<NamedArray>& o
         canvas.frame({corner(0), corner(1), corner(2), corner(3)}, colour_of(index));
         std::vector<std::string> words;
         if (labels != nullptr) {
-            const double label = labels->number(index);
-            const bool named = label >= 0 && label < static_cast<double>(options.labels.size());
-            words.push_back(named ? options.labels[static_cast<i64>(label)] : labels->element_text(index));
+            words.push_back(options.labels.are_given() ? options.labels.name_of(labels->number(index))
+                                                       : labels->element_text(index));
         }
         if (scores != nullptr) {
             words.push_back(fmt::format("{:.2f}", scores->number(index)));
@@ -221,5 +220,13 @@ std::string draw_detections(const Feeds& feeds, const std::vector<NamedArray>& o
     }
     return canvas.png();
 }
+
+// The encoder writes 8-bit RGB, and then all the pixels as one chunk, compressed at a level that few others use.
+const FileKind kDrawing = {"a drawing", [](std::string_view file) {
+                               constexpr std::size_t kAllButPixels = 57;
+                               return file.size() > kAllButPixels && file.starts_with("\x89PNG") &&
+                                      file.substr(24, 2) == "\x08\x02" && file.substr(37, 6) == "IDAT\x78\x5E" &&
+                                      file.find("IDAT", kAllButPixels) == std::string_view::npos;
+                           }};
 
 }  // namespace ingot

@@ -2,16 +2,20 @@
 #pragma once
 
 #include "runner/feeds.h"
+#include "runner/labels.h"
+#include "support/overwrite.h"
 
 namespace ingot {
 
 struct DrawingOptions {
     double threshold = 0.5;  // the least score that is drawn
-    std::vector<std::string> labels;
+    Labels labels;
 };
 
 /// The bytes of a PNG file. The outputs are told apart by shape and type: boxes `[n, 4]` in pixels, integer labels
 /// `[n]`, scores `[n]`, and masks `[n, 1, height, width]`. Throws unless there are a picture and boxes.
 std::string draw_detections(const Feeds& feeds, const std::vector<NamedArray>& outputs, const DrawingOptions& options);
+
+extern const FileKind kDrawing;
 
 }  // namespace ingot

@@ -62,6 +62,18 @@ std::vector<i64> shape_to_generate(const ingot_port& port, const onnx::ImportOpt
 
 }  // namespace
 
+std::vector<Path> files_in_feeds(const std::vector<std::string>& arguments) {
+    std::vector<Path> files;
+    for (const std::string& argument : arguments) {
+        std::size_t start = 0;
+        do {
+            files.push_back(path_from_utf8(argument.substr(start)));
+            start = argument.find('=', start) + 1;
+        } while (start != 0);
+    }
+    return files;
+}
+
 Feeds::Feeds(const ingot_model& model) {
     for (const ingot_port& port : std::span(model.inputs, model.input_count)) {
         feeds_.push_back({.port = &port});

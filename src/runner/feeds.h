@@ -14,6 +14,9 @@ struct Feed {
     std::vector<ingot_value> items;
 };
 
+/// Every file that arguments of the form [NAME=]FILE may mean, whatever the model's inputs are called.
+std::vector<Path> files_in_feeds(const std::vector<std::string>& arguments);
+
 class Feeds {
 public:
     explicit Feeds(const ingot_model& model);

@@ -8,6 +8,7 @@
 #include <limits>
 #include <memory>
 
+#include "runner/orientation.h"
 #include "support/error.h"
 
 namespace ingot {
@@ -43,23 +44,46 @@ Axes find_axes(const ingot_port& port) {
          in_quotes(port.name), join(shape));
 }
 
-Picture decode(std::string_view file, i64 channels) {
+/// With the weights that the decoder gives the colours of a pixel.
+float grey_of(const std::array<float, 3>& colour) {
+    return ((77 * colour[0]) + (150 * colour[1]) + (29 * colour[2])) / 256;
+}
+
+Picture decode(std::string_view file, i64 channels, std::array<float, 3> background) {
+    const i64 with_alpha = channels == 1 ? 2 : 4;
     int width = 0;
     int height = 0;
     const int size = static_cast<int>(std::min<i64>(length(file), std::numeric_limits<int>::max()));
     const std::unique_ptr<u16, void (*)(void*)> samples(
         stbi_load_16_from_memory(reinterpret_cast<const u8*>(file.data()), size, &width, &height, nullptr,
-                                 static_cast<int>(channels)),
+                                 static_cast<int>(with_alpha)),
         stbi_image_free);
     if (!samples) {
         const char* reason = stbi_failure_reason();
         fail("the picture is damaged, or of a kind that Ingot cannot decode ({}); save it again as PNG",
              reason != nullptr ? reason : "no reason given");
     }
-    Picture picture{.height = height, .width = width, .channels = channels};
-    picture.pixels.resize(picture.height * picture.width * channels);
-    std::transform(samples.get(), samples.get() + picture.pixels.size(), picture.pixels.begin(),
-                   [](u16 sample) { return static_cast<float>(sample) / 65535; });
+    if (channels == 1) {
+        background[0] = grey_of(background);
+    }
+    const Orientation turn = orientation_of(file);
+    Picture picture{
+        .height = turn.transposes ? width : height, .width = turn.transposes ? height : width, .channels = channels};
+    picture.pixels.reserve(picture.height * picture.width * channels);
+    for (i64 index = 0; index < picture.height * picture.width; ++index) {
+        const i64 row = turn.transposes ? index % picture.width : index / picture.width;
+        const i64 column = turn.transposes ? index / picture.width : index % picture.width;
+        const i64 stored = ((turn.mirrors_rows ? height - 1 - row : row) * width) +
+                           (turn.mirrors_columns ? width - 1 - column : column);
+        const auto sample = [&](i64 channel) {
+            return static_cast<float>(samples.get()[(stored * with_alpha) + channel]) / 65535;
+        };
+        for (i64 channel = 0; channel < channels; ++channel) {
+            picture.pixels.push_back(channels == with_alpha
+                                         ? sample(channel)
+                                         : std::lerp(background[channel], sample(channel), sample(with_alpha - 1)));
+        }
+    }
     return picture;
 }
 
@@ -117,7 +141,7 @@ Array image_input(std::string_view file, const ingot_port& port, const ImageOpti
                  in_quotes(port.name));
         }
     }
-    const Picture picture = decode(file, channels);
+    const Picture picture = decode(file, channels, options.background);
     std::vector<i64> shape(port.ndim, 1);
     shape[axes.channel] = channels;
     const i64 height = shape[axes.height] = choose_size(options.height, port.shape[axes.height], picture.height);

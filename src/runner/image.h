@@ -1,6 +1,7 @@
 // From a PNG or JPEG file to a model's input.
 #pragma once
 
+#include <array>
 #include <optional>
 
 #include "runner/array.h"
@@ -13,11 +14,12 @@ struct ImageOptions {
     std::optional<float> white;     // default: 1 for a float input, 255 for uint8
     std::vector<float> mean = {0};  // one for all channels, or one for each
     std::vector<float> deviation = {1};
+    std::array<float, 3> background = {1, 1, 1};  // under the clear parts, unless the input takes alpha
 };
 
 bool is_image(std::string_view file);
 
-/// Gives the picture the port's channels, size and axis order: [1,] C, H, W or [1,] H, W, C.
+/// Turns the picture upright, and gives it the port's channels, size and axis order: [1,] C, H, W or [1,] H, W, C.
 Array image_input(std::string_view file, const ingot_port& port, const ImageOptions& options);
 
 }  // namespace ingot

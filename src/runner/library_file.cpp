@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "support/error.h"
-#include "toolchain/build.h"
+#include "toolchain/file_kinds.h"
 
 namespace ingot {
 namespace {

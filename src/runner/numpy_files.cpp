@@ -132,15 +132,15 @@ std::vector<NamedArray> parse_npz(std::string_view file) {
     return arrays;
 }
 
-void write_npz(const Path& path, const std::vector<NamedArray>& arrays) {
+std::string format_npz(const std::vector<NamedArray>& arrays) {
     std::vector<ZipEntry> entries;
     for (const NamedArray& named : arrays) {
         entries.push_back({.name = named.name + ".npy", .content = format_npy(named)});
     }
-    const TemporaryFolder folder;
-    write_file(folder.path() / "arrays.npz", write_zip(entries));
-    publish_file(folder.path() / "arrays.npz", path);
+    return write_zip(entries);
 }
+
+const FileKind kNpzFile = {"a file of outputs", is_own_zip};
 
 std::string lower_case_extension(const Path& path) {
     std::string extension = to_utf8(path.extension());

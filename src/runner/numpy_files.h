@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runner/array.h"
-#include "support/files.h"
+#include "support/overwrite.h"
 
 namespace ingot {
 
@@ -12,8 +12,10 @@ constexpr std::string_view kNpyMagic = "\x93NUMPY";
 Array parse_npy(std::string_view file);
 std::vector<NamedArray> parse_npz(std::string_view file);
 
-/// Replaces the file in one step. A type that NumPy lacks is refused.
-void write_npz(const Path& path, const std::vector<NamedArray>& arrays);
+/// A type that NumPy lacks is refused.
+std::string format_npz(const std::vector<NamedArray>& arrays);
+
+extern const FileKind kNpzFile;
 
 std::string lower_case_extension(const Path& path);
 

@@ -102,6 +102,16 @@ std::string unpack(std::string_view file, const Extent& extent, u64 method) {
     return content;
 }
 
+constexpr u64 kVersion = 20;
+
+/// Those that start the header of each entry that is written here.
+std::string fixed_fields() {
+    constexpr u64 kUtf8Names = 0x800;
+    constexpr u64 kFirstOfJanuary1980 = 0x210000;
+    return little_endian(kVersion, 2) + little_endian(kUtf8Names, 2) + little_endian(kStored, 2) +
+           little_endian(kFirstOfJanuary1980, 4);
+}
+
 }  // namespace
 
 std::vector<ZipEntry> read_zip(std::string_view file) {
@@ -131,18 +141,13 @@ std::vector<ZipEntry> read_zip(std::string_view file) {
 }
 
 std::string write_zip(const std::vector<ZipEntry>& entries) {
-    constexpr u64 kVersion = 20;
-    constexpr u64 kUtf8Names = 0x800;
-    constexpr u64 kFirstOfJanuary1980 = 0x210000;
     constexpr u64 kLargestShort = 0xFFFF;
     std::string file;
     std::string directory;
     for (const auto& [name, content] : entries) {
-        const std::string common = little_endian(kVersion, 2) + little_endian(kUtf8Names, 2) +
-                                   little_endian(kStored, 2) + little_endian(kFirstOfJanuary1980, 4) +
-                                   little_endian(checksum(content), 4) + little_endian(content.size(), 4) +
-                                   little_endian(content.size(), 4) + little_endian(name.size(), 2) +
-                                   little_endian(0, 2);
+        const std::string common = fixed_fields() + little_endian(checksum(content), 4) +
+                                   little_endian(content.size(), 4) + little_endian(content.size(), 4) +
+                                   little_endian(name.size(), 2) + little_endian(0, 2);
         directory += std::string(kDirectoryEntry) + little_endian(kVersion, 2) + common + little_endian(0, 10) +
                      little_endian(file.size(), 4) + name;
         file.append(kLocalHeader).append(common).append(name).append(content);
@@ -154,6 +159,10 @@ std::string write_zip(const std::vector<ZipEntry>& entries) {
     file += directory + std::string(kDirectoryEnd) + little_endian(0, 4) + count + count +
             little_endian(directory.size(), 4) + little_endian(file.size(), 4) + little_endian(0, 2);
     return file;
+}
+
+bool is_own_zip(std::string_view file) {
+    return file.starts_with(std::string(kLocalHeader) + fixed_fields()) || file == write_zip({});
 }
 
 }  // namespace ingot

@@ -5,7 +5,7 @@
 
 namespace ingot {
 
-/// A file of kernels/, runtime/ or include/ that the executable carries as text. cmake/Embed.cmake defines the list.
+/// A file of the repository that the executable carries as text. cmake/Embed.cmake defines the list.
 struct EmbeddedFile {
     std::string_view path;  // from the repository's root
     std::string_view text;

@@ -59,12 +59,21 @@ struct Setting {
     std::string value;
 };
 
+/// A section that the linker keeps one copy of.
+struct Comdat {
+    u32 number = 0;  // from 1
+    std::string_view name;
+    bool has_key = false;  // a symbol that stands for it, or a section that it goes with. link.exe demands one.
+};
+
 /// An object, a member of an archive, or an image.
 struct Module {
     std::string_view member;  // its name in the archive
     Machine machine = Machine::Unknown;
     std::vector<Symbol> symbols;
     std::vector<Setting> settings;
+    std::vector<Comdat> comdats;
+    std::string toolchain;                       // that wrote an object, if it left a sign
     std::vector<std::string> marked_for_export;  // by `dllexport`
     std::string_view link_time_option;           // the compiler option that left it without machine code, if one did
 };
@@ -74,6 +83,7 @@ struct Binary {
     Format format = Format::Object;
     std::vector<Module> modules;
     std::vector<Bytes> storage;
+    std::vector<Path> member_files;  // of a thin archive
 };
 
 /// Whether the file starts like something that `read_binary` takes, or like another system's binary.

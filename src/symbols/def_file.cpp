@@ -127,6 +127,32 @@ DefExport as_stub(DefExport entry, Machine machine) {
     return entry;
 }
 
+/// A comment or any other layout shows the hand of a person or of another tool.
+bool is_as_printed(std::string_view content) {
+    try {
+        return print_def(parse_def(content, "")) == decode_text(content);
+    } catch (const Error&) {
+        return false;
+    }
+}
+
+/// lld-link dates the members 0, as Microsoft's tools do not, and has descriptors, as GNU's do not.
+bool is_import_library_of_lld(std::string_view content) {
+    constexpr std::size_t kFirstDate = 24;
+    if (!content.starts_with("!<arch>\n") || content.size() < kFirstDate ||
+        !content.substr(kFirstDate).starts_with("0 ") || !contains(content, "__IMPORT_DESCRIPTOR_")) {
+        return false;
+    }
+    try {
+        const Binary binary = read_binary({}, Bytes(nullptr, content));
+        return binary.format == Format::ImportLibrary && std::ranges::all_of(binary.modules, [](const Module& module) {
+                   return std::ranges::count(module.symbols, Role::Defined, &Symbol::role) == 0;
+               });
+    } catch (const Error&) {
+        return false;
+    }
+}
+
 }  // namespace
 
 DefFile parse_def(std::string_view bytes, std::string_view source) {
@@ -188,7 +214,7 @@ void decorate_as_called(DefFile& def, const std::vector<Binary>& consumers) {
     }
 }
 
-void write_import_library(const DefFile& def, Machine machine, const Path& output, const Toolchain& toolchain) {
+std::string make_import_library(const DefFile& def, Machine machine, const Toolchain& toolchain) {
     if (def.exports.empty()) {
         fail("there are no exports, so there is nothing to import");
     }
@@ -212,7 +238,10 @@ void write_import_library(const DefFile& def, Machine machine, const Path& outpu
     toolchain.run("lld-link",
                   {"/lib", "/def:exports.def", fmt::format("/machine:{}", to_string(machine)), "/out:exports.lib"},
                   folder.path());
-    write_file(output, map_file(folder.path() / "exports.lib").view());
+    return std::string(map_file(folder.path() / "exports.lib").view());
 }
+
+const FileKind kDefFile = {"a .def file", is_as_printed};
+const FileKind kImportLibraryOfAnyDll = {"an import library", is_import_library_of_lld};
 
 }  // namespace ingot::symbols

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "support/overwrite.h"
 #include "symbols/binary.h"
 #include "toolchain/toolchain.h"
 
@@ -36,6 +37,9 @@ std::string print_def(const DefFile& def);
 /// Gives each x86 export that lost its __stdcall or __fastcall decoration the name that `consumers` call it by.
 void decorate_as_called(DefFile& def, const std::vector<Binary>& consumers);
 
-void write_import_library(const DefFile& def, Machine machine, const Path& output, const Toolchain& toolchain);
+std::string make_import_library(const DefFile& def, Machine machine, const Toolchain& toolchain);
+
+extern const FileKind kDefFile;
+extern const FileKind kImportLibraryOfAnyDll;
 
 }  // namespace ingot::symbols

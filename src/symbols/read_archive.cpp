@@ -74,7 +74,8 @@ Archive read_members(ByteView file, Binary& binary) {
         } else if (!is_table) {
             Member& member = archive.members.emplace_back(Member{offset, member_name(field, long_names), content});
             if (thin) {
-                binary.storage.push_back(map_file(binary.path.parent_path() / path_from_utf8(printable(member.name))));
+                binary.member_files.push_back(binary.path.parent_path() / path_from_utf8(printable(member.name)));
+                binary.storage.push_back(map_file(binary.member_files.back()));
                 member.content = {binary.storage.back().view(), "a member"};
             }
         }

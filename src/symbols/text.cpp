@@ -7,8 +7,6 @@ namespace {
 
 using namespace std::string_view_literals;
 
-constexpr std::string_view kReplacement = "\xEF\xBF\xBD";
-
 /// The length of the well-formed UTF-8 character that starts `text`, or zero.
 std::size_t character_length(std::string_view text) {
     const auto lead = static_cast<u8>(text[0]);
@@ -44,25 +42,31 @@ bool is_utf8(std::string_view text) {
 void append_utf8(std::string& text, u32 code) {
     if (code < 0x80) {
         text += static_cast<char>(code);
-    } else if (code > 0xFFFF || (code >= 0xD800 && code < 0xE000)) {
+    } else if (code > 0x10FFFF || (code >= 0xD800 && code < 0xE000)) {
         text += kReplacement;
     } else {
-        if (code < 0x800) {
-            text += static_cast<char>(0xC0U | code >> 6U);
-        } else {
-            text += static_cast<char>(0xE0U | code >> 12U);
-            text += static_cast<char>(0x80U | (code >> 6U & 0x3FU));
+        u32 following = code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
+        text += static_cast<char>(0xFF80U >> following | code >> 6 * following);
+        while (following-- > 0) {
+            text += static_cast<char>(0x80U | (code >> 6 * following & 0x3FU));
         }
-        text += static_cast<char>(0x80U | (code & 0x3FU));
     }
 }
 
 std::string from_wide(std::string_view bytes, std::size_t width, bool big_endian) {
+    const auto unit = [&](std::size_t at) {
+        u32 code = 0;
+        for (std::size_t index = 0; index < width && at + width <= bytes.size(); ++index) {
+            code = code << 8U | static_cast<u8>(bytes[at + (big_endian ? index : width - 1 - index)]);
+        }
+        return code;
+    };
     std::string text;
     for (std::size_t at = 0; at + width <= bytes.size(); at += width) {
-        u32 code = 0;
-        for (std::size_t index = 0; index < width; ++index) {
-            code = code << 8U | static_cast<u8>(bytes[at + (big_endian ? index : width - 1 - index)]);
+        u32 code = unit(at);
+        if (code >> 10U == 0x36 && unit(at + width) >> 10U == 0x37) {  // a pair of surrogates
+            at += width;
+            code = 0x10000 + ((code & 0x3FFU) << 10U | (unit(at) & 0x3FFU));
         }
         append_utf8(text, code);
     }

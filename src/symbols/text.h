@@ -12,6 +12,7 @@
 namespace ingot::symbols {
 
 constexpr std::size_t kNowhere = std::string_view::npos;
+constexpr std::string_view kReplacement = "\xEF\xBF\xBD";  // U+FFFD
 
 constexpr bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
 constexpr bool is_letter(char letter) { return (letter >= 'a' && letter <= 'z') || (letter >= 'A' && letter <= 'Z'); }

@@ -8,8 +8,10 @@
 #include "support/system.h"
 #include "toolchain/cmake_package.h"
 #include "toolchain/compilation.h"
+#include "toolchain/file_kinds.h"
 #include "toolchain/gpu_texts.h"
 #include "toolchain/link.h"
+#include "toolchain/outputs.h"
 
 namespace ingot {
 namespace {
@@ -60,11 +62,16 @@ public:
         if (target_ == Target{.system = System::kWindows, .architecture = Architecture::kX64}) {
             add_runtime("runtime/float_marker.cpp", baseline_of(target_));
         }
+        if (is_dll()) {
+            add_runtime("runtime/load_configuration.cpp", baseline_of(target_));
+        }
     }
 
     const std::vector<Compilation>& jobs() const { return jobs_; }
 
 private:
+    bool is_dll() const { return target_.system == System::kWindows && !is_static_; }
+
     static void force_include(Compilation& job, std::string_view path, std::string_view text) {
         job.flags.insert(job.flags.end(), {"-include", std::string(path)});
         add_with_includes(job.sources, path, text);
@@ -75,6 +82,9 @@ private:
             jobs_.emplace_back(Compilation{.main_file = std::string(path), .flags = compiler_flags(target_, set)});
         add_with_includes(job.sources, path, text);
         job.flags.insert(job.flags.end(), sanitizer_.begin(), sanitizer_.end());
+        if (is_dll()) {  // in a static library, the checks would need symbols of the program's C runtime
+            job.flags.insert(job.flags.end(), {"-Xclang", "-cfguard"});
+        }
         if (is_static_) {
             // Renaming the namespace gives every C++ symbol the prefix, so static libraries of any releases can meet.
             const std::string prefix = source_.name + "_ingot";
@@ -96,14 +106,19 @@ private:
     std::vector<Compilation> jobs_;
 };
 
-void keep_sources(const std::vector<Compilation>& jobs, const Path& folder) {
-    Sources all;
+void keep_sources(const std::vector<Compilation>& jobs, const GpuSource& gpu, SourceFolder& kept) {
     for (const Compilation& job : jobs) {
-        all.insert(job.sources.begin(), job.sources.end());
+        for (const auto& [path, text] : job.sources) {
+            kept.add(path, text);
+        }
     }
-    for (const auto& [path, text] : all) {
-        write_file(folder / path, text);
+    if (gpu.options.cuda) {
+        kept.add(ptx_compilation(gpu).object(), "");  // so that its place is checked with the others
     }
+    if (gpu.options.opencl) {
+        kept.add("gpu-kernels.cl", opencl_text(gpu));
+    }
+    kept.write();
 }
 
 /// Puts the GPU's kernels into an object as text, and returns its name. The PTX is in `folder` already.
@@ -114,33 +129,30 @@ std::string compile_gpu_texts(const GpuSource& source, const Toolchain& toolchai
     const Compilation job{.sources = {{kFileName, text}},
                           .main_file = kFileName,
                           .flags = compiler_flags(options.target, baseline_of(options.target))};
-    compile_all({job}, toolchain, folder, {});
-    if (!options.source_folder.empty() && source.options.cuda) {
-        const std::string ptx = ptx_compilation(source).object();
-        write_file(options.source_folder / ptx, map_file(folder / ptx).view());
-    }
-    if (!options.source_folder.empty() && source.options.opencl) {
-        write_file(options.source_folder / "gpu-kernels.cl", opencl_text(source));
-    }
+    compile_all({job}, toolchain, folder, 1, {});
     return job.object();
 }
 
 std::vector<Path> compile_and_link(const LibrarySource& source, const Toolchain& toolchain, const BuildOptions& options,
-                                   const Path& folder) {
+                                   SourceFolder& kept, const Path& folder) {
     const Plan plan(source, options);
     std::vector<Compilation> jobs = plan.jobs();
     if (source.gpu.options.cuda) {
         jobs.insert(jobs.begin(), ptx_compilation(source.gpu));
     }
-    if (!options.source_folder.empty()) {
-        keep_sources(jobs, options.source_folder);
+    if (kept.is_wanted()) {
+        keep_sources(jobs, source.gpu, kept);
     }
     write_file(folder / "description.bin",
                fmt::format("{}{:016}{}", kDescriptionMarker, source.description.size(), source.description));
     if (source.weight_file.empty()) {
         write_pieces(folder / "weights.bin", source.weights);
     }
-    compile_all(jobs, toolchain, folder, options.progress);
+    compile_all(jobs, toolchain, folder, options.jobs, options.progress);
+    if (source.gpu.options.cuda) {
+        kept.add(jobs.front().object(), map_file(folder / jobs.front().object()).view());
+        kept.write();
+    }
 
     LinkJob link{.target = options.target,
                  .folder = folder,
@@ -169,24 +181,50 @@ Arguments sanitizer_flags(const std::string& name, const Target& target) {
             "-fno-sanitize-recover=all", "-O1", "-gline-tables-only"};
 }
 
-std::vector<Path> build_library(const LibrarySource& source, const Toolchain& toolchain, const BuildOptions& options) {
+void check_library_files(const std::string& name, const BuildOptions& options) {
+    check_output_folder(options.output);
+    const Path folder = options.output.parent_path();
+    const bool is_static = names_static_library(options.output);
+    const OverwriteRule& rule = options.overwrite;
+    rule.check(options.output, is_static ? kStaticLibrary : kSharedLibrary, "give -o another name");
+    if (options.target.system == System::kWindows && !is_static) {
+        rule.check(Path(options.output).replace_extension(".lib"), kImportLibrary,
+                   "give -o another stem (--name keeps the functions' prefix)");
+    }
+    constexpr std::string_view kAnotherName = "give another --name or folder";
+    rule.check(folder / (name + ".h"), kHeader, kAnotherName);
+    rule.check(folder / cmake_package_file(name), kCmakePackage, kAnotherName);
+    for (const Companion& companion : options.companions) {
+        rule.check(folder / companion.name, companion.kind, "give -o another name");
+    }
+}
+
+std::vector<Path> build_library(const LibrarySource& source, const Toolchain& toolchain, const BuildOptions& options,
+                                SourceFolder& kept) {
     INGOT_ASSERT(!source.units.empty());
-    check_output(options.output);
+    check_library_files(source.name, options);
+    if (!source.weight_file.empty()) {
+        options.overwrite.check(options.output.parent_path() / path_from_utf8(source.weight_file), kWeightFile,
+                                "give -o another name");
+    }
     const InterruptionScope interruptions;
     const TemporaryFolder work;
-    const std::vector<Path> linked = compile_and_link(source, toolchain, options, work.path());
+    const std::vector<Path> linked = compile_and_link(source, toolchain, options, kept, work.path());
 
     Outputs outputs(options.output);
     for (const Path& file : linked) {
-        publish_file(file, outputs.add(file.filename()));
+        outputs.add_copy(file);
     }
     if (!source.weight_file.empty()) {
         write_pieces(outputs.add(path_from_utf8(source.weight_file)), source.weights);
     }
     write_file(outputs.add(source.name + ".h"), source.header);
-    outputs.add_merged(source.name + "Config.cmake", [&](std::string_view earlier) {
+    outputs.add_merged(cmake_package_file(source.name), [&](std::string_view earlier) {
         return cmake_package(source.name, options.target, to_utf8(options.output.filename()), earlier);
     });
+    for (const Companion& companion : options.companions) {
+        write_file(outputs.add(companion.name), companion.content);
+    }
     return outputs.publish();
 }
 

@@ -2,16 +2,25 @@
 
 #include <functional>
 
-#include "toolchain/outputs.h"
+#include "toolchain/source_folder.h"
 #include "toolchain/target.h"
 #include "toolchain/toolchain.h"
 
 namespace ingot {
 
+/// A further file that appears beside the library, and together with it.
+struct Companion {
+    Path name;
+    FileKind kind;
+    std::string content;
+};
+
 struct BuildOptions {
     Target target;
-    Path output;         // its extension tells whether the library is static
-    Path source_folder;  // keeps the generated C++, unless empty
+    Path output;  // its extension tells whether the library is static
+    OverwriteRule overwrite;
+    std::vector<Companion> companions;
+    i64 jobs = 0;  // compilers at once; 0 for one on each usable core
     std::function<void(i64 done, i64 total)> progress;
     Arguments sanitizer;  // flags for Clang; the host program brings the runtime
 };
@@ -19,10 +28,11 @@ struct BuildOptions {
 /// Clang's flags for `--sanitize NAME`. None if the name is empty.
 Arguments sanitizer_flags(const std::string& name, const Target& target);
 
-/// Compiles and links, and then puts the library and its companions in place. Returns the files, the library first.
-std::vector<Path> build_library(const LibrarySource& source, const Toolchain& toolchain, const BuildOptions& options);
+/// Throws if a file of the library called `name` could not be put in place. Worth asking before any long work.
+void check_library_files(const std::string& name, const BuildOptions& options);
 
-/// The bytes before the description in a library. After them come 16 decimal digits of its length, and the JSON.
-constexpr std::string_view kDescriptionMarker = "\x7fIngot description\x1a";
+/// Compiles and links, and then puts the library and its companions in place. Returns the files, the library first.
+std::vector<Path> build_library(const LibrarySource& source, const Toolchain& toolchain, const BuildOptions& options,
+                                SourceFolder& kept);
 
 }  // namespace ingot

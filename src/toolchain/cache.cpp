@@ -33,24 +33,51 @@ void remember(const Path& entry, const Path& file) {
     }
 }
 
-}  // namespace
-
-Path cache_folder() {
+Path usable_cache_folder() {
     for (const auto& [variable, below] : {std::pair("INGOT_CACHE_DIR", ""),
                                           {"XDG_CACHE_HOME", "ingot"},
                                           {"LOCALAPPDATA", "ingot"},
                                           {"HOME", ".cache/ingot"}}) {
         if (const Path value = path_from_environment(variable); !value.empty()) {
-            const Path folder = *below == '\0' ? value : value / below;
+            Path folder = *below == '\0' ? value : value / below;
+            const std::string name = fmt::format("{}, from {},", in_quotes(to_utf8(folder)), variable);
             std::error_code error;
             if (fs::create_directories(folder, error)) {
                 fs::permissions(folder, fs::perms::owner_all, error);
             }
-            // Whoever can write to the cache can put code in every library.
-            return error || others_can_write(folder) ? Path() : folder;
+            if (error) {
+                fail("{} cannot be made a folder: {}", name, error.message());
+            }
+            if (others_can_write(folder)) {  // they could put code in every library
+                fail("{} belongs to another user, or lets others write to it", name);
+            }
+            return folder;
         }
     }
-    return {};
+    fail("there is no home folder");
+}
+
+}  // namespace
+
+Path cache_folder() {
+    try {
+        return usable_cache_folder();
+    } catch (const Error&) {
+        return {};
+    }
+}
+
+std::string cache_problem() {
+    try {
+        const Path folder = usable_cache_folder();
+        const InterruptionScope interruptions;
+        const TemporaryFolder trial(folder);
+        return {};
+    } catch (const Error& error) {
+        return fmt::format(
+            "nothing is cached, so compiling takes longer ({}); set INGOT_CACHE_DIR to a folder of your own",
+            error.what());
+    }
 }
 
 void make_or_reuse(const std::string& key, const Path& file, const std::function<void()>& make) {

@@ -3,34 +3,24 @@
 #include <algorithm>
 #include <set>
 
+#include "support/embedded.h"
+
 namespace ingot {
 namespace {
 
 constexpr std::string_view kRowStart = "    set(file_for_";
 
 constexpr std::string_view kPackage = R"cmake(# Made by Ingot; format 1. find_package({0}) gives the target {0}::{0}.
+{2}
 function(_ingot_import_{0})
 {1}
 
-    if(WIN32)
-        set(system windows)
-    elseif(APPLE)
-        set(system macos)
-    else()
-        set(system linux)
+    _ingot_target(target known)
+    if(NOT known)
+        set({0}_FOUND FALSE PARENT_SCOPE)
+        set({0}_NOT_FOUND_MESSAGE "Ingot cannot compile for ${{target}}" PARENT_SCOPE)
+        return()
     endif()
-    set(processor "${{CMAKE_SYSTEM_PROCESSOR}}")
-    foreach(better CMAKE_OSX_ARCHITECTURES MSVC_C_ARCHITECTURE_ID MSVC_CXX_ARCHITECTURE_ID)
-        if(${{better}})
-            set(processor "${{${{better}}}}")
-        endif()
-    endforeach()
-    if(processor MATCHES "^(aarch64|arm64|ARM64)")
-        set(target ${{system}}-arm64)
-    else()
-        set(target ${{system}}-x64)
-    endif()
-
     set(folder "${{CMAKE_CURRENT_LIST_DIR}}")
     set(file "${{file_for_${{target}}}}")
     if(file STREQUAL "" OR NOT EXISTS "${{folder}}/${{file}}")
@@ -40,7 +30,7 @@ function(_ingot_import_{0})
     endif()
     if(file MATCHES "[.]([aA]|[lL][iI][bB])$")
         add_library({0}::{0} STATIC IMPORTED)
-        if(system STREQUAL "linux")
+        if(target MATCHES "^linux")
             set_target_properties({0}::{0} PROPERTIES INTERFACE_LINK_LIBRARIES "pthread;dl")
         endif()
     else()
@@ -70,21 +60,50 @@ std::string quoted_argument(std::string_view text) {
     return result + '"';
 }
 
+/// The inverse, for the last argument of a row.
+std::string file_in(std::string_view row) {
+    std::string name;
+    for (std::size_t at = row.find('"') + 1; at < row.size() && row[at] != '"'; ++at) {
+        const bool is_escape = row[at] == '\\' && ++at < row.size();
+        name += is_escape && row[at] == 'n' ? "\n" : row.substr(at, 1);
+    }
+    return name;
+}
+
+std::vector<std::string_view> rows_in(std::string_view package) {
+    std::vector<std::string_view> rows;
+    while (!package.empty()) {
+        const std::string_view line = package.substr(0, package.find_first_of("\r\n"));
+        package.remove_prefix(std::min(line.size() + 1, package.size()));
+        if (line.starts_with(kRowStart)) {
+            rows.push_back(line);
+        }
+    }
+    return rows;
+}
+
 }  // namespace
+
+Path cmake_package_file(const std::string& name) { return name + "Config.cmake"; }
 
 std::string cmake_package(const std::string& name, const Target& target, const std::string& file_name,
                           std::string_view earlier) {
     const std::string own_start = fmt::format("{}{} ", kRowStart, target);
-    const std::string own_end = quoted_argument(file_name) + ")";
-    std::set<std::string> rows = {own_start + own_end};
-    while (!earlier.empty()) {
-        const std::string_view line = earlier.substr(0, earlier.find('\n'));
-        earlier.remove_prefix(std::min(line.size() + 1, earlier.size()));
-        if (line.starts_with(kRowStart) && !line.starts_with(own_start) && !line.ends_with(own_end)) {
-            rows.emplace(line);
+    std::set<std::string> rows = {own_start + quoted_argument(file_name) + ")"};
+    for (const std::string_view row : rows_in(earlier)) {
+        if (!row.starts_with(own_start) && file_in(row) != file_name) {
+            rows.emplace(row);
         }
     }
-    return fmt::format(kPackage, name, join(rows, "\n"));
+    return fmt::format(kPackage, name, join(rows, "\n"), embedded_text("cmake/ingotTarget.cmake"));
+}
+
+std::vector<Path> libraries_in_package(std::string_view package) {
+    std::vector<Path> libraries;
+    for (const std::string_view row : rows_in(package)) {
+        libraries.push_back(path_from_utf8(file_in(row)));
+    }
+    return libraries;
 }
 
 }  // namespace ingot

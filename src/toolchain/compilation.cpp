@@ -5,10 +5,10 @@
 #include <future>
 #include <mutex>
 #include <set>
-#include <thread>
 
 #include "support/embedded.h"
 #include "toolchain/cache.h"
+#include "toolchain/usable_cores.h"
 
 namespace ingot {
 namespace {
@@ -116,10 +116,10 @@ Arguments compiler_flags(const Target& target, const InstructionSet& set) {
     return flags;
 }
 
-void compile_all(const std::vector<Compilation>& jobs, const Toolchain& toolchain, const Path& folder,
+void compile_all(const std::vector<Compilation>& jobs, const Toolchain& toolchain, const Path& folder, i64 at_once,
                  const std::function<void(i64, i64)>& progress) {
     Batch batch(jobs, toolchain, folder, progress);
-    std::vector<std::future<void>> workers(std::clamp<i64>(std::thread::hardware_concurrency(), 1, length(jobs)));
+    std::vector<std::future<void>> workers(std::clamp<i64>(at_once > 0 ? at_once : usable_cores(), 1, length(jobs)));
     std::ranges::generate(workers, [&] { return std::async(std::launch::async, &Batch::work, &batch); });
     std::ranges::for_each(workers, &std::future<void>::get);
 }

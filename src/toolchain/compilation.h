@@ -25,8 +25,9 @@ struct Compilation {
 
 Arguments compiler_flags(const Target& target, const InstructionSet& set);
 
-/// Makes the objects in `folder`, on all cores. Writes only the sources that it needs.
-void compile_all(const std::vector<Compilation>& jobs, const Toolchain& toolchain, const Path& folder,
+/// Makes the objects in `folder`, `at_once` at a time or, for 0, one on each usable core. Writes only the sources that
+/// it needs.
+void compile_all(const std::vector<Compilation>& jobs, const Toolchain& toolchain, const Path& folder, i64 at_once,
                  const std::function<void(i64 done, i64 total)>& progress);
 
 }  // namespace ingot

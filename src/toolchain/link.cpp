@@ -2,6 +2,7 @@
 
 #include "support/embedded.h"
 #include "toolchain/cache.h"
+#include "toolchain/patches.h"
 #include "toolchain/version_resource.h"
 
 namespace ingot {
@@ -27,7 +28,14 @@ public:
     Linker(const LinkJob& job, const Toolchain& toolchain)
         : job_(job), toolchain_(toolchain), output_("out/" + job.file_name) {}
 
-    void archive() const { run_on_objects("ar", {"rcsD", output_}); }
+    void archive() const {
+        if (job_.target.system == System::kWindows) {
+            for (const std::string& object : job_.objects) {
+                stamp_with_hash(job_.folder / object);
+            }
+        }
+        run_on_objects("ar", {"rcsD", output_});
+    }
 
     void link_elf() const {
         // Before glibc 2.34, threads and dlopen were in libraries of their own. musl answers to all three names.
@@ -44,8 +52,8 @@ public:
         write_file(job_.folder / "exports.rsp",
                    join(job_.exports, "\n", [](const std::string& name) { return "/export:" + name; }));
         run_on_objects("lld-link", {"/dll", "/noentry", "/nodefaultlib", "/Brepro", "/dynamicbase", "/highentropyva",
-                                    "/nxcompat", "/threads:1", machine, "/out:" + output_, "@exports.rsp",
-                                    "version.res", kernel32_stub(machine)});
+                                    "/nxcompat", "/guard:cf", is_arm() ? "/cetcompat:no" : "/cetcompat", "/threads:1",
+                                    machine, "/out:" + output_, "@exports.rsp", "version.res", kernel32_stub(machine)});
     }
 
     void link_mach_o() const {
@@ -56,6 +64,10 @@ public:
                             "-fno-compiler-rt", "-fno-ubsan-rt", "-fstrip", "-dead_strip",
                             "-headerpad_max_install_names", "--name", "library", "--cache-dir", "zig-cache",
                             "--global-cache-dir", "zig-cache", "-femit-bin=" + output_, "-install_name", install_name});
+            // zig exports these. Apple's linker would then bind a program's own reference to the library, and fail.
+            for (const char* symbol : {"___dso_handle", "__mh_dylib_header"}) {
+                remove_export(job_.folder / path_from_utf8(output_), symbol);
+            }
         } else {
             run_on_objects("ld64.lld", {"-dylib", "-arch", is_arm() ? "arm64" : "x86_64", "-platform_version", "macos",
                                         "11.0", "11.0", "-x", "-dead_strip", "-headerpad_max_install_names",

@@ -14,25 +14,14 @@ fs::file_status status_of(const Path& path) {
     return fs::status(system_path(path), ignored);
 }
 
-void check_replaceable(const Path& file) {
-    if (fs::is_directory(status_of(file))) {
-        fail("cannot write {}: it is a folder", in_quotes(to_utf8(file)));
-    }
-    if (stays_in_use(file)) {
-        fail("cannot write {}: a running program has it loaded; close that program, or choose another name",
-             in_quotes(to_utf8(file)));
-    }
-}
-
 }  // namespace
 
-void check_output(const Path& output) {
+void check_output_folder(const Path& output) {
     const Path folder = or_current(output.parent_path());
     if (status_of(folder).type() == fs::file_type::not_found) {
         fail("cannot write {}: the folder {} does not exist; create it first", in_quotes(to_utf8(output)),
              in_quotes(to_utf8(folder)));
     }
-    check_replaceable(output);
     const InterruptionScope interruptions;
     const TemporaryFolder trial(folder);
 }
@@ -45,13 +34,18 @@ Path Outputs::backup(const File& file) const { return stage_.path() / fmt::forma
 
 Path Outputs::add(const Path& file_name) { return staged(files_.emplace_back(File{.name = file_name})); }
 
+void Outputs::add_copy(const Path& file) {
+    if (std::error_code error; !fs::copy_file(system_path(file), system_path(add(file.filename())), error)) {
+        fail("cannot write {}: {}", in_quotes(to_utf8(folder_ / file.filename())), error.message());
+    }
+}
+
 void Outputs::add_merged(const Path& file_name, std::function<std::string(std::string_view)> merge) {
     files_.push_back({.name = file_name, .merge = std::move(merge)});
 }
 
 void Outputs::prepare(const File& file) const {
     const Path place = folder_ / file.name;
-    check_replaceable(place);
     const bool exists = fs::exists(status_of(place));
     if (file.merge) {
         write_file(staged(file), file.merge((exists ? map_file(place) : Bytes()).view()));

@@ -7,8 +7,8 @@
 
 namespace ingot {
 
-/// Throws if `output` could not be put in place. Worth asking before any long work.
-void check_output(const Path& output);
+/// Throws unless the folder of `output` exists, and can be written to.
+void check_output_folder(const Path& output);
 
 /// The files of one compile, which appear together or not at all.
 ///
@@ -20,6 +20,8 @@ public:
 
     /// Where to write the file that is to have this name.
     Path add(const Path& file_name);
+    /// Not moved, since it would then keep the group or the access rules of the folder that it was made in.
+    void add_copy(const Path& file);
     /// For a file that other compiles contribute to. `merge` gets its present content, and none of them comes between.
     void add_merged(const Path& file_name, std::function<std::string(std::string_view earlier)> merge);
 

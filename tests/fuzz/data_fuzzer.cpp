@@ -1,14 +1,17 @@
-// The files and texts that come with a model: arrays, sizes, tuning records, the description in a library, and
-// the provider's options.
+// The files and texts that come with a model: arrays, EXIF data, labels, sizes, tuning records, packages, the
+// description in a library, and the provider's options.
 #include <sstream>
 
 #include "cli/description.h"
 #include "driver/tuning_record.h"
 #include "onnx/tensor_file.h"
 #include "provider/options.h"
+#include "runner/labels.h"
 #include "runner/numpy_files.h"
+#include "runner/orientation.h"
 #include "runner/size_list.h"
 #include "tests/fuzz/fuzzing.h"
+#include "toolchain/cmake_package.h"
 
 namespace {
 
@@ -28,6 +31,9 @@ void ingot::fuzz(std::string_view input) {
     const Path file = as_file(input);
     accept_refusal([&] { parse_npy(input); });
     accept_refusal([&] { parse_npz(input); });
+    orientation_of(input);
+    libraries_in_package(input);
+    accept_refusal([&] { Labels(file).count(); });
     accept_refusal([&] { parse_sizes(input); });
     accept_refusal([&] { provider::parse_options(as_options(input)); });
     accept_refusal([&] { onnx::read_tensor(file); });

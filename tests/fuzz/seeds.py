@@ -14,6 +14,7 @@ import onnx
 import pytest
 from commands import ROOT
 from differential.cases import generate
+from PIL import Image
 from windows import MINGW, ZIG, msvc_object, run
 
 LARGEST = 6000
@@ -68,6 +69,12 @@ def data():
     for file in [*Path().glob("*.np?"), *ROOT.glob("tests/releases/*/*.json")]:
         keep("data", file.read_bytes())
     keep("data", onnx.numpy_helper.from_array(array, "a").SerializeToString())
+    exif = Image.Exif()
+    exif[274] = 6
+    for file in "turned.jpg", "turned.png":
+        Image.new("L", (1, 1)).save(file, exif=exif)
+        keep("data", Path(file).read_bytes())
+    keep("data", "cat\r\n🐕\r\n".encode("utf-16"))
     keep("data", "[1, 3, 224]")
     keep("data", "input_names=a b\ninput_shapes=[1 3] [2]\ntarget=llvm -mcpu=core-avx2 -mtriple=x86_64-linux-gnu")
     keep("data", "device=cuda:1\ndevice_id=1\nthreads=2\ncheck_hash=True\nso_folder=a\nexecutor=vm")

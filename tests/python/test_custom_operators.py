@@ -4,8 +4,11 @@ from pathlib import Path
 
 import ingot
 import numpy as np
+import onnx
 import pytest
+from commands import command
 from graphs import assert_same, build, load, model, node, random, value
+from windows import ZIG
 
 EXAMPLE = {"example::KeepLargeBoxes": Path(__file__).parents[2] / "examples/custom_operator/keep_large_boxes.cpp"}
 
@@ -73,6 +76,8 @@ def test_an_unknown_operator_points_to_the_option():
         ("float32[?]", "float32[m]", "no input in its signature has the size 'm'"),
         ("i64 kept = 0;", "i64 kept = nought;", r"broken.cpp:13:\d+: error: use of undeclared identifier 'nought'"),
         ("void compute", "void calculate", "no member named 'compute'"),
+        ("void shape", "void sizes", "no member named 'shape'"),
+        ("i64 kept = 0;", 'i64 kept = __builtin_strlen(call.text("a", ""));', "undefined symbol: strlen"),
     ],
 )
 def test_mistakes_in_the_file_are_the_users(tmp_path, old, new, message):
@@ -81,3 +86,18 @@ def test_mistakes_in_the_file_are_the_users(tmp_path, old, new, message):
     with pytest.raises(ingot.Error, match=message) as refusal:
         build(keep_large(), op={name: tmp_path / "broken.cpp"})
     assert "bug" not in str(refusal.value).replace(str(tmp_path), "")
+
+
+def test_a_fault_in_ingots_own_code_is_not_the_users(tmp_path):
+    """The toolchain spoils the model's schedule, as a bug in the code generator would."""
+    (tmp_path / "zig").write_text(f"""#!/bin/sh
+        for word; do case $word in *_schedule.cpp) echo planted_fault >> "$word";; esac; done
+        exec "{ZIG}" "$@"
+    """)
+    (tmp_path / "zig").chmod(0o755)
+    onnx.save(keep_large(), tmp_path / "net.onnx")
+    [(name, path)] = EXAMPLE.items()
+    flags = ("--cpu=baseline", f"--op={name}={path}", f"--toolchain={tmp_path}")
+    done = command("compile", tmp_path / "net.onnx", "-o", tmp_path / "net.so", *flags, check=False)
+    assert done.returncode == 3
+    assert "planted_fault" in done.stderr

@@ -132,6 +132,16 @@ def test_a_kill_ends_the_children_and_the_next_compile_removes_the_folder(scene)
     assert list(scene.temporary.iterdir()) == [kept]
 
 
+def test_the_model_that_a_killed_python_saved_is_removed(scene):
+    script = "import os, sys, ingot, onnx; ingot._compile._execute = lambda *_: os._exit(1)\n"
+    assert scene.launch(
+        sys.executable, "-c", script + "ingot.compile(onnx.load(sys.argv[1]), 'a.so')", scene.model
+    ).wait()
+    assert list(scene.temporary.glob("*/model.onnx"))
+    assert scene.start().wait() == 0
+    assert list(scene.temporary.iterdir()) == []
+
+
 def test_a_signal_ends_a_benchmark_of_a_model_at_once(scene):
     with scene.unchanged():
         process = scene.launch(EXECUTABLE, "bench", scene.model, "--seconds=600", preexec_fn=restore_signals)

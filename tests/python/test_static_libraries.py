@@ -38,6 +38,20 @@ def test_two_link_into_a_program_for_microsofts_abi_without_a_c_runtime(tmp_path
     windows.wine(windows.msvc_link(tmp_path / "program.exe", program, *libraries))
 
 
+def test_new_weights_change_the_time_stamp_of_their_object(tmp_path):
+    """By the stamps, Microsoft's incremental linker decides which members to link again."""
+
+    def stamps(library):
+        text = run("llvm-readobj-22", "--file-headers", library).stdout
+        return dict(re.findall(r"File: .*?\((\S+)\).*?TimeDateStamp: .*?\((0x\w+)\)", text, re.DOTALL))
+
+    source = save_product(tmp_path / "model.onnx", 3)
+    ingot_compile(source, "-o", tmp_path / "one.lib", "--target=windows-x64", "--cpu=native", "--dim=rows=512")
+    before, after = stamps(archive("windows-x64", "one")), stamps(tmp_path / "one.lib")
+    assert "0x0" not in before.values()
+    assert [name for name in before if before[name] != after[name]] == ["one_schedule.o"]
+
+
 def test_cmake_finds_each_systems_build_in_a_shared_folder(tmp_path):
     models = tmp_path / "models"
     models.mkdir()

@@ -12,8 +12,20 @@ import numpy as np
 import onnx
 import pytest
 from graphs import node, random
-from hosts import ARM64, LINUX, MUSL, NEHALEM, WINDOWS, ingot_compile, new_folder, product_library, save_product
-from windows import run
+from hosts import (
+    ARM64,
+    LINUX,
+    MUSL,
+    NEHALEM,
+    PROGRAMS,
+    ROOT,
+    WINDOWS,
+    ingot_compile,
+    new_folder,
+    product_library,
+    save_product,
+)
+from windows import mingw, run, wine
 
 API = {
     "ingot_library",
@@ -106,12 +118,43 @@ def test_pe_structure(target, machine):
     headers, imports, exports = (
         run("llvm-readobj-22", flag, library).stdout for flag in ("--file-headers", "--coff-imports", "--coff-exports")
     )
-    for flag in (f"MACHINE_{machine}", "DYNAMIC_BASE", "HIGH_ENTROPY_VA", "NX_COMPAT", "AddressOfEntryPoint: 0x0\n"):
+    for flag in (
+        f"MACHINE_{machine}",
+        "DYNAMIC_BASE",
+        "HIGH_ENTROPY_VA",
+        "NX_COMPAT",
+        "GUARD_CF",
+        "AddressOfEntryPoint: 0x0\n",
+    ):
         assert flag in headers
     assert not re.search(r"(ExceptionTable|BaseRelocationTable|ResourceTable)Size: 0x0\n", headers)
     assert re.findall(r"Name: (.*)", imports) == ["kernel32.dll"]
     assert set(re.findall(r"Name: (.*)", exports)) == API
     assert {f"__imp_{name}" for name in API} <= set(run("llvm-nm-22", library.with_suffix(".lib")).stdout.split())
+
+
+@pytest.mark.parametrize("target", ["windows-x64", "windows-arm64"])
+def test_a_dll_suits_a_hardened_process(target):
+    text = run("llvm-readobj-22", "--coff-load-config", "--coff-debug-directory", product_library(target, "dll")).stdout
+    for flag in "CF_INSTRUMENTED", "CF_FUNCTION_TABLE_PRESENT", "SECURITY_COOKIE_UNUSED":
+        assert flag in text
+    assert int(re.search(r"GuardCFFunctionCount: (\d+)", text)[1]) > len(API)
+    assert ("CET_COMPAT" in text) == (target == "windows-x64")
+
+
+def test_each_indirect_call_of_a_dll_passes_the_flow_guard():
+    assert int(WINDOWS.run(WINDOWS.program("flow_guard_windows"), product_library("windows-x64", "dll")).stdout) > 0
+
+
+def test_the_compilers_files_on_windows(tmp_path):
+    sources = [ROOT / "src" / "support" / f"{name}.cpp" for name in ("basics", "files", "system_windows")]
+    (tmp_path / "all.cpp").write_text(
+        "".join(f'#include "{file}"\n' for file in [*sources, PROGRAMS / "files_windows.cpp"])
+    )
+    program = mingw(
+        tmp_path / "files.exe", "-std=c++20", f"-I{ROOT / 'src'}", "-idirafter/usr/include", tmp_path / "all.cpp"
+    )
+    assert wine(program, cwd=new_folder()).stdout == ""
 
 
 def test_windows_reads_the_version_resource(tmp_path):
@@ -156,7 +199,7 @@ def check_mach_o(library, target):
         "/usr/lib/libSystem.B.dylib",
     ]
     exports = set(re.findall(r" _(\w+)", dump("--exports-trie").stdout))
-    assert exports - {"_mh_dylib_header", "__dso_handle"} == API
+    assert exports == API
     if target == "macos-arm64":
         check_signature(
             library.read_bytes(), int(re.search(r"LC_CODE_SIGNATURE\s+cmdsize 16\s+dataoff (\d+)", headers)[1])

@@ -5,7 +5,9 @@ import json
 import ingot
 import ml_dtypes
 import numpy as np
+import onnx
 import pytest
+from commands import command, refusal
 from graphs import assert_same, build, check, kernels, model, node, random, reference, value
 
 
@@ -87,6 +89,22 @@ def test_a_bad_record_is_refused(tmp_path, content, complaint):
     (tmp_path / "record.json").write_text(content)
     with pytest.raises(ingot.Error, match=f"record.json.*{complaint}"):
         build(convolution(), tuning=tmp_path / "record.json")
+
+
+def test_a_record_says_how_many_layers_it_matched_and_must_match_one(tmp_path):
+    record = tmp_path / "record.json"
+    record.write_text(json.dumps({"ingot_tuning_version": 1, "layers": {SHAPE: {}}}))
+    source = convolution()
+    source.graph.node.append(node("Conv", "y w", "z", strides=[2, 2]))
+    source.graph.output[0].name = "z"
+    onnx.save(source, tmp_path / "two.onnx")
+    flags = ("-o", tmp_path / "net.so", "--cpu=baseline", "--tuning", record)
+    assert "matched 1 of 2 layers" in command("compile", tmp_path / "two.onnx", *flags).stderr
+    (tmp_path / "net.so").unlink()
+    onnx.save(convolution(21), tmp_path / "other.onnx")
+    assert "record.json' matches 0 of the model's 1 layers" in refusal("compile", tmp_path / "other.onnx", *flags)
+    assert not (tmp_path / "net.so").exists()
+    assert "matched 0 of 1" in command("compile", tmp_path / "other.onnx", *flags, "--tuning-may-miss").stderr
 
 
 def test_tuning_never_guesses_a_dynamic_size():

@@ -100,6 +100,9 @@ void print_report(const Json& report) {
     print_table("ll", rows);
 }
 
+const FileKind kTrace = {
+    "a trace", [](std::string_view content) { return content.starts_with(R"({"version":1,"traceEvents":)"); }};
+
 /// The trace event format, which Perfetto and chrome://tracing open.
 void write_trace(const Path& path, const Benchmark& measured) {
     Json events = Json::array();
@@ -113,7 +116,7 @@ void write_trace(const Path& path, const Benchmark& measured) {
                           {"dur", static_cast<double>(event.end_ns - event.start_ns) / 1e3},
                           {"args", {{"layer", event.layer}, {"operations", event.operations}}}});
     }
-    write_file(path, json_text({{"version", 1}, {"traceEvents", events}}, -1));
+    write_output(path, json_text({{"version", 1}, {"traceEvents", events}}, -1));
 }
 
 Json describe_inputs(const Feeds& feeds) {
@@ -132,6 +135,10 @@ Json describe_inputs(const Feeds& feeds) {
 void bench(BenchArguments& arguments) {
     if (arguments.benchmark.runs < 0 || !(arguments.benchmark.seconds >= 0)) {
         fail<UsageError>("--runs and --seconds cannot be negative");
+    }
+    arguments.session.protect_inputs();
+    if (!arguments.trace.empty()) {
+        arguments.session.compile.overwrite.check(arguments.trace, kTrace);
     }
     Session session(arguments.session);
     const onnx::ImportOptions sizes = arguments.session.compile.sizes();

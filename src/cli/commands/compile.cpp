@@ -4,8 +4,8 @@
 #include "cli/compile_flags.h"
 #include "cli/description.h"
 #include "cli/tuner.h"
+#include "runner/feeds.h"
 #include "support/error.h"
-#include "toolchain/outputs.h"
 
 namespace ingot::cli {
 namespace {
@@ -41,21 +41,40 @@ void print_summary(const CompileResult& result, double seconds) {
     }
 }
 
-void compile(const CompileArguments& arguments) {
+/// Python imports NAME.so in preference to NAME.py.
+void warn_if_it_hides_a_module(const Path& library) {
+    const Path module = Path(library).replace_extension(".py");
+    if (std::error_code ignored; library.extension() == ".so" && std::filesystem::exists(module, ignored)) {
+        print_note(fmt::format(
+            "warning: {} hides {} from Python's import; remove it, and give the library another name or folder",
+            in_quotes(to_utf8(library)), in_quotes(to_utf8(module))));
+    }
+}
+
+/// Adds the new record to the request: to be replayed, and to appear beside the library.
+void tune_request(CompileArguments& arguments) {
+    CompileOptions& request = arguments.request;
+    if (arguments.models.size() > 1 || !arguments.flags.tuning.empty()) {
+        fail<UsageError>("--tune takes one model, and writes the record that --tuning would give");
+    }
+    Companion& file = request.companions.emplace_back(
+        Companion{.name = request.output.filename() += ".tuning.json", .kind = kTuningRecord});
+    request.overwrite = arguments.flags.overwrite;
+    check_outputs(request);
+    const Tuned tuned = tune(arguments.models.front(), arguments.flags, arguments.tuning);
+    file.content = tuning_record_text(tuned.record, tuned.machine);
+    request.replay = {.record = tuned.record, .may_miss = true};
+}
+
+void compile(CompileArguments& arguments) {
     const auto start = std::chrono::steady_clock::now();
-    CompileFlags flags = arguments.flags;
+    arguments.flags.overwrite.inputs = files_in_feeds(arguments.tuning.inputs);
+    arguments.flags.protect_inputs(arguments.models);
     if (arguments.tuning.enabled) {
-        if (arguments.models.size() > 1 || !flags.tuning.empty()) {
-            fail<UsageError>("--tune takes one model, and writes the record that --tuning would give");
-        }
-        check_output(arguments.request.output);
-        (flags.tuning = arguments.request.output) += ".tuning.json";
-        tune(arguments.models.front(), flags, arguments.tuning, flags.tuning);
+        tune_request(arguments);
     }
-    CompileResult result = flags.compile(arguments.models, arguments.request);
-    if (arguments.tuning.enabled) {
-        result.files.push_back(flags.tuning);
-    }
+    const CompileResult result = arguments.flags.compile(arguments.models, arguments.request);
+    warn_if_it_hides_a_module(arguments.request.output);
     const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
     if (!arguments.json) {
         print_summary(result, taken.count());

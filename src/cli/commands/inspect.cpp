@@ -67,7 +67,8 @@ std::string devices_text(const Json& description) {
            (precision != "f32" ? fmt::format("; tensor cores in {}", precision) : "");
 }
 
-void inspect(const InspectArguments& arguments) {
+void inspect(InspectArguments& arguments) {
+    arguments.flags.protect_inputs({arguments.file});
     const LibraryOrModel source(arguments.file, arguments.flags);
     source.refuse_sizes_for_library(arguments.flags);
     if (!source.is_temporary() && !arguments.flags.devices.empty()) {

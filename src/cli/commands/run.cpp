@@ -1,13 +1,13 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 #include "cli/json.h"
 #include "cli/session.h"
 #include "runner/drawing.h"
 #include "runner/numpy_files.h"
 #include "support/error.h"
-#include "symbols/text.h"
 
 namespace ingot::cli {
 namespace {
@@ -40,20 +40,13 @@ std::vector<NamedArray> collect(const ingot_model& model, const std::vector<ingo
     return outputs;
 }
 
-std::vector<std::string> read_labels(const Path& path) {
-    const Bytes file = path.empty() ? Bytes() : map_file(path);
-    const std::string text = symbols::decode_text(file.view());
-    const std::vector<std::string_view> lines = symbols::split(text, "\n");
-    return {lines.begin(), lines.end() - (lines.empty() || !lines.back().empty() ? 0 : 1)};
-}
-
 /// One score for each class: [1, N] or [1, N, 1, 1], say.
 bool looks_like_scores(const Array& array) {
     return is_float(traits(array.type).carrier) && array.is_readable() && array.count() > 1 &&
            std::ranges::max(array.shape) == array.count();
 }
 
-Json top_classes(const Array& scores, i64 wanted, const std::vector<std::string>& labels) {
+Json top_classes(const Array& scores, i64 wanted, const Labels& labels) {
     std::vector<i64> order(scores.count());
     std::iota(order.begin(), order.end(), 0);
     const auto rank = [&](i64 index) {
@@ -65,8 +58,8 @@ Json top_classes(const Array& scores, i64 wanted, const std::vector<std::string>
     Json classes = Json::array();
     for (const i64 index : std::span(order.begin(), end)) {
         classes.push_back({{"class", index}, {"score", scores.number(index)}});
-        if (index < length(labels)) {
-            classes.back()["label"] = labels[index];
+        if (labels.count() == scores.count()) {
+            classes.back()["label"] = labels.name_of(static_cast<double>(index));
         }
     }
     return classes;
@@ -89,27 +82,55 @@ void print_output(const NamedArray& output, const Json& classes) {
     print_table("lrl", rows);
 }
 
-void run(const RunArguments& arguments) {
+void check_outputs(const RunArguments& arguments) {
+    const OverwriteRule& rule = arguments.session.compile.overwrite;
+    for (const auto& [file, kind, role, extension] : {std::tuple(&arguments.output, &kNpzFile, "output", ".npz"),
+                                                      std::tuple(&arguments.drawing, &kDrawing, "drawing", ".png")}) {
+        if (file->empty()) {
+            continue;
+        }
+        if (lower_case_extension(*file) != extension) {
+            fail<UsageError>("the {} {} must end in {}", role, in_quotes(to_utf8(*file)), extension);
+        }
+        rule.check(*file, *kind);
+    }
+}
+
+void check_labels(const Labels& labels, const std::vector<NamedArray>& outputs) {
+    std::vector<i64> class_counts;
+    for (const NamedArray& output : outputs) {
+        if (looks_like_scores(output.array)) {
+            class_counts.push_back(output.array.count());
+        }
+    }
+    if (labels.are_given() && !class_counts.empty()) {
+        labels.require_count_among(class_counts);
+    }
+}
+
+void run(RunArguments& arguments) {
     if (arguments.top < 0) {
         fail<UsageError>("--top cannot be negative");
     }
-    if (!arguments.output.empty() && lower_case_extension(arguments.output) != ".npz") {
-        fail<UsageError>("the output {} must end in .npz", in_quotes(to_utf8(arguments.output)));
-    }
-    if (!arguments.drawing.empty() && lower_case_extension(arguments.drawing) != ".png") {
-        fail<UsageError>("the drawing {} must end in .png", in_quotes(to_utf8(arguments.drawing)));
-    }
-    const std::vector<std::string> labels = read_labels(arguments.labels);
+    arguments.session.compile.overwrite.inputs = {arguments.labels};
+    arguments.session.protect_inputs();
+    check_outputs(arguments);
+    Labels labels = arguments.labels.empty() ? Labels() : Labels(arguments.labels);
     Session session(arguments.session);
     session.source.refuse_sizes_for_library(arguments.session.compile);
     const std::vector<NamedArray> outputs =
         collect(session.instance.model(), session.instance.run_values(session.feeds.values()));
-    if (!arguments.output.empty()) {
-        write_npz(arguments.output, outputs);
+    std::string drawing;
+    if (!arguments.drawing.empty()) {  // a detector has a score for each box, so the labels are not for those
+        drawing = draw_detections(session.feeds, outputs,
+                                  {.threshold = arguments.threshold, .labels = std::exchange(labels, {})});
     }
-    if (!arguments.drawing.empty()) {
-        write_file(arguments.drawing,
-                   draw_detections(session.feeds, outputs, {.threshold = arguments.threshold, .labels = labels}));
+    check_labels(labels, outputs);
+    if (!arguments.output.empty()) {
+        write_output(arguments.output, format_npz(outputs));
+    }
+    if (!drawing.empty()) {
+        write_output(arguments.drawing, drawing);
     }
     Json report = Json::array();
     for (const NamedArray& output : outputs) {

@@ -17,6 +17,7 @@ using symbols::Role;
 
 struct SymbolsArguments {
     std::vector<Path> files;
+    std::vector<std::string> files_or_texts;
     Path file;
     Path output;
     std::vector<std::string> include;
@@ -27,6 +28,7 @@ struct SymbolsArguments {
     std::string machine;
     Path toolchain;
     bool ordinals = false;
+    bool force = false;
     bool json = false;
 };
 
@@ -47,11 +49,10 @@ Machine machine_option(const std::string& name) {
     return machine;
 }
 
-void refuse_to_overwrite(const Path& output, const std::vector<Path>& inputs) {
-    for (const Path& input : inputs) {
-        if (std::error_code ignored; std::filesystem::equivalent(output, input, ignored)) {
-            fail<UsageError>("{} is an input; give -o another file", in_quotes(to_utf8(output)));
-        }
+void protect(const std::vector<Binary>& binaries, OverwriteRule& rule) {
+    for (const Binary& binary : binaries) {
+        rule.inputs.push_back(binary.path);
+        rule.inputs.insert(rule.inputs.end(), binary.member_files.begin(), binary.member_files.end());
     }
 }
 
@@ -157,25 +158,31 @@ void def(const SymbolsArguments& arguments) {
     if (arguments.json && arguments.output.empty()) {
         fail<UsageError>("--json needs -o, since the .def file would otherwise go to the standard output too");
     }
-    refuse_to_overwrite(arguments.output, arguments.files);
-    refuse_to_overwrite(arguments.output, arguments.consumers);
+    const std::vector<Binary> binaries = read_all(arguments.files);
+    const std::vector<Binary> consumers = read_all(arguments.consumers);
+    if (!arguments.output.empty()) {
+        OverwriteRule rule{.force = arguments.force};
+        protect(binaries, rule);
+        protect(consumers, rule);
+        rule.check(arguments.output, symbols::kDefFile, "give -o another file");
+    }
     symbols::ExportChoice choice =
-        choose_exports(read_all(arguments.files),
-                       {arguments.include, arguments.exclude, read_all(arguments.consumers), arguments.ordinals});
+        choose_exports(binaries, {arguments.include, arguments.exclude, consumers, arguments.ordinals});
     choice.def.library = arguments.library.empty() ? choice.def.library : arguments.library;
     const std::string text = print_def(choice.def);
     if (arguments.output.empty()) {
         print_line(symbols::trimmed(text));
     } else {
-        write_file(arguments.output, text);
+        write_output(arguments.output, text);
     }
     report_written(arguments, choice);
 }
 
 void implib(const SymbolsArguments& arguments) {
-    refuse_to_overwrite(arguments.output, {arguments.file});
-    refuse_to_overwrite(arguments.output, arguments.consumers);
     const std::vector<Binary> consumers = read_all(arguments.consumers);
+    OverwriteRule rule{.inputs = {arguments.file}, .force = arguments.force};
+    protect(consumers, rule);
+    rule.check(arguments.output, symbols::kImportLibraryOfAnyDll, "give -o another file");
     const std::string name = to_utf8(arguments.file);
     const Bytes bytes = map_file(arguments.file);
     Machine machine = machine_option(arguments.machine);
@@ -198,7 +205,7 @@ void implib(const SymbolsArguments& arguments) {
         choice.def.library = arguments.library.empty() ? to_utf8(arguments.file.stem()) + ".dll" : arguments.library;
     }
     decorate_as_called(choice.def, consumers);
-    write_import_library(choice.def, machine, arguments.output, Toolchain(arguments.toolchain));
+    write_output(arguments.output, make_import_library(choice.def, machine, Toolchain(arguments.toolchain)));
     report_written(arguments, choice);
 }
 
@@ -260,6 +267,7 @@ void explain(const SymbolsArguments& arguments) {
 Command symbols_command() {
     const auto given = std::make_shared<SymbolsArguments>();
     const Option json = json_option(given->json);
+    const Option force = force_option(given->force);
     const Option library = {"--library", "NAME.dll", &given->library, "The DLL's file name"};
     return {.name = "symbols",
             .summary = "Read Windows libraries, write .def files and import libraries, and explain link errors",
@@ -279,6 +287,7 @@ Command symbols_command() {
                    Need::kOptional, true},
                   {"--ordinals", "", &given->ordinals, "Keep the ordinals of a DLL's named exports"},
                   library,
+                  force,
                   json},
                  [given] { def(*given); }},
                 {"implib",
@@ -290,11 +299,13 @@ Command symbols_command() {
                    Need::kOptional, true},
                   {"--toolchain", "DIR", &given->toolchain, "Use this LLVM instead of the ziglang package"},
                   library,
+                  force,
                   json},
                  [given] { implib(*given); }},
                 {"explain",
                  "Give the cause and the fix of each unresolved symbol, missing DLL and missing entry point",
-                 {{"files", "FILE", &given->files, "A linker's log, objects, or a program or DLL that does not load",
+                 {{"files", "FILE|TEXT", &given->files,
+                   "A linker's log, objects, a program or DLL that does not load, a message, or a mangled name",
                    Need::kRequired},
                   {"--in", "LIBRARY|FOLDER", &given->places, "Where to search", Need::kOptional, true},
                   {"--machine", "MACHINE", &given->machine, "What the link was for, if the log does not show it"},

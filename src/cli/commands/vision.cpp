@@ -1,6 +1,6 @@
 #include "driver/vision.h"
 
-#include "cli/command.h"
+#include "cli/compile_flags.h"
 #include "cli/json.h"
 
 namespace ingot::cli {
@@ -14,6 +14,7 @@ struct VisionArguments {
 
 void make_library(const VisionArguments& arguments) {
     const CompileResult result = compile_vision_library(arguments.request, parse_gpu_options(arguments.devices));
+    warn_of_an_unusable_cache();
     Json files = Json::array();
     std::vector<Row> rows;
     for (const Path& file : result.files) {
@@ -45,6 +46,8 @@ Command vision_command() {
                     {"--device", "LIST", &arguments->devices, "Also cuda, opencl or both; default: only the CPU"},
                     {"--emit-source", "DIR", &request.source_folder, "Keep the C++"},
                     {"--toolchain", "DIR", &request.toolchain, "Use this LLVM instead of the ziglang package"},
+                    jobs_option(request.jobs),
+                    force_option(request.overwrite.force),
                     json_option(arguments->json)},
         .run = [arguments] { make_library(*arguments); }};
 }
