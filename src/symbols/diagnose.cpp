@@ -325,6 +325,13 @@ private:
             "Compile and link the source that defines it, or give its library to --in. If it belongs to "
             "a DLL, that DLL does not export it.",
             describe_offers(catalogue_.nearest(wanted_.scope, wanted_.leaf))};
+        if (catalogue_.binaries().empty()) {
+            diagnosis.explanation =
+                "None of the linker's inputs defines it with just this signature and calling convention.";
+            diagnosis.fix =
+                "Link the library or source that defines it. To learn which, or how the two differ, add --in "
+                "LIBRARY|FOLDER.";
+        }
         if (wanted_.leaf == "`vtable'") {
             diagnosis.fix =
                 "Define the class's first virtual function that is not inline: the table is made beside it.";

@@ -3,8 +3,9 @@
 #include <map>
 #include <set>
 
-#include "support/error.h"
+#include "support/system.h"
 #include "symbols/diagnose.h"
+#include "symbols/rejections.h"
 #include "symbols/text.h"
 
 namespace ingot::symbols {
@@ -50,6 +51,12 @@ public:
             report_.findings.push_back(
                 {.name = conflict.key == kMachineKey ? "machine type" : conflict.key, .diagnosis = diagnosis});
         }
+        for (const Rejection& rejection : log.rejections) {
+            const bool has_one_object = consumers_.size() == 1 && consumers_[0].format == Format::Object;
+            const Module* named = module_named(rejection.file);
+            report_.findings.push_back(explain_rejection(
+                rejection, named == nullptr && has_one_object ? consumers_[0].modules.data() : named));
+        }
         for (const Reference& reference : log.references) {
             add(likeliest(reference), reference.object);
         }
@@ -69,6 +76,12 @@ public:
                     place_of(binary, module));
             }
         });
+        for (const Binary& binary : consumers_) {
+            if (const std::optional<Finding> rejection = foresee_rejection(binary)) {
+                report_.notes.push_back(
+                    fmt::format("link.exe cannot link {}. {}", rejection->name, rejection->diagnosis.explanation));
+            }
+        }
         if (std::ranges::any_of(report_.findings,
                                 [](const Finding& at) { return at.diagnosis.cause == Cause::NotFound; })) {
             report_.notes.emplace_back(
@@ -154,7 +167,7 @@ private:
 
 LinkLog read_log(const Path& path, const Bytes& bytes, Report& report) {
     LinkLog log = parse_link_log(bytes.view());
-    if (log.references.empty() && log.conflicts.empty()) {
+    if (log.empty()) {
         fail(
             "{} has no undefined symbol or mismatch from link.exe, lld-link or GNU ld; save the build's whole output, "
             "with its errors (2>&1), or give the objects",
@@ -165,6 +178,19 @@ LinkLog read_log(const Path& path, const Bytes& bytes, Report& report) {
                                            join(log.unreadable_lines)));
     }
     return log;
+}
+
+/// With nowhere to search, objects can show only whether link.exe takes them.
+void explain_objects_alone(const std::vector<Binary>& objects, Report& report) {
+    const std::size_t earlier = report.findings.size();
+    for (const Binary& binary : objects) {
+        if (const std::optional<Finding> rejection = foresee_rejection(binary)) {
+            report.findings.push_back(*rejection);
+        }
+    }
+    if (report.findings.size() == earlier) {
+        fail<UsageError>("say where the missing symbols might be, with --in LIBRARY|FOLDER...");
+    }
 }
 
 }  // namespace
@@ -186,6 +212,8 @@ std::string_view to_string(Cause cause) {
         case Cause::MissingDll: return "missing-dll";
         case Cause::MissingEntryPoint: return "missing-entry-point";
         case Cause::DamagedDll: return "damaged-dll";
+        case Cause::ForeignObject: return "foreign-object";
+        case Cause::InvalidInput: return "invalid-input";
         default: return "not-found";
     }
 }
@@ -199,7 +227,14 @@ Report explain(const ExplainRequest& request) {
     Report report;
     std::vector<LinkLog> logs;
     std::vector<Binary> consumers;
-    for (const Path& input : request.inputs) {
+    for (const std::string& argument : request.inputs) {
+        const Path input = system_path(path_from_utf8(argument));
+        std::error_code ignored;
+        if (LinkLog pasted = std::filesystem::exists(input, ignored) ? LinkLog() : parse_link_log(argument);
+            !pasted.empty()) {
+            logs.push_back(std::move(pasted));
+            continue;
+        }
         const Bytes bytes = map_file(input);
         const bool named_as_binary =
             is_listed(lower_case(to_utf8(input.extension())), ".obj .o .lib .a .dll .exe .pyd");
@@ -215,8 +250,9 @@ Report explain(const ExplainRequest& request) {
     if (logs.empty() && consumers.empty()) {
         return report;
     }
-    if (request.places.empty()) {
-        fail<UsageError>("say where the missing symbols might be, with --in LIBRARY|FOLDER...");
+    if (logs.empty() && request.places.empty()) {
+        explain_objects_alone(consumers, report);
+        return report;
     }
     LinkExplainer explainer(request, consumers, report);
     for (const LinkLog& log : logs) {

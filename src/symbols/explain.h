@@ -26,6 +26,8 @@ enum class Cause {
     MissingDll,
     MissingEntryPoint,
     DamagedDll,
+    ForeignObject,
+    InvalidInput,
 };
 
 /// The name by which scripts know it.
@@ -53,7 +55,8 @@ struct Report {
 };
 
 struct ExplainRequest {
-    std::vector<Path> inputs;  // logs, objects, static libraries, DLLs and programs
+    /// Logs, objects, static libraries, DLLs and programs. Where there is no such file, a message or a mangled name.
+    std::vector<std::string> inputs;
     std::vector<Path> places;  // libraries and folders to search
     Machine machine = Machine::Unknown;
 };

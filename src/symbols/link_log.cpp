@@ -3,6 +3,7 @@
 #include <set>
 
 #include "symbols/log_messages.h"
+#include "symbols/names.h"
 #include "symbols/text.h"
 
 namespace ingot::symbols {
@@ -63,6 +64,16 @@ std::optional<Spelling> microsoft_cpp_symbol(std::string_view text) {
     return declaration.size() < text.size() ? spelling_of(declaration) : std::nullopt;
 }
 
+/// What follows "unresolved external symbol" in a message that has lost its quotation marks.
+std::optional<Spelling> unquoted_symbol(std::string_view text) {
+    text = text.substr(0, std::min(text.find(kLineEnd), text.find(" referenced in")));
+    if (const std::size_t open = std::min(text.find("(?"), text.find("(__imp_?")); open != kNowhere) {
+        return spelling_of(text.substr(open + 1, text.find(')', open) - open - 1));
+    }
+    const std::string_view word = text.substr(0, text.find_first_of(" \t\","));
+    return spelling_of(word.substr(0, word.find_last_not_of(".'") + 1));
+}
+
 /// Whether `word` is a symbol with prose stuck to its end, as in Chinese, rather than a word with an accent in it.
 bool prose_follows(std::string_view rest) {
     return rest.size() >= 9 && std::ranges::none_of(rest.substr(0, 9), is_ascii);
@@ -84,17 +95,16 @@ FoundSymbol microsoft_symbol(std::string_view text) {
             text.remove_prefix(1);
             continue;
         }
+        if (prose.contains("external") && prose.contains("symbol")) {
+            return {unquoted_symbol(text)};
+        }
         const std::string_view word = text.substr(0, text.find_first_of(" \t\n\","));
         const std::string_view name = word.substr(0, std::ranges::find_if_not(word, is_symbol_letter) - word.begin());
         const std::string_view rest = word.substr(name.size());
         text.remove_prefix(std::max<std::size_t>(word.size(), 1));
-        // Whatever follows the English words is the symbol. Elsewhere, "?" stands for a letter that was lost.
-        const bool is_english = prose.contains("external") && prose.contains("symbol");
+        // In other languages, "?" may stand for a letter that was lost.
         const bool is_garbled = contains(name, "?") && !contains(name, "@");
         const bool is_foreign = !std::ranges::all_of(rest, is_ascii) && !prose_follows(rest);
-        if (is_english) {
-            return {spelling_of(word.substr(0, word.find_last_not_of(".'") + 1))};
-        }
         if (!name.empty() && !is_garbled && !is_foreign &&
             !(is_listed(lower_case(name), kProse) && prose.insert(lower_case(name)).second)) {
             // Korean starts with the symbol, and recent versions put no space between it and the calling function.
@@ -227,6 +237,38 @@ Conflict machine_conflict(const LogMessage& message) {
     return conflict;
 }
 
+Rejection rejection_in(const LogMessage& message) {
+    const std::string text = sentence_of(message);
+    std::vector<std::string> files = files_in(message.before);
+    files = files.empty() ? files_in(text) : files;
+    Rejection rejection{.file = files.empty() ? "" : files.front(),
+                        .is_for_comdat = is_listed(message.marker, "LNK1143 LNK1243") || contains(text, "COMDAT")};
+    for (std::string_view word : words_in(text)) {
+        if (rejection.is_for_comdat && rejection.section == 0 && consume(word, "0x")) {
+            rejection.section = number_from(word, 16).value_or(0);
+        }
+    }
+    return rejection;
+}
+
+std::vector<Reference> mangled_names_in(std::string_view text) {
+    std::vector<Reference> references;
+    while (!text.empty()) {
+        const std::string_view word = text.substr(0, std::ranges::find_if_not(text, is_symbol_letter) - text.begin());
+        text.remove_prefix(std::max<std::size_t>(word.size(), 1));
+        const std::optional<Spelling> spelling = spelling_of(word);
+        const bool is_mangled = word.starts_with('?')
+                                    ? contains(word, "@@")
+                                    : demangle(word, Machine::Unknown).mangling == Mangling::Itanium ||
+                                          demangle(word, Machine::X86).mangling == Mangling::Itanium ||
+                                          (is_listed(word, "_* @*") && parse_c_name(word, Machine::X86).argument_bytes);
+        if (spelling && (is_mangled || spelling->imported)) {
+            references.push_back({.spellings = {*spelling}});
+        }
+    }
+    return references;
+}
+
 class LogReader {
 public:
     explicit LogReader(std::string_view text)
@@ -241,6 +283,7 @@ public:
             case Topic::Architecture: return add(machine_conflict(message));
             case Topic::SkippedLibrary:  // harmless if ld then found another
                 return gave_up_search_ ? add({std::string(kMachineKey), {}, machine_conflict(message).files}) : void();
+            case Topic::Rejected: return add(rejection_in(message));
             case Topic::Other: last_files_ = files_in(message.before);
         }
     }
@@ -260,6 +303,12 @@ private:
         }
         if (conflict.key == kMachineKey && conflict.values.size() == 2) {
             target_ = machine_named(conflict.values[1]);
+        }
+    }
+
+    void add(const Rejection& rejection) {
+        if (std::ranges::count(log_.rejections, rejection) == 0) {
+            log_.rejections.push_back(rejection);
         }
     }
 
@@ -309,8 +358,12 @@ private:
 
 LinkLog parse_link_log(std::string_view bytes) {
     const std::string text = clean_log(bytes);
+    const std::vector<LogMessage> messages = messages_in(text);
+    if (messages.empty()) {
+        return {.references = mangled_names_in(without(text, std::string_view(&kConsoleEdge, 1)))};
+    }
     LogReader reader(text);
-    for (const LogMessage& message : messages_in(text)) {
+    for (const LogMessage& message : messages) {
         reader.read(message);
     }
     return reader.finish();

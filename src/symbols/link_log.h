@@ -39,12 +39,25 @@ struct Conflict {
     bool operator==(const Conflict&) const = default;
 };
 
+/// A file that link.exe calls invalid or corrupt.
+struct Rejection {
+    std::string file;  // if the log says
+    bool is_for_comdat = false;
+    u64 section = 0;  // of the COMDAT, from 1, if the log says
+
+    bool operator==(const Rejection&) const = default;
+};
+
 struct LinkLog {
     std::vector<Reference> references;
     std::vector<Conflict> conflicts;
+    std::vector<Rejection> rejections;
     std::vector<int> unreadable_lines;  // where a message starts whose symbol could not be made out
+
+    bool empty() const { return references.empty() && conflicts.empty() && rejections.empty(); }
 };
 
+/// In a text with no linker's message, each mangled name counts as a missing symbol.
 LinkLog parse_link_log(std::string_view bytes);
 
 }  // namespace ingot::symbols

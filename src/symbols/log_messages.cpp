@@ -14,6 +14,10 @@ constexpr std::pair<std::string_view, Topic> kMarkers[] = {
     {"LNK2038", Topic::Setting},
     {"LNK1112", Topic::Architecture},
     {"LNK4272", Topic::Architecture},
+    {"LNK1143", Topic::Rejected},
+    {"LNK1243", Topic::Rejected},
+    {"LNK1107", Topic::Rejected},
+    {"LNK1136", Topic::Rejected},
     {"LNK1", Topic::Other},
     {"LNK2", Topic::Other},
     {"LNK4", Topic::Other},
@@ -26,6 +30,14 @@ constexpr std::pair<std::string_view, Topic> kMarkers[] = {
     {"cannotfind", Topic::Other},
     {":infunction`", Topic::Other},
     {":Infunction`", Topic::Other},
+};
+
+// People often paste link.exe's words without the code before them. These stay in the message's body.
+constexpr std::pair<std::string_view, Topic> kWordings[] = {
+    {"unresolvedexternalsymbol", Topic::MicrosoftUndefined},
+    {"Unresolvedexternalsymbol", Topic::MicrosoftUndefined},
+    {"invalidorcorruptfile", Topic::Rejected},
+    {"nosymbolforCOMDAT", Topic::Rejected},
 };
 
 constexpr std::pair<std::string_view, std::string_view> kPunctuation[] = {
@@ -125,24 +137,37 @@ std::vector<LogMessage> messages_in(std::string_view log) {
     std::vector<LogMessage> messages;
     std::size_t line_start = 0;
     std::size_t body_start = 0;
+    std::size_t marker_end = 0;
     int line = 1;
+    const auto start_message = [&](Topic topic, std::string_view marker, std::size_t at, std::size_t body) {
+        const std::size_t start = std::max(line_start, body_start);
+        if (!messages.empty()) {
+            messages.back().body = log.substr(body_start, (line_start > body_start ? line_start : at) - body_start);
+        }
+        body_start = body;
+        messages.push_back({topic, line, marker, log.substr(start, at - start), log.substr(body_start)});
+    };
     for (std::size_t at = 0; at < log.size(); ++at) {
         if (log[at] == kLineEnd || log[at] == kConsoleEdge) {
             line_start = at + 1;
             ++line;
         }
+        const auto length_of = [&](std::string_view marker) {
+            return at >= marker_end && log[at] == marker[0] ? match_length(log.substr(at), marker) : 0;
+        };
         for (const auto& [marker, topic] : kMarkers) {
-            const std::size_t count =
-                at >= body_start && log[at] == marker[0] ? match_length(log.substr(at), marker) : 0;
-            if (count == 0) {
-                continue;
+            if (const std::size_t count = length_of(marker); count > 0) {
+                marker_end = at + count;
+                start_message(topic, marker, at, marker_end);
             }
-            const std::size_t start = std::max(line_start, body_start);
-            if (!messages.empty()) {
-                messages.back().body = log.substr(body_start, (line_start > body_start ? line_start : at) - body_start);
+        }
+        for (const auto& [wording, topic] : kWordings) {
+            if (const std::size_t count = length_of(wording); count > 0) {
+                if (messages.empty() || std::ranges::any_of(log.substr(marker_end, at - marker_end), is_word)) {
+                    start_message(topic, wording, at, at);
+                }
+                marker_end = at + count;
             }
-            body_start = at + count;
-            messages.push_back({topic, line, marker, log.substr(start, at - start), log.substr(body_start)});
         }
     }
     return messages;

@@ -18,6 +18,7 @@ enum class Topic {
     Setting,
     Architecture,
     SkippedLibrary,
+    Rejected,
     Other,
 };
 

@@ -1,4 +1,6 @@
 // COFF objects: ordinary, /bigobj, and the short records of import libraries.
+#include <map>
+
 #include "symbols/readers.h"
 #include "symbols/text.h"
 
@@ -16,6 +18,7 @@ constexpr u8 kClassStatic = 3;
 constexpr u8 kClassWeakExternal = 105;
 constexpr i32 kAbsoluteSection = -1;
 constexpr u8 kComdatNoDuplicates = 1;
+constexpr u8 kComdatAssociative = 5;
 
 // Import records, /bigobj and /GL objects all start so, and differ in the version and class id that follow.
 constexpr std::string_view kExtendedHeader = "\0\0\xFF\xFF"sv;
@@ -61,6 +64,35 @@ public:
             }
         }
         return symbols;
+    }
+
+    /// A name of more than eight letters lies in the string table.
+    std::string_view full_name(const Section& section) const {
+        const std::optional<u64> offset =
+            section.name.starts_with('/') ? number_from(section.name.substr(1)) : std::nullopt;
+        return offset && *offset < strings_.size() ? strings_.from(*offset, "a section's name").padded() : section.name;
+    }
+
+    /// The first symbol in such a section describes it, and the second is its key.
+    std::vector<Comdat> comdats() const {
+        std::map<u32, Comdat> found;
+        for (u64 index = 0; index < layout_.symbol_count; index += 1 + record(index).auxiliaries) {
+            const Record entry = record(index);
+            if (entry.section <= 0 || entry.section > length(layout_.sections) ||
+                (section(entry.section).flags & kSectionIsComdat) == 0) {
+                continue;
+            }
+            const auto number = static_cast<u32>(entry.section);
+            const auto [comdat, is_first] =
+                found.try_emplace(number, Comdat{number, full_name(section(entry.section))});
+            comdat->second.has_key |=
+                !is_first || (entry.auxiliaries > 0 && bytes(index + 1).read<u8>(14) == kComdatAssociative);
+        }
+        std::vector<Comdat> comdats;
+        for (const auto& [number, comdat] : found) {
+            comdats.push_back(comdat);
+        }
+        return comdats;
     }
 
 private:
@@ -191,6 +223,24 @@ Module read_import_record(ByteView file) {
     return {.machine = Machine{file.read<u16>(6)}, .symbols = {stub}};
 }
 
+/// GCC signs its objects, and the others each have a section of their own.
+std::string toolchain_of(ByteView file, const CoffLayout& layout, const SymbolTable& table) {
+    for (const Section& section : layout.sections) {
+        const std::string_view name = table.full_name(section);
+        if (std::string_view sign = name == ".rdata$zzz" ? content_of(file, section).padded() : "";
+            consume(sign, "GCC: ")) {
+            return "MinGW's GCC " + printable(sign);
+        }
+        if (name == ".llvm_addrsig") {
+            return "LLVM (Clang, or another compiler that is built on it)";
+        }
+        if (name == ".chks64") {
+            return "Microsoft's compiler";
+        }
+    }
+    return {};
+}
+
 CoffLayout read_big_layout(ByteView file) {
     return {.machine = Machine{file.read<u16>(6)},
             .sections = read_sections(file, 56, file.read<u32>(44)),
@@ -255,6 +305,11 @@ CoffObject read_object(ByteView file) {
     }
     const CoffLayout layout = extended ? read_big_layout(file) : read_coff_layout(file, 0);
     CoffObject object{.module = {.machine = layout.machine, .symbols = read_symbol_table(file, layout)}};
+    if (!object.module.symbols.empty()) {
+        const SymbolTable table(file, layout);
+        object.module.comdats = table.comdats();
+        object.module.toolchain = toolchain_of(file, layout, table);
+    }
     for (const Section& section : layout.sections) {
         if (section.name == ".drectve") {
             read_directives(content_of(file, section).text(), object.module);

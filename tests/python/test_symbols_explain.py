@@ -293,7 +293,7 @@ def test_findings_with_one_cause_are_printed_together():
         "  cause: It is in the static library work.lib, which was not linked.\n"
         "  fix:   Add work.lib to the linker's inputs.\n\nNot searched: 'broken.lib' is truncated or damaged"
     )
-    assert "--in" in refusal("explain", log, status=2)
+    assert "--in" in refusal("explain", "main.obj", status=2)
     assert "no library or folder 'absent'" in refusal("explain", log, "--in", "absent")
     assert "has no undefined symbol" in refusal("explain", written("good.log", "Build succeeded.\n"), "--in", ".")
 

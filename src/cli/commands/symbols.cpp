@@ -240,7 +240,7 @@ void print_findings(const std::vector<symbols::Finding>& findings) {
 
 void explain(const SymbolsArguments& arguments) {
     const symbols::Report report =
-        symbols::explain({arguments.files, arguments.places, machine_option(arguments.machine)});
+        symbols::explain({arguments.files_or_texts, arguments.places, machine_option(arguments.machine)});
     if (!arguments.json) {
         print_findings(report.findings);
         for (const std::string& note : report.notes) {
@@ -304,7 +304,7 @@ Command symbols_command() {
                  [given] { implib(*given); }},
                 {"explain",
                  "Give the cause and the fix of each unresolved symbol, missing DLL and missing entry point",
-                 {{"files", "FILE|TEXT", &given->files,
+                 {{"files", "FILE|TEXT", &given->files_or_texts,
                    "A linker's log, objects, a program or DLL that does not load, a message, or a mangled name",
                    Need::kRequired},
                   {"--in", "LIBRARY|FOLDER", &given->places, "Where to search", Need::kOptional, true},
