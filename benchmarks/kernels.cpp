@@ -104,7 +104,7 @@ void convolution(benchmark::State& state) {
     const Convolution conv{
         &part, 1, 1, axis, axis, channels, channels, 1, {weights.data(), 0}, {blocks, channels, blocking::kGroupWidth}};
     time_kernel(state, side * side, channels, 9 * channels, [&](const Destination& destination, const Task& task) {
-        tile > 0 ? convolve_winograd(conv, tile, destination, task, 0, blocks)
+        tile > 0 ? convolve_winograd(conv, tile, {weights.data(), weights.data()}, destination, task, 0, blocks)
                  : convolve_staged(conv, {blocks, 1}, false, destination, task, 0, blocks);
     });
 }

@@ -14,15 +14,19 @@
 namespace ingot::INGOT_ISA {
 namespace {
 
-/// `exp` for an argument that is NaN or not positive. It is zero below -80, where a weight has long stopped counting
-/// and would soon be a denormal, which slows a product down on some processors.
+constexpr int kWeightBits = 40;
+constexpr float kWeightUnit = 1.0F / static_cast<float>(i64{1} << kWeightBits);
+
+/// `exp` in units of `kWeightUnit`, for an argument that is NaN or not positive. In that unit no weight that a float
+/// can hold is a denormal, which would slow a product down on some processors.
 INGOT_INLINE Floats attention_weight(Floats x) {
     constexpr float kLog2E = 1.44269504F;
-    const Floats shifted = x * kLog2E + kExponentRounder;
-    const Floats fraction = x * kLog2E - (shifted - kExponentRounder);
+    constexpr float kRounder = kExponentRounder + kWeightBits;
+    const Floats shifted = x * kLog2E + kRounder;
+    const Floats fraction = x * kLog2E - (shifted - kRounder);
     const Floats mantissa =
         polynomial(fraction, 1.0F, 0.693146978F, 0.24022242F, 0.0555073376F, 0.009671518F, 0.00132647425F);
-    return select(x < -80.0F, Floats{}, mantissa * power_of_two_from(shifted));
+    return select(x < -104.0F, Floats{}, mantissa * power_of_two_from(shifted));
 }
 
 /// Writes `count` scaled queries as the columns of `packed`, and zeros in the others.
@@ -42,27 +46,26 @@ void pack_queries(StridedMatrix queries, i64 count, i64 depth, float scale, floa
     }
 }
 
-/// Writes the first `count` columns of `sums`, each divided by its entry in `totals`, as rows of `output`.
-void unpack_results(const float* sums, const float* totals, i64 columns, i64 count, i64 width, float* output,
-                    i64 stride) {
+/// Writes the first `count` columns of `sums`, each divided by its entry in `totals`, as rows of `output`. The total
+/// of a row that is not finite becomes NaN.
+void unpack_results(const float* sums, float* totals, i64 columns, i64 count, i64 width, float* output, i64 stride) {
     for (i64 first = 0; first < count; first += kLanes) {
         const Floats factor = 1.0F / load(AllLanes{}, totals + first);
+        Floats zeros = {};
         for (i64 step = 0; step < width; step += kLanes) {
             Floats square[kLanes];
 #pragma GCC unroll 16
             for (int row = 0; row < kLanes; ++row) {
                 square[row] = load(AllLanes{}, sums + (step + row) * columns + first) * factor;
+                zeros += square[row] * 0.0F;
             }
             transpose_square(square);
             for (int row = 0; row < min(kLanes, count - first); ++row) {
                 store(lanes_up_to(width - step), output + (first + row) * stride + step, square[row]);
             }
         }
+        store(AllLanes{}, totals + first, load(AllLanes{}, totals + first) + zeros);
     }
-}
-
-INGOT_INLINE float sum_of_lanes(Floats vector) {
-    return fold_lanes(vector, [](auto a, auto b) { return a + b; });
 }
 
 /// Whether zero times each element of `count` rows is zero.
@@ -88,7 +91,7 @@ public:
           sums_(queries_ + attention_rows_for(head.depth) * kColumns),
           scores_(sums_ + attention_rows_for(head.width) * kColumns) {}
 
-    /// Returns one bit for each query whose softmax is NaN. The rows of those are left to the caller.
+    /// Returns one bit for each query whose result is not finite. The rows of those are left to the caller.
     INGOT_INLINE u64 attend(i64 first, i64 count, const Scoring& scoring) {
         const StridedMatrix& queries = head_.queries;
         pack_queries({queries.at(first, 0), queries.row_stride, queries.column_stride}, count, head_.depth, head_.scale,
@@ -100,7 +103,7 @@ public:
             score(key, keys);
             scoring.adjust(scoring.adjust_closure, {scores_, kColumns, first, count, key, keys});
             // A block that is masked as a whole, like half of those in causal attention, adds nothing.
-            if (weigh(keys) || !are_finite(head_.values, key, keys, head_.width)) {
+            if (weigh(keys) || (!head_.hides_values && !are_finite(head_.values, key, keys, head_.width))) {
                 add_values(key, keys);
             }
         }
@@ -171,7 +174,7 @@ private:
             // A query whose keys have all been masked may yet meet one that is not.
             const Floats largest = origin[vector];
             origin[vector] = select(largest == -kInfinity<float>, Floats{}, largest);
-            decay_[vector] = attention_weight(largest_[vector] - origin[vector]);
+            decay_[vector] = attention_weight(largest_[vector] - origin[vector]) * kWeightUnit;
             largest_[vector] = largest;
         });
         for (i64 key = 0; key < keys; ++key) {
@@ -217,7 +220,9 @@ INGOT_INLINE void add_weighted_values(const AttentionHead& head, const float* we
     for_each_vector(0, head.width, [&](auto lanes, i64 column) INGOT_INLINE_LAMBDA {
         Floats sum = {};
         for (i64 key = first_key; key < first_key + keys; ++key) {
-            sum = head.values.part_of_row(lanes, key, column) * weights[key] + sum;
+            if (!head.hides_values || weights[key] != 0) {
+                sum = head.values.part_of_row(lanes, key, column) * weights[key] + sum;
+            }
         }
         store(lanes, output + column, load(lanes, output + column) + sum);
     });

@@ -31,6 +31,7 @@ struct AttentionHead {
     i64 depth;
     i64 width;
     float scale;
+    bool hides_values;  // a weight of zero hides even a value that is infinite or NaN
 };
 
 /// Scores as `[keys][stride]`, with a column for each query. Rows hold whole vectors, unless the stride is 1.

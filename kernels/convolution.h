@@ -91,10 +91,16 @@ void convolve_staged(const Convolution& conv, Strips strips, bool planar, const 
 void convolve_clipped(const Convolution& conv, Strips strips, const Destination& destination, const Task& task,
                       i64 begin, i64 end);
 
+/// What Winograd's method needs to find the tiles that it would spoil, and to compute those directly.
+struct WinogradGuard {
+    const float* importance;  // of each channel: the sum of its squared weights, over that of the most important one
+    const float* taps;        // the weights as the direct methods have them
+};
+
 /// Winograd's F(tile x tile, 3 x 3). A "row" of the partition is a tile. The weights are transformed, and laid out as
 /// `[group of columns][point][panels][channels][16]`.
-void convolve_winograd(const Convolution& conv, i64 tile, const Destination& destination, const Task& task, i64 begin,
-                       i64 end);
+void convolve_winograd(const Convolution& conv, i64 tile, const WinogradGuard& guard, const Destination& destination,
+                       const Task& task, i64 begin, i64 end);
 
 /// A pointwise convolution whose result is a depthwise one's input, and never leaves the cache.
 struct Expansion {

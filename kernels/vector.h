@@ -179,4 +179,8 @@ INGOT_INLINE Element<V> fold_lanes(V vector, Combine combine) {
     return vector[0];
 }
 
+INGOT_INLINE float sum_of_lanes(Floats vector) {
+    return fold_lanes(vector, [](auto a, auto b) { return a + b; });
+}
+
 }  // namespace ingot::INGOT_ISA

@@ -4,6 +4,9 @@
 // evaluated at m + 2 points along each axis, multiplied point by point, and interpolated back. Summed over the
 // channels, each point is an ordinary matrix product. A block of tiles goes through all three steps while it is in the
 // cache. With a dilation d, the pixels of a tile lie d apart, and d x d tiles are interleaved.
+//
+// The transforms mix all pixels of a tile, so a result's rounding error follows pixels that its own window does not
+// cover. A tile in which that would show, as beside a NaN, an outlier or a hole of zeros, is computed directly.
 #include "kernels/convolution.h"
 
 namespace ingot::INGOT_ISA {
@@ -11,6 +14,15 @@ namespace {
 
 using blocking::kGroupWidth;
 using blocking::kPanelWidth;
+
+// Energies are sums of squares over pixels and channels, each channel weighed by its importance to the filters.
+constexpr float kMostEnergyRatio = 1024;  // of a tile to its quietest window; in an even picture it is under 8
+constexpr float kHum = 0x1p-120F;         // every sum starts here, so that none is a denormal
+constexpr float kLeastEnergy = 0x1p-90F;  // below this, squares may have vanished in the hum
+
+INGOT_INLINE bool is_even_enough(float tile_energy, float window_energy) {
+    return tile_energy > kLeastEnergy && tile_energy / kMostEnergyRatio - window_energy <= 0;  // false for infinities
+}
 
 /// The coefficients, in x^2 and lowest first, of the product of (x^2 - p^2) over the points other than `skipped`.
 struct Roots {
@@ -92,6 +104,10 @@ struct TileAxis {
 
     i64 count() const { return output / (Tile * dilation) * dilation + min(output % (Tile * dilation), dilation); }
     i64 start_of(i64 tile) const { return tile + tile / dilation * (Tile - 1) * dilation; }
+    /// How many of a tile's results lie inside the output.
+    i64 filled(i64 start) const {
+        return start + (Tile - 1) * dilation < output ? Tile : ceil_div(output - start, dilation);
+    }
     /// The next start, or `output` and beyond after the last.
     i64 after(i64 start) const {
         return start + (dilation == 1 || (start + 1) % dilation == 0 ? (Tile - 1) * dilation : 0) + 1;
@@ -101,8 +117,9 @@ struct TileAxis {
 template <int Tile>
 class Winograd {
 public:
-    Winograd(const Convolution& conv, const Destination& destination, const Task& task)
+    Winograd(const Convolution& conv, const WinogradGuard& guard, const Destination& destination, const Task& task)
         : conv_(conv),
+          guard_(guard),
           destination_(destination),
           task_(task),
           scratch_(*static_cast<BlockScratch*>(task.scratch)),
@@ -125,7 +142,12 @@ public:
             const i64 count = partition.first_row(block + 1, tiles_) - first;
             if (!scratch_holds(task_, block)) {
                 __builtin_memset(zeros(), 0, tile_stride_ * sizeof(float));
-                for_each_tile(first, count, [&](i64 index, const Place& place) { transform_input(index, place); });
+                for_each_tile(first, count, [&](i64 index, const Place& place) {
+                    is_direct()[index] = !transform_input(index, place) && !passes_close_look(place);
+                    if (is_direct()[index]) {
+                        copy_input(index, place);
+                    }
+                });
             }
             for (i64 column = first_column; column < last_column; column += partition.group) {
                 const i64 columns = min(partition.group, last_column - column);
@@ -134,8 +156,11 @@ public:
                         ? min(count, tiles_ - first - count)
                         : 0;
                 multiply_points(count, column, columns, first + count, upcoming);
-                for_each_tile(first, count,
-                              [&](i64 index, const Place& place) { transform_output(index, place, column, columns); });
+                for_each_tile(first, count, [&](i64 index, const Place& place) {
+                    for_each_line(place, column, columns, [&](const Patch& patch) { destination_.prefetch(patch); });
+                    is_direct()[index] ? convolve_directly(index, column, columns) : transform_output(index, columns);
+                    for_each_line(place, column, columns, [&](const Patch& patch) { destination_.write(patch); });
+                });
             }
         });
     }
@@ -151,7 +176,10 @@ private:
         i64 x;
     };
 
-    float* zeros() const { return scratch_.rest(); }
+    using Pixels = const float* [kSide][kSide];
+
+    bool* is_direct() const { return reinterpret_cast<bool*>(scratch_.rest()); }  // for each tile of the block
+    float* zeros() const { return scratch_.rest() + blocking::kMostBlockRows / sizeof(float); }
 
     Place place_of(i64 tile) const {
         const i64 line = tile / across_.count();
@@ -176,13 +204,13 @@ private:
         }
     }
 
-    void transform_input(i64 index, const Place& place) {
-        float* points = inputs_ + index * tile_stride_;
-        scratch_.starts[index] = points;
-        const i64 stride = input_stride_;
+    /// Calls `body(pixels, lanes, channel, channel_of_all_parts)` for each vector of a tile's channels.
+    template <class Body>
+    INGOT_INLINE void for_each_input_vector(const Place& place, Body body) const {
+        i64 skipped = 0;
         for (const ImagePart* part = conv_.parts; part != conv_.parts + conv_.part_count;
-             points += part->channels, ++part) {
-            const float* pixels[kSide][kSide];
+             skipped += part->channels, ++part) {
+            Pixels pixels;
             for (int row = 0; row < kSide; ++row) {
                 for (int column = 0; column < kSide; ++column) {
                     const i64 y = conv_.y.start(place.y) + row * down_.dilation;
@@ -192,20 +220,121 @@ private:
                 }
             }
             for_each_vector(0, part->channels, [&](auto lanes, i64 channel) INGOT_INLINE_LAMBDA {
-                Floats half[kSide][kSide];
-#pragma nounroll
-                for (int row = 0; row < kSide; ++row) {
-                    evaluate_line<Tile>([&](int at) { return load(lanes, pixels[row][at] + channel); },
-                                        [&](int at, Floats value) { half[at][row] = value; });
-                }
-#pragma nounroll
-                for (int column = 0; column < kSide; ++column) {
-                    float* line = points + column * kSide * stride + channel;
-                    evaluate_line<Tile>([&](int at) { return half[column][at]; },
-                                        [&](int at, Floats value) { store(lanes, line + at * stride, value); });
-                }
+                body(pixels, lanes, channel, skipped + channel);
             });
         }
+    }
+
+    /// Returns true if four pixels, of which each window covers one, prove that the tile is even enough.
+    bool transform_input(i64 index, const Place& place) {
+        float* const points = inputs_ + index * tile_stride_;
+        scratch_.starts[index] = points;
+        const i64 stride = input_stride_;
+        const auto second = [](i64 filled) { return filled > 2 ? min(filled, Tile - 1) : filled - 1; };
+        const i64 rows[] = {min(down_.filled(place.y), 2), second(down_.filled(place.y))};
+        const i64 columns[] = {min(across_.filled(place.x), 2), second(across_.filled(place.x))};
+        Floats energy = splat(kHum);
+        Floats witnesses[] = {energy, energy, energy, energy};
+        for_each_input_vector(place, [&](const Pixels& pixels, auto lanes, i64 channel, i64 own) INGOT_INLINE_LAMBDA {
+            const Floats importance = load(lanes, guard_.importance + own);
+            Floats half[kSide][kSide];
+#pragma nounroll
+            for (int row = 0; row < kSide; ++row) {
+                Floats squares = splat(kHum);
+                evaluate_line<Tile>(
+                    [&](int at) {
+                        const Floats value = load(lanes, pixels[row][at] + channel);
+                        squares = value * value + squares;
+                        return value;
+                    },
+                    [&](int at, Floats value) { half[at][row] = value; });
+                energy = squares * importance + energy;
+            }
+            unrolled<4>([&]<int At>() INGOT_INLINE_LAMBDA {
+                const Floats value = load(lanes, pixels[rows[At / 2]][columns[At % 2]] + channel);
+                witnesses[At] = (value * value + kHum) * importance + witnesses[At];
+            });
+#pragma nounroll
+            for (int column = 0; column < kSide; ++column) {
+                float* line = points + column * kSide * stride + own;
+                evaluate_line<Tile>([&](int at) { return half[column][at]; },
+                                    [&](int at, Floats value) { store(lanes, line + at * stride, value); });
+            }
+        });
+        const auto least = [](Floats a, Floats b) { return a < b ? a : b; };
+        return is_even_enough(sum_of_lanes(energy), sum_of_lanes(least(least(witnesses[0], witnesses[1]),
+                                                                       least(witnesses[2], witnesses[3]))));
+    }
+
+    /// Weighs every window, less its loudest pixel, whose tap may be small. A tile of nothing but zeros passes too.
+    [[gnu::noinline]] bool passes_close_look(const Place& place) const {
+        Floats pixel_energies[kSide][kSide];
+        for_each_sum(pixel_energies, [](i64, i64, Floats& sum) { sum = splat(kHum); });
+        Vec<i32> bits = {};
+        for_each_input_vector(place, [&](const Pixels& pixels, auto lanes, i64 channel, i64 own) INGOT_INLINE_LAMBDA {
+            const Floats importance = load(lanes, guard_.importance + own);
+#pragma nounroll
+            for (int row = 0; row < kSide; ++row) {
+                for (int column = 0; column < kSide; ++column) {
+                    const Floats value = load(lanes, pixels[row][column] + channel);
+                    pixel_energies[row][column] = (value * value + kHum) * importance + pixel_energies[row][column];
+                    bits |= bit_cast<Vec<i32>>(value) << 1;
+                }
+            }
+        });
+        float energies[kSide][kSide];
+        float energy = 0;
+#pragma nounroll
+        for (int pixel = 0; pixel < kPoints; ++pixel) {
+            energy += energies[pixel / kSide][pixel % kSide] =
+                sum_of_lanes(pixel_energies[pixel / kSide][pixel % kSide]);
+        }
+        float quietest = energy;
+        for (i64 row = 0; row < down_.filled(place.y); ++row) {
+            for (i64 column = 0; column < across_.filled(place.x); ++column) {
+                float window = 0;
+                float loudest = 0;
+                for (int tap = 0; tap < 9; ++tap) {
+                    const float pixel = energies[row + tap / 3][column + tap % 3];
+                    window += pixel;
+                    loudest = pixel > loudest ? pixel : loudest;
+                }
+                quietest = window - loudest < quietest ? window - loudest : quietest;
+            }
+        }
+        return is_even_enough(energy, quietest) || fold_lanes(bits, [](auto a, auto b) { return a | b; }) == 0;
+    }
+
+    /// Puts a tile's pixels, row by row, in the place of its points.
+    [[gnu::noinline]] void copy_input(i64 index, const Place& place) {
+        for_each_input_vector(place, [&](const Pixels& pixels, auto lanes, i64 channel, i64 own) INGOT_INLINE_LAMBDA {
+#pragma nounroll
+            for (int pixel = 0; pixel < kPoints; ++pixel) {
+                store(lanes, inputs_ + pixel * input_stride_ + index * tile_stride_ + own,
+                      load(lanes, pixels[pixel / kSide][pixel % kSide] + channel));
+            }
+        });
+    }
+
+    [[gnu::noinline]] void convolve_directly(i64 index, i64 column, i64 columns) {
+        const float* windows[Tile * Tile];
+        for (int window = 0; window < Tile * Tile; ++window) {
+            windows[window] = inputs_ + (window / Tile * kSide + window % Tile) * input_stride_ + index * tile_stride_;
+        }
+        i64 offsets[9];
+        for (int tap = 0; tap < 9; ++tap) {
+            offsets[tap] = (tap / 3 * kSide + tap % 3) * input_stride_;
+        }
+        multiply_group(
+            {.starts = windows, .count = Tile * Tile, .offsets = offsets, .taps = 9, .depth = conv_.channels},
+            guard_.taps + column * 9 * conv_.channels,
+            {.sums = scratch_.sums,
+             .sums_stride = kGroupWidth,
+             .row = 0,
+             .rows = Tile * Tile,
+             .column = 0,
+             .columns = columns},
+            nullptr);
     }
 
     /// One row of the input pixels that a tile adds to its left neighbour's.
@@ -247,8 +376,7 @@ private:
         }
     }
 
-    void transform_output(i64 index, const Place& place, i64 first_column, i64 columns) {
-        for_each_line(place, first_column, columns, [&](const Patch& patch) { destination_.prefetch(patch); });
+    void transform_output(i64 index, i64 columns) {
         float* const sums = scratch_.sums;
         const i64 stride = product_stride_;
         for (i64 filter = 0; filter < columns; filter += kLanes) {
@@ -267,7 +395,6 @@ private:
                                        });
             }
         }
-        for_each_line(place, first_column, columns, [&](const Patch& patch) { destination_.write(patch); });
     }
 
     template <class Body>
@@ -287,6 +414,7 @@ private:
     }
 
     const Convolution& conv_;
+    const WinogradGuard& guard_;
     const Destination& destination_;
     const Task& task_;
     BlockScratch& scratch_;
@@ -303,12 +431,12 @@ private:
 
 }  // namespace
 
-void convolve_winograd(const Convolution& conv, i64 tile, const Destination& destination, const Task& task, i64 begin,
-                       i64 end) {
+void convolve_winograd(const Convolution& conv, i64 tile, const WinogradGuard& guard, const Destination& destination,
+                       const Task& task, i64 begin, i64 end) {
     switch (tile) {
-        case 2: Winograd<2>(conv, destination, task).run(begin, end); break;
-        case 4: Winograd<4>(conv, destination, task).run(begin, end); break;
-        default: Winograd<6>(conv, destination, task).run(begin, end);
+        case 2: Winograd<2>(conv, guard, destination, task).run(begin, end); break;
+        case 4: Winograd<4>(conv, guard, destination, task).run(begin, end); break;
+        default: Winograd<6>(conv, guard, destination, task).run(begin, end);
     }
 }
 

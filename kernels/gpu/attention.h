@@ -78,8 +78,8 @@ GPU_FUNCTION void score_keys(const Matrix* queries, const Matrix* keys, i32 firs
     }
 }
 
-/// A key past the last one must score minus infinity.
-GPU_FUNCTION void add_values(const Matrix* values, i32 first_key, i32 first_column, const float* scores,
+/// A key past the last one must score minus infinity. With `hides`, a weight of zero hides even an infinity or NaN.
+GPU_FUNCTION void add_values(const Matrix* values, u8 hides, i32 first_key, i32 first_column, const float* scores,
                              GPU_LOCAL AttentionMemory* memory, Attended* attended) {
     const i32 query = thread_index() / kTeam;
     const i32 member = thread_index() % kTeam;
@@ -105,8 +105,10 @@ GPU_FUNCTION void add_values(const Matrix* values, i32 first_key, i32 first_colu
     _Pragma("unroll 8") for (i32 key = 0; key < kKeys; ++key) {
         const float weight = memory->weights[query][key];
         GPU_LOCAL const float4* const row = (GPU_LOCAL const float4*)&memory->staged[key * kWidth];
-        low_sums = weight * row[member] + low_sums;
-        high_sums = weight * row[member + kTeam] + high_sums;
+        if (!hides || weight != 0) {
+            low_sums = weight * row[member] + low_sums;
+            high_sums = weight * row[member + kTeam] + high_sums;
+        }
         total += weight;
     }
     const float decay = exp_float(attended->largest - origin);
@@ -120,17 +122,17 @@ GPU_FUNCTION void add_values(const Matrix* values, i32 first_key, i32 first_colu
 /// NaN if a plain softmax would give this query such weights, and otherwise zero.
 GPU_FUNCTION float sample_weight(const Attended* attended) { return 0.0F / attended->total; }
 
-/// Weights of zero still turn an infinite value into NaN.
-GPU_FUNCTION float sum_without_weights(const Matrix* values, i32 column) {
+/// Weights of zero that do not hide a value turn an infinite one into NaN.
+GPU_FUNCTION float sum_without_weights(const Matrix* values, u8 hides, i32 column) {
     float sum = 0;
-    _Pragma("nounroll") for (i32 key = 0; key < values->rows; ++key) {
+    _Pragma("nounroll") for (i32 key = 0; !hides && key < values->rows; ++key) {
         sum += 0.0F * values->data[key * values->row_stride + column * values->column_stride];
     }
     return sum;
 }
 
 /// Stores this thread's share of its query's row of the result. If `dropped`, all the query's weights are zero.
-GPU_FUNCTION void save_attended(const Attended* attended, const Matrix* values, i32 first_column, u8 dropped,
+GPU_FUNCTION void save_attended(const Attended* attended, const Matrix* values, u8 hides, i32 first_column, u8 dropped,
                                 GPU_GLOBAL float* output) {
     const float4 low = attended->low_sums;
     const float4 high = attended->high_sums;
@@ -139,7 +141,8 @@ GPU_FUNCTION void save_attended(const Attended* attended, const Matrix* values, 
     GPU_UNROLL for (i32 number = 0; number < 8; ++number) {
         const i32 column = first_column + (thread_index() % kTeam + number / 4 * kTeam) * 4 + number % 4;
         if (column < values->columns) {
-            output[column] = dropped || values->rows == 0 ? sum_without_weights(values, column) : sums[number] * factor;
+            output[column] =
+                dropped || values->rows == 0 ? sum_without_weights(values, hides, column) : sums[number] * factor;
         }
     }
 }

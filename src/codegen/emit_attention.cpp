@@ -26,8 +26,8 @@ void write_head(KernelWriter& out, const Node& node, const Attention& attention)
     const std::string output = out.output(node.result());
     const std::string sizes = out.sizes({attention.output.offset, attention.output.row_stride, attention.query_count,
                                          attention.key_count, attention.depth, attention.width});
-    out.line("const AttentionHead problem{{{}, {} + {}, {}}};", matrices, output, sizes,
-             out.expression(literal(DType::kF32, attention.scale)));
+    out.line("const AttentionHead problem{{{}, {} + {}, {}, {}}};", matrices, output, sizes,
+             out.expression(literal(DType::kF32, attention.scale)), attention.hides_values);
 }
 
 void write_adjust(KernelWriter& out, const Expr& score) {

@@ -146,15 +146,17 @@ ConvPlan plan_clipped(KernelWriter& out, const TiledConv& conv) {
     return {"clipped.cpp", "convolve_clipped(conv, " + strips.text, strips.partition, 0};
 }
 
-ConvPlan plan_winograd(const TiledConv& conv) {
+ConvPlan plan_winograd(KernelWriter& out, const TiledConv& conv) {
     const Size tiles = conv.images * conv.y.tiles(conv.tile) * conv.x.tiles(conv.tile);
     const i64 most_tiles = winograd_block_tiles(conv);
     const Size channels = round_up(conv.channels, kPanelWidth);
     const i64 points = (conv.tile + 2) * (conv.tile + 2);
-    return {"winograd.cpp",
-            fmt::format("convolve_winograd(conv, {}", conv.tile),
-            {.row_blocks = ceil_div(tiles, most_tiles), .span = column_group(conv.filters), .columns = conv.filters},
-            channels + points * (min(tiles, most_tiles) * (channels + kGroupWidth) + 2 * kPanelWidth)};
+    const std::string importance = out.input(conv.importance);
+    return {
+        "winograd.cpp",
+        fmt::format("convolve_winograd(conv, {}, {{{}, {}}}", conv.tile, importance, out.input(conv.direct_weights)),
+        {.row_blocks = ceil_div(tiles, most_tiles), .span = column_group(conv.filters), .columns = conv.filters},
+        kMostBlockRows / 4 + channels + points * (min(tiles, most_tiles) * (channels + kGroupWidth) + 2 * kPanelWidth)};
 }
 
 ConvPlan plan_depthwise(KernelWriter& out, const TiledConv& conv) {
@@ -190,7 +192,7 @@ ConvPlan plan_depthwise(KernelWriter& out, const TiledConv& conv) {
 ConvPlan plan_of(KernelWriter& out, const TiledConv& conv) {
     switch (conv.method) {
         case ConvMethod::kInPlace: return plan_in_place(conv);
-        case ConvMethod::kWinograd: return plan_winograd(conv);
+        case ConvMethod::kWinograd: return plan_winograd(out, conv);
         case ConvMethod::kDepthwise: return plan_depthwise(out, conv);
         case ConvMethod::kClipped: return plan_clipped(out, conv);
         default: return plan_staged(out, conv);

@@ -41,6 +41,7 @@ struct Attention final : Operation {
     /// Whether a query's weights all become zero: either that the accumulator, a weight, is NaN; or a condition that
     /// uses neither the accumulator nor the key.
     Expr drops;
+    bool hides_values = false;  // see `MatMul::hides_right`
 
     const char* name() const override { return "attention"; }
     void visit(FieldVisitor& visit) override {
@@ -56,6 +57,7 @@ struct Attention final : Operation {
         visit("scale", scale);
         visit("score", score);
         visit("drops", drops);
+        visit("hides_values", hides_values);
     }
 };
 

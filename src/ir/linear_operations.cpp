@@ -35,13 +35,14 @@ std::vector<i64> axes_in_order(i64 rank) {
 Values MatMul::decompose(Builder& builder, const Node& node) const {
     const Shape& shape = node.result()->shape();
     Value* sums = builder.reduce(Reduction::kSum, shape, {left->dim(-1)}, [&](const Shape& at, const Shape& depth) {
-        return matrix_element(left, at, shape, at[at.size() - 2], depth[0]) *
-               matrix_element(right, at, shape, depth[0], at.back());
+        const Expr factor = matrix_element(left, at, shape, at[at.size() - 2], depth[0]);
+        const Expr term = factor * matrix_element(right, at, shape, depth[0], at.back());
+        return hides_right ? select(equal(factor, 0), factor, term) : term;
     });
     return {finished(builder, sums, finish)};
 }
 
-Value* matmul(Builder& builder, Value* left, Value* right) {
+Value* matmul(Builder& builder, Value* left, Value* right, bool hides_right) {
     if (left->dtype() != right->dtype()) {
         fail("its operands have different types, {} and {}; cast one of them", left->dtype(), right->dtype());
     }
@@ -51,6 +52,7 @@ Value* matmul(Builder& builder, Value* left, Value* right) {
     MatMul product;
     product.left = left;
     product.right = right;
+    product.hides_right = hides_right;
     product.finish = accumulator(left->dtype());
     return builder.add(product, {.dtype = left->dtype(), .shape = shape});
 }

@@ -9,6 +9,7 @@ namespace ingot {
 struct MatMul final : Operation {
     Value* left = nullptr;
     Value* right = nullptr;
+    bool hides_right = false;  // a zero on the left is a mask: it hides even an infinity or NaN
     Expr finish;
 
     const char* name() const override { return "matmul"; }
@@ -17,12 +18,13 @@ struct MatMul final : Operation {
     void visit(FieldVisitor& visit) override {
         visit("left", left);
         visit("right", right);
+        visit("hides_right", hides_right);
         visit("epilogue", finish);
     }
 };
 
 /// Both operands have at least two axes.
-Value* matmul(Builder& builder, Value* left, Value* right);
+Value* matmul(Builder& builder, Value* left, Value* right, bool hides_right = false);
 
 /// The same where a vector stands for one row on the left, or one column on the right.
 Value* numpy_matmul(Builder& builder, Value* left, Value* right);

@@ -88,7 +88,9 @@ struct TiledConv final : Operation {
     };
 
     ConvMethod method = ConvMethod::kStaged;
-    i64 tile = 0;  // of Winograd's method
+    i64 tile = 0;  // these three are of Winograd's method
+    Value* importance = nullptr;
+    Value* direct_weights = nullptr;
     std::vector<Part> parts;
     Size images;
     ConvAxis y;
@@ -111,6 +113,8 @@ struct TiledConv final : Operation {
     void visit(FieldVisitor& visit) override {
         visit("method", method);
         visit("tile", tile);
+        visit("importance", importance);
+        visit("direct_weights", direct_weights);
         for (Part& part : parts) {
             part.view.visit(visit);
             visit("part_channels", part.channels);

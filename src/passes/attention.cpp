@@ -7,7 +7,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <ranges>
 
 #include "ir/builder.h"
 #include "ir/linear_operations.h"
@@ -141,6 +140,7 @@ public:
         attention_.heads.assign(node.result()->shape().begin(), node.result()->shape().end() - 2);
         attention_.query_count = node.result()->dim(-2);
         attention_.key_count = product.left->dim(-1);
+        attention_.hides_values = product.hides_right;
         attention_.width = node.result()->dim(-1);
         at_ = indices_of(attention_.heads, Attention::kFirstHeadAxis);
         at_.insert(at_.end(), {query(), Size::index(Attention::kColumn, attention_.width)});
@@ -239,8 +239,14 @@ private:
             }
         });
         Expr result = score;
-        for (const Expr& mask : masks | std::views::reverse) {
-            result = with_part_replaced(result, mask, turned(mask));
+        for (const Expr& listed : masks) {
+            if (const Expr mask = listed; !suits_lanes(mask)) {
+                // A later mask may be a test of this one, and then needs no copy of its own.
+                const Expr copy = turned(mask);
+                result = with_part_replaced(result, mask, copy);
+                std::ranges::transform(masks, masks.begin(),
+                                       [&](const Expr& other) { return with_part_replaced(other, mask, copy); });
+            }
         }
         return result;
     }

@@ -1,7 +1,6 @@
 #include "passes/packing.h"
 
 #include <array>
-#include <cmath>
 
 #include "ir/tiled_operations.h"
 #include "kernels/blocking.h"
@@ -12,8 +11,6 @@ namespace {
 using blocking::kPanelWidth;
 
 constexpr i64 kMostRepeats = 64;
-
-float without_denormal(float value) { return std::abs(value) < std::numeric_limits<float>::min() ? 0 : value; }
 
 /// The offset of each point of the axes `[first, last)`, in order.
 std::vector<i64> offsets_over(const std::vector<i64>& extents, const std::vector<i64>& strides, i64 first, i64 last) {
@@ -42,7 +39,7 @@ Tensor pack_constant(const View& view, const std::vector<i64>& extents, i64 batc
             const i64 width = std::min(kPanelWidth, extents.back() - column);
             for (const i64 step : steps) {
                 for (i64 lane = 0; lane < width; ++lane) {
-                    line[lane] = without_denormal(tensor.at<float>(start + step + (lane * strides.back())));
+                    line[lane] = tensor.at<float>(start + step + (lane * strides.back()));
                 }
                 line += kPanelWidth;
             }
@@ -83,7 +80,7 @@ void transform_filter(const Tensor& weights, i64 position, const std::vector<Fil
     for (const FilterRow& across : transform) {
         const FilterRow column = {dot(across, taps[0]), dot(across, taps[1]), dot(across, taps[2])};
         for (const FilterRow& down : transform) {
-            *out = without_denormal(static_cast<float>(dot(down, column)));
+            *out = static_cast<float>(dot(down, column));
             out += point_stride;
         }
     }

@@ -6,8 +6,8 @@
 namespace ingot {
 
 /// `matrices` is `[batch..., depth..., columns]` with `batch_rank` leading axes; the result is
-/// `[batch..., panels, depth..., 16]`, with zeros after the last column. Views of constants are packed now, and their
-/// denormals become zero; anything else is packed at run time.
+/// `[batch..., panels, depth..., 16]`, with zeros after the last column. Views of constants are packed now; anything
+/// else is packed at run time.
 Value* pack_panels(Builder& builder, Value* matrices, i64 batch_rank);
 
 /// `weights` is a constant `[filters, 4 or 8, taps...]`. See `convolve_depthwise` for the result.

@@ -49,7 +49,7 @@ void run_passes(Model& model, const PassOptions& options) {
         const auto fold = [&](Graph& graph) { fold_constants(graph, budget); };
         run("merge duplicates", merge_duplicates);
         // Before folding, which then rearranges its weights.
-        run("untranspose convolutions", [&](Graph& graph) { untranspose_convolutions(graph, options.exact); });
+        run("untranspose convolutions", untranspose_convolutions);
         // Before folding turns dequantized weights into floats.
         if (options.tiling.for_gpu) {
             run("compute in floats", compute_in_floats);

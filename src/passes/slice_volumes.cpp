@@ -3,6 +3,7 @@
 #include "ir/builder.h"
 #include "ir/linear_operations.h"
 #include "passes/tiling.h"
+#include "passes/weight_checks.h"
 
 namespace ingot {
 namespace {
@@ -39,6 +40,7 @@ void slice_volumes(Graph& graph) {
         const auto* conv = node->as<Conv>();
         if (conv != nullptr && !conv->transposed && node->result()->rank() == 5 &&
             conv->finish == accumulator(DType::kF32) && constants_of(conv->weights->shape()) &&
+            bears_padding(conv->weights) &&
             estimate(node->result()->count()) * estimate(conv->weights->dim(1)) >= worth_tiling(conv->weights)) {
             Builder builder(graph, *node);
             replace_node(graph, *node, sliced(builder, *conv, node->result()->shape()));

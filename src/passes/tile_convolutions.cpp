@@ -5,6 +5,7 @@
 #include "passes/convolution_costs.h"
 #include "passes/packing.h"
 #include "passes/tiling.h"
+#include "passes/weight_checks.h"
 
 namespace ingot {
 namespace {
@@ -14,7 +15,7 @@ constexpr i64 kMostPlanarChannels = 4;
 bool can_be_tiled(const Conv& conv, const Value& result) {
     const std::optional<std::vector<i64>> weights = constants_of(conv.weights->shape());
     return !conv.transposed && conv.input->dtype() == DType::kF32 && result.dtype() == DType::kF32 &&
-           result.rank() <= 4 && weights && conv.weights->count() != 0 &&
+           result.rank() <= 4 && weights && conv.weights->count() != 0 && bears_padding(conv.weights) &&
            estimate(result.count()) * estimate(conv.weights->count()) / static_cast<double>(weights->front()) >=
                worth_tiling(conv.weights);
 }
@@ -97,9 +98,12 @@ TiledConv tiled(Builder& builder, const Conv& conv, const Value& result, bool ex
         tiled.method = ConvMethod::kClipped;
     }
     tiled.tile = exact || options.for_gpu || constant == nullptr ? 0 : best_winograd_tile(tiled, choice);
+    tiled.tile = tiled.tile != 0 && bears_winograd(*constant) ? tiled.tile : 0;
     tiled.block_percent = choice.block_percent;
     if (tiled.tile != 0) {
         tiled.method = ConvMethod::kWinograd;
+        tiled.importance = builder.constant(channel_importance(*constant));
+        tiled.direct_weights = pack_direct(builder, tiled, conv.weights);
         tiled.weights.data = pack_winograd(builder, *constant, tiled.tile);
         return tiled;
     }

@@ -63,7 +63,8 @@ TiledProduct tiled(Builder& builder, const MatMul& matmul, const Shape& shape) {
 void tile_products(Graph& graph, const TilingOptions& options) {
     for (Node* node : graph.nodes()) {
         const auto* matmul = node->is_erased() ? nullptr : node->as<MatMul>();
-        if (matmul != nullptr && matmul->left->dtype() == DType::kF32 && node->result()->dtype() == DType::kF32 &&
+        if (matmul != nullptr && !matmul->hides_right && matmul->left->dtype() == DType::kF32 &&
+            node->result()->dtype() == DType::kF32 &&
             estimate(node->result()->count()) * estimate(matmul->left->dim(-1)) >= worth_tiling(matmul->right)) {
             Builder builder(graph, *node);
             auto product = std::make_unique<TiledProduct>(tiled(builder, *matmul, node->result()->shape()));

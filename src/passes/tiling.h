@@ -6,8 +6,8 @@
 
 namespace ingot {
 
-/// Rewrites a transposed convolution as an ordinary one that computes all phases of the stride, and a shuffle.
-void untranspose_convolutions(Graph& graph, bool exact);
+/// Rewrites a transposed convolution as ordinary ones that compute the phases of the stride, and a shuffle.
+void untranspose_convolutions(Graph& graph);
 
 /// Rewrites a convolution over three axes as one over two.
 void slice_volumes(Graph& graph);

@@ -1,6 +1,9 @@
 // With stride s, output position `q * s + r` of a transposed convolution takes only every s-th tap, starting at `r`.
 // So an ordinary convolution with s times the filters computes all phases `r` for each `q`, and a map interleaves them.
-#include <algorithm>
+//
+// Where s does not divide the window, some phases have a tap less. They get a convolution of their own, because a tap
+// of zero would carry an infinity to results that do not read it.
+#include <numeric>
 
 #include "ir/builder.h"
 #include "ir/linear_operations.h"
@@ -9,82 +12,146 @@
 namespace ingot {
 namespace {
 
-/// Taps that the phases lack are filled with zeros, which turn an infinite input into NaN.
-bool needs_zero_taps(const Conv& conv) {
-    for (i64 axis = 0; axis < length(conv.window.strides); ++axis) {
-        if (conv.window.strides[axis] > 1 && (conv.window.dilations[axis] > 1 ||
-                                              floor_mod(conv.weights->dim(axis + 2), conv.window.strides[axis]) != 0)) {
-            return true;
+/// The phases along an axis that start at the taps `[first, first + count)`, and have equally many.
+struct Phases {
+    i64 first;
+    i64 count;
+    i64 taps;
+};
+
+/// Pixel `i` and tap `t` go to the position `i * stride + t * dilation - pad`.
+struct Axis {
+    i64 taps;
+    i64 stride;
+    i64 dilation;
+    Size pad;
+    Size output;
+    i64 common = std::gcd(stride, dilation);
+    i64 period = stride / common;     // from one tap of a phase to its next
+    i64 spacing = dilation / common;  // between the pixels that these read
+
+    std::vector<Phases> kinds() const {
+        const i64 longer = taps % period;
+        std::vector<Phases> found{{0, longer, (taps / period) + 1}, {longer, period - longer, taps / period}};
+        std::erase_if(found, [](const Phases& phases) { return phases.count == 0 || phases.taps == 0; });
+        return found;
+    }
+
+    /// The tap that starts the phase of a position, if any tap reaches it.
+    Size first_tap(const Size& position) const {
+        i64 inverse = 1;
+        while (inverse * spacing % period != 1 % period) {
+            ++inverse;
+        }
+        return floor_mod(floor_mod(floor_div(position + pad, common), period) * inverse, period);
+    }
+
+    /// The pixel that this tap takes to the position.
+    Size pixel(const Size& position, const Size& tap) const {
+        return floor_div(position + pad - tap * dilation, stride);
+    }
+    Size first_pixel(const Phases& phases) const { return pixel(stride - 1, phases.first + phases.count - 1); }
+};
+
+class Untransposer {
+public:
+    Untransposer(Builder& builder, const Conv& conv, const Shape& result)
+        : builder_(builder), conv_(conv), result_(result), at_(indices_of(result)) {
+        for (i64 axis = 0; axis < length(conv.window.strides); ++axis) {
+            axes_.push_back({.taps = conv.weights->dim(axis + 2).value(),
+                             .stride = conv.window.strides[axis],
+                             .dilation = conv.window.dilations[axis],
+                             .pad = conv.window.pads[axis],
+                             .output = result[axis + 1]});
         }
     }
-    return false;
-}
 
-Value* untransposed(Builder& builder, const Conv& conv, const Shape& result) {
-    const i64 rank = length(conv.window.strides);
-    const Shape phases(conv.window.strides.begin(), conv.window.strides.end());
-    const Size channels = floor_div(conv.weights->dim(0), conv.groups);
-    Shape filter_axes = phases;  // of the new convolution: group, phases, old filter
-    filter_axes.insert(filter_axes.begin(), conv.groups);
-    filter_axes.push_back(conv.weights->dim(1));
+    Value* run() { return builder_.map(result_, element()); }
 
-    Conv direct = conv;
-    direct.transposed = false;
-    direct.window = {.strides = std::vector<i64>(rank, 1)};
-    Shape weight_shape{product(filter_axes), channels};
-    Shape shape{result.front()};
-    for (i64 axis = 0; axis < rank; ++axis) {
-        // Without a stride the dilation carries over. With one it is spelled out in zero taps.
-        const i64 dilation = phases[axis] == 1 ? conv.window.dilations[axis] : 1;
-        const Size taps =
-            ceil_div((conv.weights->dim(axis + 2) - 1) * (conv.window.dilations[axis] / dilation) + 1, phases[axis]);
-        const Size first = floor_div(conv.window.pads[axis], phases[axis]);
-        weight_shape.push_back(taps);
-        direct.window.dilations.push_back(dilation);
-        direct.window.pads.push_back((taps - 1) * dilation - first);
-        shape.push_back(ceil_div(result[axis + 1] + conv.window.pads[axis], phases[axis]) - first);
+private:
+    /// The result where the position is of the kinds chosen so far.
+    Expr element() {
+        if (chosen_.size() == axes_.size()) {
+            return element_of_chosen();
+        }
+        const Axis& axis = axes_[chosen_.size()];
+        const Size& position = at_[chosen_.size() + 1];
+        const Expr zero = literal(DType::kF32, 0);
+        const std::vector<Phases> kinds = axis.kinds();
+        Expr found = zero;
+        for (auto phases = kinds.rbegin(); phases != kinds.rend(); ++phases) {
+            chosen_.push_back(*phases);
+            found = guard(holds(less(axis.first_tap(position), phases->first + phases->count)), element(), found);
+            chosen_.pop_back();
+        }
+        return guard(holds(equal(floor_mod(position + axis.pad, axis.common), 0)), found, zero);
     }
-    shape.push_back(weight_shape.front());
 
-    direct.weights = builder.map(weight_shape, [&](const Shape& at) {
-        const Shape filter = delinearize(at[0], filter_axes);
-        Shape source{filter.front() * channels + at[1], filter.back()};
-        Size exists = 1;
-        for (i64 axis = 0; axis < rank; ++axis) {
-            const i64 spread = conv.window.dilations[axis] / direct.window.dilations[axis];
-            const Size tap = (weight_shape[axis + 2] - 1 - at[axis + 2]) * phases[axis] + filter[axis + 1];
-            source.push_back(floor_div(tap, spread));
-            exists =
-                both(exists, both(equal(floor_mod(tap, spread), 0), less(source.back(), conv.weights->dim(axis + 2))));
+    Expr element_of_chosen() {
+        const Size& filters = conv_.weights->dim(1);
+        Shape filter_axes{conv_.groups};  // of the new convolution: group, phases, old filter
+        Shape filter{floor_div(at_.back(), filters)};
+        Shape shape{result_.front()};
+        Shape source{at_.front()};
+        Conv direct = conv_;
+        direct.transposed = false;
+        direct.window = {.strides = std::vector<i64>(axes_.size(), 1)};
+        for (std::size_t number = 0; number < axes_.size(); ++number) {
+            const Axis& axis = axes_[number];
+            const Phases& phases = chosen_[number];
+            const Size first = axis.first_pixel(phases);
+            const Size tap = phases.count == 1 ? phases.first : axis.first_tap(at_[number + 1]);
+            direct.window.dilations.push_back(axis.spacing);
+            direct.window.pads.push_back((phases.taps - 1) * axis.spacing - first);
+            shape.push_back(max(axis.pixel(axis.output - 1, phases.first) + 1 - first, 1));
+            source.push_back(axis.pixel(at_[number + 1], axis.first_tap(at_[number + 1])) - first);
+            filter_axes.emplace_back(phases.count);
+            filter.push_back(tap - phases.first);
         }
-        return guard(holds(exists), load(conv.weights, source), literal(DType::kF32, 0));
-    });
-    Value* sums = builder.add(direct, {.dtype = DType::kF32, .shape = shape});
+        filter_axes.push_back(filters);
+        filter.push_back(floor_mod(at_.back(), filters));
+        shape.push_back(product(filter_axes));
+        source.push_back(linearize(filter, filter_axes));
+        direct.weights = weights_of_chosen(filter_axes);
+        return load(builder_.add(direct, {.dtype = DType::kF32, .shape = shape}), source);
+    }
 
-    return builder.map(result, [&](Shape at) {
-        Shape filter{floor_div(at.back(), filter_axes.back())};
-        for (i64 axis = 0; axis < rank; ++axis) {
-            const Size position = at[axis + 1] + floor_mod(conv.window.pads[axis], phases[axis]);
-            filter.push_back(floor_mod(position, phases[axis]));
-            at[axis + 1] = floor_div(position, phases[axis]);
+    Value* weights_of_chosen(const Shape& filter_axes) {
+        const Size channels = floor_div(conv_.weights->dim(0), conv_.groups);
+        Shape shape{product(filter_axes), channels};
+        for (const Phases& phases : chosen_) {
+            shape.emplace_back(phases.taps);
         }
-        filter.push_back(floor_mod(at.back(), filter_axes.back()));
-        at.back() = linearize(filter, filter_axes);
-        return load(sums, at);
-    });
-}
+        return builder_.map(shape, [&](const Shape& at) {
+            const Shape filter = delinearize(at[0], filter_axes);
+            Shape source{filter.front() * channels + at[1], filter.back()};
+            for (std::size_t number = 0; number < axes_.size(); ++number) {
+                const Phases& phases = chosen_[number];
+                source.push_back((phases.taps - 1 - at[number + 2]) * axes_[number].period + phases.first +
+                                 filter[number + 1]);
+            }
+            return load(conv_.weights, source);
+        });
+    }
+
+    Builder& builder_;
+    const Conv& conv_;
+    Shape result_;
+    Shape at_;
+    std::vector<Axis> axes_;
+    std::vector<Phases> chosen_;  // for the first axes
+};
 
 }  // namespace
 
-void untranspose_convolutions(Graph& graph, bool exact) {
+void untranspose_convolutions(Graph& graph) {
     for (Node* node : graph.nodes()) {
         const auto* conv = node->as<Conv>();
         if (conv != nullptr && conv->transposed && conv->finish == accumulator(DType::kF32) &&
             node->result()->rank() <= 5 && constants_of(conv->weights->shape()) && conv->weights->count() != 0 &&
-            !(exact && needs_zero_taps(*conv)) &&
             estimate(node->result()->count()) * estimate(conv->weights->dim(0)) >= worth_tiling(conv->weights)) {
             Builder builder(graph, *node);
-            replace_node(graph, *node, untransposed(builder, *conv, node->result()->shape()));
+            replace_node(graph, *node, Untransposer(builder, *conv, node->result()->shape()).run());
         }
     }
 }

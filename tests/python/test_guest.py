@@ -3,7 +3,6 @@
 import shutil
 
 import graphs
-import numpy as np
 import pytest
 from hosts import ARM64, LINUX, MUSL, WINDOWS, product_library
 
@@ -77,19 +76,3 @@ def test_a_long_model_runs_on_a_small_stack():
     feed = graphs.random(3, 5)
     wanted = graphs.reference(source, {"x0": feed})
     graphs.assert_same(LINUX.infer(graphs.build(source), [feed], wanted)[0], wanted)
-
-
-def test_denormal_weights_do_not_reach_the_tuned_kernels():
-    """Some processors take a hundred cycles for each product with one."""
-    denormal = np.float32(1.2345e-40)
-    nodes = [
-        graphs.node("Conv", "x k", "c"),
-        graphs.node("Conv", "c d", "e", group=16),
-        graphs.node("MatMul", "e w", "y"),
-    ]
-    weights = {"k": graphs.random(16, 16, 1, 1), "d": graphs.random(16, 1, 3, 3), "w": graphs.random(32, 32)}
-    for array in weights.values():
-        array.flat[::3] = denormal
-    feeds = {"x": graphs.random(1, 16, 10, 34)}
-    library = graphs.check(graphs.model(nodes, feeds, "y", weights), feeds)
-    assert denormal.tobytes() not in library.read_bytes()

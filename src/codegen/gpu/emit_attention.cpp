@@ -52,15 +52,15 @@ GpuWork emit_attention(const Node& node) {
     out.line("scores[number] = {};", out.expression(attention.score));
     out.close();
     out.close();
-    out.line("add_values(&values, first_key, first_column, scores, &memory, &attended);");
+    out.line("add_values(&values, {:d}, first_key, first_column, scores, &memory, &attended);", attention.hides_values);
     out.close();
 
     out.open("if (query < queries.rows) {");
     out.name_accumulator(DType::kF32, "sample_weight(&attended)");
     const std::string dropped = out.expression(attention.drops);
     const std::string position = out.size(attention.output.offset + query * attention.output.row_stride);
-    out.line("save_attended(&attended, &values, first_column, {}, {} + {});", dropped, out.output(node.result()),
-             position);
+    out.line("save_attended(&attended, &values, {:d}, first_column, {}, {} + {});", attention.hides_values, dropped,
+             out.output(node.result()), position);
     out.close();
     const Size scores = product(attention.heads) * attention.query_count * attention.key_count;
     GpuLaunch launch = out.finish(product(grid), scores * 2 * (attention.depth + attention.width));

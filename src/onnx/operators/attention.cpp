@@ -26,17 +26,21 @@ public:
 
     Expr added_to(Expr score, const Shape& at) const {
         if (mask_ != nullptr) {
-            score = score + mask_element(at);
+            const Expr element = mask_element(at);
+            score = element.dtype() == DType::kBool ? allow(element, score)
+                                                    : allow(negation(equal(element, kMasked)), score + element);
         }
         if (window_ends_ != nullptr) {
             const Expr key = cast(DType::kI32, at[3]);
             const auto bound = [&](Value* bounds) { return load(bounds, Shape{at[0], at[2]}); };
             const Expr before_end = less(key, bound(window_ends_));
-            score = score +
-                    allow(window_starts_ != nullptr ? before_end & at_most(bound(window_starts_), key) : before_end);
+            score =
+                allow(window_starts_ != nullptr ? before_end & at_most(bound(window_starts_), key) : before_end, score);
         }
         return score;
     }
+
+    bool may_hide() const { return mask_ != nullptr || window_ends_ != nullptr; }
 
     /// A query that may see no key gets weights of zero, where a softmax gives NaN.
     Value* without_hidden_rows(Value* weights) const {
@@ -58,8 +62,9 @@ public:
     }
 
 private:
-    Expr allow(const Expr& allowed) const {
-        return select(allowed, literal(type_.dtype, 0), literal(type_.dtype, kMasked));
+    /// A choice and not a sum, so that what lies behind a mask may be NaN, as in a cache that was never written.
+    Expr allow(const Expr& allowed, const Expr& score) const {
+        return select(allowed, score, literal(type_.dtype, kMasked));
     }
 
     void check_mask() const {
@@ -80,9 +85,9 @@ private:
         Shape shape = type_.shape;
         shape[3] = mask_->dim(-1);
         const Expr element = load_broadcast(mask_, at, shape);
-        return guard(holds(less(at[3], shape[3])),
-                     element.dtype() == DType::kBool ? allow(element) : cast(type_.dtype, element),
-                     literal(type_.dtype, kMasked));
+        const bool is_bool = element.dtype() == DType::kBool;
+        return guard(holds(less(at[3], shape[3])), is_bool ? element : cast(type_.dtype, element),
+                     is_bool ? holds(0) : literal(type_.dtype, kMasked));
     }
 
     /// The bounds are tensors `[batch, queries]` of int32, which a kernel can compare in the lanes of a vector.
@@ -173,15 +178,13 @@ Value* scaled_products(NodeImport& node, Value* queries, Value* keys) {
 }
 
 /// The scores at each stage that `qk_matmul_output_mode` can ask for. The last is the weights.
-Values scores_and_weights(NodeImport& node, Value* queries, Value* keys) {
+Values scores_and_weights(NodeImport& node, Value* scaled, const Bias& bias) {
     Builder& builder = node.builder();
-    const DType dtype = queries->dtype();
+    const DType dtype = scaled->dtype();
     const auto next = [&](Value* stage, const std::function<Expr(const Expr&, const Shape&)>& function) {
         return builder.map(stage->shape(), [&](const Shape& at) { return function(load(stage, at), at); });
     };
-    Value* scaled = scaled_products(node, queries, keys);
     const double cap = node.real("softcap", 0);
-    const Bias bias(node, scaled);
     Value* capped = next(scaled, [&](const Expr& score, const Shape&) {
         return cap > 0 ? apply(Function::kTanh, {score / cap}) * cap : score;
     });
@@ -208,9 +211,12 @@ void import_attention(NodeImport& node) {
     Value* queries = by_heads(node, kQueries);
     Value* keys = with_past(node, kPastKeys, kKeys);
     Value* values = with_past(node, kPastValues, kValues);
-    const Values stages = scores_and_weights(node, queries, for_each_query_head(builder, keys, queries));
+    Value* scaled = scaled_products(node, queries, for_each_query_head(builder, keys, queries));
+    const Bias bias(node, scaled);
+    const Values stages = scores_and_weights(node, scaled, bias);
     Value* result =
-        matmul(builder, stages.back(), builder.cast(for_each_query_head(builder, values, queries), queries->dtype()));
+        matmul(builder, stages.back(), builder.cast(for_each_query_head(builder, values, queries), queries->dtype()),
+               bias.may_hide());
     const bool packed = node.input(kQueries)->rank() == 3;
     node.set_output(packed ? merge_heads(builder, swap_heads_and_length(builder, result)) : result);
     node.set_output(1, keys);

@@ -128,10 +128,18 @@ TapTable interpolation_taps(Builder& builder, const Method& method, const Axis& 
         if (method.exclude_outside) {
             weight = select(at_most(0, pixel) & less(pixel, real(axis.from)), weight, literal(dtype, 0));
         }
-        // An axis before the last two most often keeps its size. Its slices must then not mix, even as 0 * infinity.
+        // No pixel outside the filter may join in, even as 0 * infinity. An antialiasing filter's width varies, and an
+        // axis may turn out to keep its size.
         const Expr index = clamped_index(pixel, axis.from);
-        const bool may_miss = axis.number < 2 && !axis.scale.as_number();
-        return Tap{may_miss ? select(equal(weight, 0), Size(-1), index) : index, weight, may_miss};
+        if (method.antialias || (axis.number < 2 && !axis.scale.as_number())) {
+            return Tap{select(equal(weight, 0), Size(-1), index), weight, true};
+        }
+        // To spare the image's axes that test, all taps share the one pixel, in parts that add up exactly.
+        const Expr is_kept = equal(axis.scale, 1) & equal(x, real(at[0]));
+        const Expr share = cubic ? size_as(dtype, max(number * 2 - 2, 1)) / 8 : literal(dtype, 0.5);
+        return axis.scale.as_number()
+                   ? Tap{index, weight}
+                   : Tap{select(is_kept, clamped_index(x, axis.from), index), select(is_kept, share, weight)};
     });
     if (method.exclude_outside || method.antialias) {
         Value* sums = builder.reduce_axes(Reduction::kSum, table.weights, {0, 1});
