@@ -71,13 +71,17 @@ INGOT_INLINE void rescale_row(float* output, i64 columns, i64 row, float epsilon
     finish_row(output, columns, row, finish, [&](auto lanes, i64 column) { return deviation(lanes, column) * factor; });
 }
 
+/// The deviations are measured from one of the row's own elements first: see `Centre` in the compiler.
 template <class Finish>
 INGOT_INLINE void standard_score_row(const float* input, float* output, i64 columns, i64 row, float epsilon,
                                      Finish finish) {
-    const auto element = [&](auto lanes, i64 column) { return load(lanes, input + row * columns + column); };
-    const float mean = row_sum(columns, element) / static_cast<float>(columns);
+    const float* source = input + row * columns;
+    const auto smaller = [](float a, float b) { return abs(b) < abs(a) ? b : a; };
+    const float pivot = columns > 0 ? smaller(smaller(source[0], source[columns / 2]), source[columns - 1]) : 0;
+    const auto distance = [&](auto lanes, i64 column) { return load(lanes, source + column) - pivot; };
+    const float shift = row_sum(columns, distance) / static_cast<float>(columns);
     rescale_row(output, columns, row, epsilon, finish,
-                [&](auto lanes, i64 column) { return element(lanes, column) - mean; });
+                [&](auto lanes, i64 column) { return distance(lanes, column) - shift; });
 }
 
 template <class Finish>

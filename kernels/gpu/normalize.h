@@ -8,7 +8,15 @@ typedef struct {
     i64 columns;
     i32 team;                 // a power of two
     GPU_LOCAL float* shared;  // a float for each thread of the block
+    float pivot;              // is taken off every element
 } Row;
+
+GPU_FUNCTION float smaller_in_magnitude(float a, float b) { return GPU_MAX(b, -b) < GPU_MAX(a, -a) ? b : a; }
+
+/// See `Centre` in the compiler.
+GPU_FUNCTION float pivot_of(GPU_GLOBAL const float* data, i64 columns) {
+    return columns > 0 ? smaller_in_magnitude(smaller_in_magnitude(data[0], data[columns / 2]), data[columns - 1]) : 0;
+}
 
 /// Gives each member the sum or the largest of all their values. A NaN may be passed over as the largest.
 GPU_FUNCTION float across_team(const Row* row, float value, u8 largest) {
@@ -34,7 +42,7 @@ enum { kElements, kSquares, kPowers };
 GPU_FUNCTION float row_sum(const Row* row, float origin, i32 terms) {
     float sum = 0;
     _Pragma("unroll 4") for (i64 column = thread_index() % row->team; column < row->columns; column += row->team) {
-        const float distance = row->data[column] - origin;
+        const float distance = row->data[column] - row->pivot - origin;
         sum += terms == kPowers ? exp_float(distance) : (terms == kSquares ? distance * distance : distance);
     }
     return across_team(row, sum, 0);

@@ -26,9 +26,9 @@ Values Normalize::decompose(Builder& builder, const Node& /*node*/) const {
         return {combined(builder, input, Function::kMultiply, factor)};
     }
     if (kind == Normalization::kStandardScore) {
-        Value* mean = mean_over(builder, input, axes);
-        Value* factor = inverse_deviation(builder, variance_over(builder, input, mean, axes), epsilon);
-        return {combined(builder, combined(builder, input, Function::kSubtract, mean), Function::kMultiply, factor)};
+        const Centre centre = centre_of(builder, input, axes);
+        Value* factor = inverse_deviation(builder, variance_over(builder, input, centre, axes), epsilon);
+        return {combined(builder, deviations_from(builder, input, centre), Function::kMultiply, factor)};
     }
     Value* largest = reduce_over(builder, Reduction::kMax, input, axes);
     Value* powers =
@@ -78,8 +78,41 @@ Value* mean_square_over(Builder& builder, Value* value, const std::vector<i64>& 
     return mean_over(builder, applied(builder, value, [](const Expr& x) { return x * x; }), axes);
 }
 
-Value* variance_over(Builder& builder, Value* value, Value* mean, const std::vector<i64>& axes) {
-    return mean_square_over(builder, combined(builder, value, Function::kSubtract, mean), axes);
+Centre centre_of(Builder& builder, Value* value, const std::vector<i64>& axes) {
+    Shape shape = value->shape();
+    for (const i64 axis : axes) {
+        shape[axis] = 1;
+    }
+    Value* pivot = builder.map(shape, [&](Shape at) {
+        const auto sample = [&](const std::function<Size(const Size&)>& position) {
+            for (const i64 axis : axes) {
+                at[axis] = position(value->dim(axis));
+            }
+            return load(value, at);
+        };
+        const auto smaller = [](const Expr& a, const Expr& b) { return select(less(abs(b), abs(a)), b, a); };
+        const Expr first = sample([](const Size&) { return 0; });
+        const Expr middle = sample([](const Size& extent) { return floor_div(extent, 2); });
+        const Expr found = smaller(smaller(first, middle), sample([](const Size& extent) { return extent - 1; }));
+        const Expr zero = literal(value->dtype(), 0);
+        return guard(holds(less(0, product(permuted(value->shape(), axes)))),
+                     select(less(abs(found), std::numeric_limits<double>::infinity()), found, zero), zero);
+    });
+    return {.pivot = pivot, .shift = mean_over(builder, combined(builder, value, Function::kSubtract, pivot), axes)};
+}
+
+Value* mean_at(Builder& builder, const Centre& centre) {
+    return combined(builder, centre.pivot, Function::kAdd, centre.shift);
+}
+
+Value* deviations_from(Builder& builder, Value* value, const Centre& centre) {
+    return builder.map(value->shape(), [&](const Shape& at) {
+        return load(value, at) - load(centre.pivot, at) - load(centre.shift, at);
+    });
+}
+
+Value* variance_over(Builder& builder, Value* value, const Centre& centre, const std::vector<i64>& axes) {
+    return mean_square_over(builder, deviations_from(builder, value, centre), axes);
 }
 
 Value* inverse_deviation(Builder& builder, Value* variance, double epsilon) {

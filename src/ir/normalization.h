@@ -55,8 +55,19 @@ std::vector<i64> axes_from(i64 first, i64 rank);
 Value* reduce_over(Builder& builder, Reduction reduction, Value* value, const std::vector<i64>& axes);
 Value* mean_over(Builder& builder, Value* value, const std::vector<i64>& axes);
 Value* mean_square_over(Builder& builder, Value* value, const std::vector<i64>& axes);
-/// From the deviations, which keeps its digits when the mean is large.
-Value* variance_over(Builder& builder, Value* value, Value* mean, const std::vector<i64>& axes);
+
+/// The mean of each group, as `pivot + shift`. A norm divides the mean's rounding error by the root of epsilon, so the
+/// mean is never formed: equal values are all zero away from the pivot, which is one of them. It is the smallest in
+/// magnitude of the first, the middle and the last, so that an outlier does not cost the others their digits.
+struct Centre {
+    Value* pivot;
+    Value* shift;
+};
+Centre centre_of(Builder& builder, Value* value, const std::vector<i64>& axes);
+Value* mean_at(Builder& builder, const Centre& centre);
+/// Each element less its group's mean.
+Value* deviations_from(Builder& builder, Value* value, const Centre& centre);
+Value* variance_over(Builder& builder, Value* value, const Centre& centre, const std::vector<i64>& axes);
 /// `1 / sqrt(variance + epsilon)`.
 Value* inverse_deviation(Builder& builder, Value* variance, double epsilon);
 

@@ -117,15 +117,15 @@ std::optional<Normalize> as_rescaling(const Expr& body, const Shape& shape) {
     return is_reciprocal ? as_root_mean_square(factor.argument(1), body.argument(position)->source) : std::nullopt;
 }
 
-/// The value that `deviations` is less its mean over `axes`, or null.
-Value* centred_value(const Value* deviations, const std::vector<i64>& axes) {
+/// Matches a value less its own mean.
+std::optional<Mean> as_centring(const Value* deviations) {
     const Map* map = deviations->made_by<Map>();
-    if (map == nullptr || !map->body.is(Function::kSubtract) ||
+    if (map == nullptr || !is_float(deviations->dtype()) || !map->body.is(Function::kSubtract) ||
         !is_own_element(map->body.argument(0), deviations->shape())) {
-        return nullptr;
+        return std::nullopt;
     }
     const std::optional<Mean> mean = as_mean(traced_to_sum(map->body.argument(1)), deviations->shape());
-    return mean && mean->axes == axes && mean->terms == map->body.argument(0)->source ? mean->terms : nullptr;
+    return mean && mean->terms == map->body.argument(0)->source ? mean : std::nullopt;
 }
 
 }  // namespace
@@ -138,11 +138,20 @@ void recognize_normalization(Graph& graph) {
         if (!found) {
             continue;
         }
-        if (Value* centred = centred_value(found->input, found->axes)) {
+        if (const std::optional<Mean> mean = as_centring(found->input); mean && mean->axes == found->axes) {
             found->kind = Normalization::kStandardScore;
-            found->input = centred;
+            found->input = mean->terms;
         }
         replace_node(graph, *node, Builder(graph, *node).add(*found, node->result()->type()));
+    }
+    // Norms of other spellings divide by a small number too.
+    for (Node* node : graph.nodes()) {
+        const bool is_map = !node->is_erased() && node->as<Map>() != nullptr;
+        if (const std::optional<Mean> mean = is_map ? as_centring(node->result()) : std::nullopt) {
+            Builder builder(graph, *node);
+            replace_node(graph, *node,
+                         deviations_from(builder, mean->terms, centre_of(builder, mean->terms, mean->axes)));
+        }
     }
 }
 

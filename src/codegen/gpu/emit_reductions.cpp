@@ -197,14 +197,17 @@ GpuWork emit_normalize_rows(const Node& node) {
     const Size row = share_out(out, rows, kThreads / team, fmt::format("thread_index() / {}", team));
     const std::string start = out.size(row * columns);
     const std::string width = out.size(columns);
-    out.line("const Row row = {{{} + {}, {}, {}, shared}};", out.input(operation.input), start, width, team);
+    const std::string data = out.input(operation.input) + " + " + start;
+    const bool centres = operation.kind == Normalization::kStandardScore;
+    out.line("const Row row = {{{}, {}, {}, shared, {}}};", data, width, team,
+             centres ? fmt::format("pivot_of({}, {})", data, width) : "0");
     out.line("const float origin = {};\nconst float statistic = {};", formulas.origin, formulas.statistic);
     out.line("if (wanted != element) {{\nreturn;\n}}\n#pragma unroll 4");
     out.open(fmt::format("for ({0} column = thread_index() % {1}; column < {2}; column += {1}) {{",
                          GpuWriter::counter_type(columns), team, width));
     Shape indices = delinearize(row, leading);
     indices.push_back(out.name_index(kColumnIndex, columns, "column"));
-    out.line("const float distance = row.data[column] - origin;");
+    out.line("const float distance = row.data[column] - row.pivot - origin;");
     write_result(out, node, operation.finish, indices, DType::kF32, formulas.value);
     out.close();
     return {.launches = {out.finish(ceil_div(rows, kThreads / team),

@@ -64,9 +64,9 @@ void import_layer_normalization(NodeImport& node) {
     Value* scores = normalize(builder, Normalization::kStandardScore, input, axes, epsilon);
     node.set_output(scaled_and_shifted(builder, scores, node.input(1), node.optional_input(2)));
     if (node.wants_output(1) || node.wants_output(2)) {
-        Value* mean = mean_over(builder, input, axes);
-        Value* factor = inverse_deviation(builder, variance_over(builder, input, mean, axes), epsilon);
-        node.set_output(1, {.value = builder.cast(mean, traits(stash).carrier), .type = stash});
+        const Centre centre = centre_of(builder, input, axes);
+        Value* factor = inverse_deviation(builder, variance_over(builder, input, centre, axes), epsilon);
+        node.set_output(1, {.value = builder.cast(mean_at(builder, centre), traits(stash).carrier), .type = stash});
         node.set_output(2, {.value = builder.cast(factor, traits(stash).carrier), .type = stash});
     }
 }
@@ -146,11 +146,11 @@ void import_mean_variance_normalization(NodeImport& node) {
     axes.erase(std::ranges::unique(axes).begin(), axes.end());
     axes = axes.empty() ? axes_from(0, input->rank()) : axes;
     const double epsilon = node.real("epsilon", 1e-9F);
-    Value* mean = mean_over(builder, input, axes);
-    Value* variance = variance_over(builder, input, mean, axes);
-    node.set_output(builder.map(input->shape(), [&](const Shape& at) {
-        return (load(input, at) - load(mean, at)) / (sqrt(load(variance, at)) + epsilon);
-    }));
+    const Centre centre = centre_of(builder, input, axes);
+    Value* variance = variance_over(builder, input, centre, axes);
+    Value* deviations = deviations_from(builder, input, centre);
+    node.set_output(builder.map(
+        input->shape(), [&](const Shape& at) { return load(deviations, at) / (sqrt(load(variance, at)) + epsilon); }));
 }
 
 void import_local_response_normalization(NodeImport& node) {
