@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import graphlib
 import importlib
-from collections.abc import Iterator, Mapping, Sequence
+import operator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ingot._allowance import Allowance
 from ingot._error import Error
 from ingot._paths import StrPath, as_path
 from ingot._temporary import compile_and_load
@@ -42,7 +44,7 @@ def verify(
 ) -> Verification:
     """Compile and run a model, and compare it with ONNX Runtime. Other keywords are those of `compile`.
 
-    Floats may differ by `tolerance` times the largest finite value of their tensor. All else must be equal.
+    A float may differ by `tolerance` times the size of what it was computed from. All else must be equal.
     """
     comparison = _Comparison(_read(model), feeds, tolerance, options)
     found = comparison.first_difference([output.name for output in comparison.model.graph.output])
@@ -70,25 +72,35 @@ def _read(model: StrPath | ModelProto) -> ModelProto:
     return copy
 
 
-def _difference(ours: Any, theirs: Any, tolerance: float) -> str | None:
+def _item_of(pick: Callable[[Any], Any], number: int) -> Callable[[Any], Any]:
+    return lambda outputs: pick(outputs)[number]
+
+
+def _difference(ours: Any, theirs: Any, allowance: Allowance, pick: Callable[[Any], Any]) -> str | None:
     if isinstance(ours, list) and isinstance(theirs, list):
         if len(ours) != len(theirs):
             return f"has {len(ours)} items, not {len(theirs)}"
-        return next(filter(None, (_difference(*pair, tolerance) for pair in zip(ours, theirs, strict=True))), None)
+        items = (_difference(ours[k], theirs[k], allowance, _item_of(pick, k)) for k in range(len(ours)))
+        return next(filter(None, items), None)
     if not (isinstance(ours, np.ndarray) and isinstance(theirs, np.ndarray)):
         return None if ours is None and theirs is None else f"is {type(ours).__name__}, not {type(theirs).__name__}"
     if (ours.dtype, ours.shape) != (theirs.dtype, theirs.shape):
         return f"is {ours.dtype} {list(ours.shape)}, not {theirs.dtype} {list(theirs.shape)}"
-    wrong = ours != theirs
-    if theirs.dtype.kind == "f":
-        largest = float(np.abs(theirs[np.isfinite(theirs)]).max(initial=0))
-        wrong = ~np.isclose(ours.astype(float), theirs.astype(float), rtol=0, atol=tolerance * largest, equal_nan=True)
+    wrong = allowance.wrong(ours, theirs, pick) if theirs.dtype.kind == "f" else ours != theirs
     if not wrong.any():
         return None
     first = tuple(map(int, np.argwhere(wrong)[0]))
     return (
         f"differs in {wrong.sum()} of {wrong.size} elements; at {list(first)} it is {ours[first]}, not {theirs[first]}"
     )
+
+
+def _open_onnx_runtime(model: ModelProto) -> Any:
+    runtime = _require("onnxruntime")
+    settings = runtime.SessionOptions()
+    settings.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    settings.log_severity_level = 4
+    return runtime.InferenceSession(model.SerializeToString(), settings, ["CPUExecutionProvider"])
 
 
 @dataclass
@@ -104,19 +116,16 @@ class _Comparison:
         for name in names:
             self.model.graph.output.add(name=name)
         ours = compile_and_load(self.model, 0, self.options).run(self.feeds)
-        for name, got, wanted in zip(names, ours, self._reference(), strict=True):
-            if difference := _difference(got, wanted, self.tolerance):
+        allowance = Allowance(_open_onnx_runtime, self.model, self.feeds, self.tolerance)
+        for number, (name, got, wanted) in enumerate(zip(names, ours, self._reference(), strict=True)):
+            if difference := _difference(got, wanted, allowance, operator.itemgetter(number)):
                 return name, difference
         return None
 
     def _reference(self) -> Any:
-        runtime = _require("onnxruntime")
-        settings = runtime.SessionOptions()
-        settings.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_DISABLE_ALL
-        settings.log_severity_level = 4
+        _require("onnxruntime")
         try:
-            session = runtime.InferenceSession(self.model.SerializeToString(), settings, ["CPUExecutionProvider"])
-            return session.run(None, dict(self.feeds))
+            return _open_onnx_runtime(self.model).run(None, dict(self.feeds))
         except Exception as error:  # its errors share no base class
             raise Error(f"ONNX Runtime cannot run the model, so there is nothing to compare with: {error}") from None
 

@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from differential.running import BATCH, ROTATION
 from windows import run
 
 HERE = Path(__file__).parent
@@ -16,9 +17,9 @@ def differential(*arguments):
     return run(sys.executable, "-m", "differential", *arguments, env=environment).stdout
 
 
-@pytest.mark.parametrize("first", [0, 25, 50, 75, 100], ids=["native", "exact", "16 lanes", "baseline", "sanitized"])
-def test_generated_graphs(first):
-    assert "agreed with ONNX Runtime" in differential("--first", first, "--count", 21)
+@pytest.mark.parametrize("number", range(len(ROTATION)))
+def test_generated_graphs_in_each_setting(number):
+    assert "agreed with ONNX Runtime" in differential("--first", number * BATCH, "--count", 14)
 
 
 def test_shrunk_failures():

@@ -41,6 +41,24 @@ def test_verify_names_the_first_node_that_diverges():
     assert [output.name for output in source.graph.output] == ["x8"]
 
 
+def test_verify_lets_no_large_value_excuse_the_rest():
+    """bfloat16 weights put an error of a few thousandths into every row."""
+    x, weights = random(40, 64), random(64, 32)
+    x[:39, 0], weights[0] = 1e9, 1
+    source = model([node("MatMul", "x w", "y")], {"x": x}, "y", {"w": weights})
+    assert ingot.verify(source, {"x": x})
+    found = ingot.verify(source, {"x": x}, weights="bf16")
+    assert not found
+    assert "at [39, " in found.difference
+
+
+def test_verify_judges_a_sum_that_cancels_by_its_terms():
+    nodes = [node("Equal", "mask one", "valid"), node("Where", "valid x one", "kept")]
+    nodes += [node("Conv", "kept w", "sums", pads=[1] * 4), node("Relu", "sums", "y"), node("Sigmoid", "sums", "z")]
+    feeds = {"x": random(1, 32, 40, 40), "mask": np.float32(random(1, 1, 40, 40) > -1)}
+    assert ingot.verify(model(nodes, feeds, "y z", {"w": random(32, 32, 3, 3), "one": np.float32(1)}), feeds)
+
+
 def test_verify_needs_a_readable_model(tmp_path):
     with pytest.raises(ingot.Error, match=r"cannot read .*absent\.onnx"):
         ingot.verify(tmp_path / "absent.onnx", {})

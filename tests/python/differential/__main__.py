@@ -5,28 +5,23 @@ import itertools
 import sys
 from pathlib import Path
 
-import numpy as np
-
 from differential.cases import Case, generate
-from differential.running import ROTATION, Setting
+from differential.judging import MOST_WITHOUT_PEER, NO_PEER
+from differential.running import BATCH, ROTATION, Setting
 from differential.search import Search, shrink
-
-BATCH = 25
 
 
 def generated(first, count):
     """Batches of cases by seed, each with its setting. A seed gets the same setting in any range."""
     for number, seeds in itertools.groupby(range(first, first + count), lambda seed: seed // BATCH):
         setting = ROTATION[number % len(ROTATION)]
-        yield {seed: generate(seed, setting.exact) for seed in seeds}, setting
+        yield {seed: generate(seed, setting.weights == "int8") for seed in seeds}, setting
 
 
 def replayed(files):
     cases = {int(file.stem.split("_")[-1]): Case.load(file) for file in files}
     yield cases, Setting(exact=True, twin=True)
-    arrays = {seed: [x for feeds in case.feeds for x in feeds.values()] for seed, case in cases.items()}
-    if finite := {seed: case for seed, case in cases.items() if all(np.isfinite(x).all() for x in arrays[seed])}:
-        yield finite, Setting(cpu="baseline,avx2")
+    yield cases, Setting(cpu="baseline,avx2")
 
 
 def main():
@@ -35,7 +30,7 @@ def main():
     parser.add_argument("--count", type=int, default=1)
     parser.add_argument("--replay", type=Path, nargs="+", help="check these saved failures instead")
     parser.add_argument("--save", type=Path, help="shrink each failure, and save it in this folder")
-    parser.add_argument("--cover", action="store_true", help="fail unless every operation and pass has occurred")
+    parser.add_argument("--cover", action="store_true", help="fail unless all operations, passes and kernels occur")
     arguments = parser.parse_args()
 
     search, failed, done = Search(), [], 0
@@ -55,8 +50,14 @@ def main():
     print(f"{done} graphs; failed: {failed or 'none'}")
     print("outputs:", ", ".join(f"{count} {verdict}" for verdict, count in search.tally.most_common()))
     print("kernels:", ", ".join(sorted(search.coverage.kernels)))
-    print("operations and passes that did not occur:", ", ".join(search.coverage.missing()) or "none")
-    return 1 if failed or (arguments.cover and search.coverage.missing()) else 0
+    print("operations, passes and kernels that did not occur:", ", ".join(search.coverage.missing()) or "none")
+    # A short run may meet one such graph, with all its outputs.
+    unjudged = search.tally[NO_PEER] > max(MOST_WITHOUT_PEER * search.tally.total(), 6)
+    if unjudged:
+        print("too many outputs had no peer")
+    if unlisted := search.coverage.unlisted():
+        print("add these kernels to coverage.py:", ", ".join(unlisted))
+    return 1 if failed or unjudged or unlisted or (arguments.cover and search.coverage.missing()) else 0
 
 
 sys.exit(main())

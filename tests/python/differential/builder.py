@@ -74,8 +74,8 @@ class Tensor:
 class Builder:
     """All names carry the seed, so that graphs can lie side by side in one model."""
 
-    def __init__(self, seed):
-        self.prefix, self.names = f"g{seed}_", 0
+    def __init__(self, seed, coarse_weights=False):
+        self.prefix, self.names, self.coarse_weights = f"g{seed}_", 0, coarse_weights
         self.random, self.numbers = random.Random(seed), np.random.default_rng(seed)
         self.pick, self.between = self.random.choice, self.random.randint
         self.nodes, self.constants, self.inputs, self.tensors = [], {}, [], []
@@ -96,8 +96,13 @@ class Builder:
         low, high = (0, 1) if dtype.kind == "b" else (max(np.iinfo(dtype).min, -128), min(np.iinfo(dtype).max, 255))
         return np.asarray(self.numbers.integers(low, high + 1, shape), dtype)
 
-    def weights(self, *shape, fan_in=1):
-        return self.data(shape) * np.float32(2.0 ** -math.ceil(math.log2(max(fan_in, 1)) / 2))
+    def weights(self, *shape, fan_in=1, filter_axis=0):
+        """Most have many exponents, or Winograd's method would be spared. Coarse ones survive storage as int8."""
+        numbers, spread = self.data(shape), shape if len(shape) > 1 and self.chance(0.85) else ()
+        if self.coarse_weights:
+            numbers, spread = np.sign(numbers), [n if axis == filter_axis else 1 for axis, n in enumerate(shape)]
+        exponents = self.numbers.choice([0, 0, 0, 1, 5], spread) + math.ceil(math.log2(max(fan_in, 1)) / 2)
+        return np.asarray(numbers * 2.0**-exponents, F32)
 
     def input(self, shape, dtype=F32, arrays=None):
         """Sizes that vary alike have one name, or now and then none."""
@@ -173,6 +178,7 @@ class Builder:
             return self.pick(earlier)
         if all(len(set(size)) == 1 for size in otherwise) and self.chance(0.7):
             constant = self.data([size[0] for size in otherwise], x.dtype)
+            constant = np.sign(constant) if self.coarse_weights and x.dtype == F32 else constant
             return Tensor(self.operand(constant), tuple(otherwise), x.dtype)
         return self.input(otherwise, x.dtype)
 

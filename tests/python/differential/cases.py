@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 from graphs import model
+from ingot._allowance import all_nodes
 
 from differential import arithmetic, control_flow, layers, movement, quantized
 from differential.builder import CHANNELS, FEEDS, Builder, Unsuitable, fixed, need
@@ -79,31 +80,55 @@ def add_step(g, steps):
         return False
 
 
-def generate(seed, non_finite=False):
-    """With `non_finite`, the first input of the last feed has a few infinities and NaNs."""
-    g = Builder(seed)
+def region_of(g, array, whole_axes=()):
+    starts = [0 if axis in whole_axes or g.chance(0.4) else g.between(0, n - 1) for axis, n in enumerate(array.shape)]
+    return tuple(
+        slice(start, None if axis in whole_axes or g.chance(0.4) else start + g.between(1, n))
+        for axis, (start, n) in enumerate(zip(starts, array.shape, strict=True))
+    )
+
+
+def scatter(g, array, numbers):
+    for _ in range(g.between(1, 3)):
+        array.flat[g.between(0, array.size - 1)] = g.pick(numbers)
+
+
+def harden(g, array):
+    """What real inputs have and noise lacks: a hole in all channels, outliers, markers, flat rows, or tiny numbers."""
+    kind = g.between(0, 5)
+    if kind <= 1:
+        array[region_of(g, array, [1])] = 0
+    elif kind == 2:
+        scatter(g, array, [-9999, 30000, 2.0**30])
+    elif kind == 3:
+        array[region_of(g, array, [1])] = -9999
+    elif kind == 4:
+        array[region_of(g, array, [array.ndim - 1])] = g.pick([-23.025851, 200.7])
+    else:
+        array *= np.float32(2.0**-20)
+
+
+def generate(seed, coarse_weights=False):
+    """The first input is noise in the first feed, has harder numbers in the second, and often NaN or infinities in the
+    third."""
+    g = Builder(seed, coarse_weights)
     kind, steps = THEMES[seed % len(THEMES)]
     while max((first := g.input(first_shape(g, kind))).count) > MOST_ELEMENTS // 2:
         pass
     g.tensors.append(first)
-    steps = steps + [arithmetic.neutral] * (len(steps) // 6 if non_finite else 0)
+    steps = steps + [arithmetic.neutral] * (len(steps) // 16)
     for _ in range(g.between(2, 7)):
         while not add_step(g, steps):
             pass
     read = {name for node in g.nodes for name in names_read_by(node)}
     outputs = [x.name for x in g.tensors[1:] if x.name not in read or g.chance(0.12)] + [g.tensors[-1].name]
-    array = g.feeds[-1][first.name]
-    for _ in range(g.between(1, 3) if non_finite and array.size > 0 else 0):
-        array.flat[g.between(0, array.size - 1)] = g.pick([np.inf, -np.inf, np.nan])
+    _, hard, undefined = (feeds[first.name] for feeds in g.feeds)
+    if hard.size > 0:
+        harden(g, hard)
+    if undefined.size > 0 and g.chance(0.6):
+        scatter(g, undefined, [np.inf, -np.inf, np.nan])
     whole = Case(model(g.nodes, g.inputs, "", g.constants, OPSET), g.feeds, {x.name: x.exact for x in g.tensors})
     return part_of(whole, list(dict.fromkeys(outputs)))
-
-
-def all_nodes(graph):
-    for node in graph.node:
-        yield node
-        for attribute in node.attribute:
-            yield from all_nodes(attribute.g)
 
 
 def names_read_by(node):

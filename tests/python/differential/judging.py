@@ -2,15 +2,20 @@
 
 import collections
 import contextlib
+import operator
 import warnings
 
 import numpy as np
 import onnxruntime
+from ingot._allowance import Allowance, all_nodes
 from onnx.reference import ReferenceEvaluator
 
-from differential.cases import all_nodes, part_of
+from differential.cases import part_of
+from differential.running import Unoptimized
 
 TOLERANCE = 1e-4
+MOST_WITHOUT_PEER = 0.01  # the share of all outputs that neither peer may be able to give
+NO_PEER = "had no peer"
 
 # ONNX does not say what these do with NaN or an infinity, or its runtimes do not agree. Ingot must agree with itself.
 UNSETTLED = {
@@ -21,26 +26,14 @@ UNSETTLED = {
 }
 
 
-def difference(got, wanted, exact):
-    """In words, or None. A value can cancel to nearly nothing, so the error is taken against 1 at the least."""
-    if (got.dtype, got.shape) != (wanted.dtype, wanted.shape):
-        return f"{got.dtype}{list(got.shape)} is not {wanted.dtype}{list(wanted.shape)}"
-    if wanted.dtype.kind == "f":
-        allowed = 0 if exact else TOLERANCE * float(np.abs(wanted[np.isfinite(wanted)]).max(initial=1))
-        wrong = ~np.isclose(got, wanted, rtol=0, atol=allowed, equal_nan=True)
-    else:
-        wrong = np.asarray(got != wanted)
-    if not wrong.any():
-        return None
-    at = tuple(map(int, np.argwhere(wrong)[0]))
-    return f"{wrong.sum()} of {wrong.size} differ; at {list(at)}, {got[at]} is not {wanted[at]}"
-
-
-def onnx_runtime(case):
+def onnx_runtime(model):
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 4
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    return onnxruntime.InferenceSession(case.model.SerializeToString(), options)
+    return onnxruntime.InferenceSession(model.SerializeToString(), options)
+
+
+PEERS = {"ONNX Runtime": onnx_runtime, "the reference": ReferenceEvaluator}
 
 
 class Judge:
@@ -48,6 +41,7 @@ class Judge:
 
     def __init__(self, case):
         self.case, self.tally, self._answers, self._sessions = case, collections.Counter(), {}, {}
+        self._allowances = {}
 
     def answer(self, engine, feed):
         """The outputs by name; none if the engine fails."""
@@ -55,21 +49,57 @@ class Judge:
             self._answers[engine, feed] = {}
             with contextlib.suppress(Exception), warnings.catch_warnings(action="ignore"):
                 if engine not in self._sessions:
-                    self._sessions[engine] = engine(self.case)
+                    self._sessions[engine] = engine(self.case.model)
                 outputs = self._sessions[engine].run(None, self.case.feeds[feed])
                 self._answers[engine, feed] = dict(zip(self.case.outputs, map(np.asarray, outputs), strict=True))
         return self._answers[engine, feed]
 
+    def wrong_floats(self, name, feed, got, wanted, engines):
+        """An element passes if any of the engines finds its operands large enough."""
+        feeds, pick = self.case.feeds[feed], operator.itemgetter(self.case.outputs.index(name))
+        largest = max(np.abs(x[np.isfinite(x)]).max(initial=2) / 2 for x in feeds.values() if x.dtype.kind == "f")
+        wrong = np.ones(got.shape, bool)
+        for engine in engines:
+            if (engine, feed) not in self._allowances:
+                self._allowances[engine, feed] = Allowance(engine, self.case.model, feeds, TOLERANCE)
+            if wrong.any():
+                with warnings.catch_warnings(action="ignore"):
+                    wrong &= self._allowances[engine, feed].wrong(got, wanted, pick, largest)
+        return wrong
+
+    def difference(self, name, feed, got, wanted, engines):
+        """In words, or None."""
+        if (got.dtype, got.shape) != (wanted.dtype, wanted.shape):
+            return f"{got.dtype}{list(got.shape)} is not {wanted.dtype}{list(wanted.shape)}"
+        wrong = np.asarray((got != wanted) & ((got == got) | (wanted == wanted)))
+        if wrong.any() and wanted.dtype.kind == "f" and not self.case.exact[name]:
+            wrong = self.wrong_floats(name, feed, got, wanted, engines)
+        if not wrong.any():
+            return None
+        at = tuple(map(int, np.argwhere(wrong)[0]))
+        return f"{wrong.sum()} of {wrong.size} differ; at {list(at)}, {got[at]} is not {wanted[at]}"
+
+    def against_itself(self, name, feed, got, wanted):
+        return self.difference(name, feed, got, wanted, [onnx_runtime, Unoptimized])
+
+    def is_unsettled(self, name, feed):
+        if all(np.isfinite(array).all() for array in self.case.feeds[feed].values()):
+            return False
+        return any(node.op_type in UNSETTLED for node in all_nodes(part_of(self.case, [name]).model.graph))
+
     def against_peers(self, name, feed, got):
         complaints = []
-        for peer, engine in ("ONNX Runtime", onnx_runtime), ("the reference", reference_evaluator):
+        for peer, engine in PEERS.items():
             if name in (answer := self.answer(engine, feed)):
-                if not (found := difference(got, answer[name], self.case.exact[name])):
+                if not (found := self.difference(name, feed, got, answer[name], [engine])):
                     self.tally[f"agreed with {peer}"] += 1
                     return None
                 complaints.append(f"against {peer}, {found}")
-        self.tally["had no peer"] += not complaints
-        return "; ".join(complaints)
+        if complaints and not self.is_unsettled(name, feed):
+            return "; ".join(complaints)
+        self.tally["agreed with the unoptimized twin alone" if complaints else NO_PEER] += 1
+        found = self.against_itself(name, feed, got, self.answer(Unoptimized, feed)[name])
+        return found and f"against the unoptimized twin, {found}"
 
     def complaint_about(self, name, feed, ways):
         results = {way: outputs[feed][name] for way, outputs in ways.items()}
@@ -77,13 +107,9 @@ class Judge:
         for way, got in results.items():
             if got is None:
                 return f"on {way} it depends on the number of threads"
-            if found := difference(got, first, self.case.exact[name]):
+            if found := self.against_itself(name, feed, got, first):
                 return f"{way} against {first_way}, {found}"
-        finite = all(np.isfinite(array).all() for array in self.case.feeds[feed].values())
-        if finite or not any(node.op_type in UNSETTLED for node in all_nodes(part_of(self.case, [name]).model.graph)):
-            return self.against_peers(name, feed, first)
-        self.tally["agreed with the unoptimized twin alone"] += 1
-        return None
+        return self.against_peers(name, feed, first)
 
     def complaint(self, ways):
         for name in self.case.outputs:
@@ -91,7 +117,3 @@ class Judge:
                 if found := self.complaint_about(name, feed, ways):
                     return f"output {name}, feed {feed}: {found}"
         return None
-
-
-def reference_evaluator(case):
-    return ReferenceEvaluator(case.model)

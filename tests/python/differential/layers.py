@@ -61,6 +61,15 @@ def convolution(g, x):
     return convolve(g, x, *grouping(g, x.static(1)), *window(g, x))
 
 
+def wide_convolution(g, x):
+    """Enough channels for Winograd's method, on the input's own numbers."""
+    x = image(g, floats(g, x))
+    times = -(-g.pick([16, 32, 64]) // x.static(1))
+    wide = x.then(g.op("Tile", x, [1, times, 1, 1]), x.resized(1, fixed(times * x.static(1))))
+    need(max(wide.count) <= 60_000)
+    return convolve(g, wide, 1, g.pick([16, 40, 70]), [3, 3], {"pads": [1] * 4}, wide.shape[2:])
+
+
 def narrow_groups(g, x):
     groups, width = g.between(2, 9), g.pick([4, 8])
     wide = pointwise(g, image(g, floats(g, x)), groups * width)
@@ -91,14 +100,16 @@ def transposed_convolution(g, x):
     x = image(g, floats(g, x), x.rank if x.rank in (3, 5) else 4)
     channels, axes = x.static(1), x.rank - 2
     groups, filters = grouping(g, channels)
-    taps, strides, dilations = ([g.pick(some) for _ in range(axes)] for some in ([1, 2, 3, 4], [1, 2, 2, 3], [1, 1, 2]))
+    taps, strides, dilations = (
+        [g.pick(some) for _ in range(axes)] for some in ([1, 2, 3, 4, 5], [1, 2, 2, 3, 4], [1, 1, 1, 2, 3])
+    )
     pads, extra = [g.between(0, count // 2) for count in taps * 2], [g.between(0, stride - 1) for stride in strides]
     shape = [
         tuple((n - 1) * strides[i] + (taps[i] - 1) * dilations[i] + 1 + extra[i] - sum(pads[i::axes]) for n in size)
         for i, size in enumerate(x.shape[2:])
     ]
     need(all(min(size) > 0 for size in shape))
-    weights = g.weights(channels, filters // groups, *taps, fan_in=channels // groups * math.prod(taps))
+    weights = g.weights(channels, filters // groups, *taps, fan_in=channels // groups * math.prod(taps), filter_axis=1)
     attributes = {"strides": strides, "dilations": dilations, "pads": pads, "output_padding": extra, "group": groups}
     sums = g.op("ConvTranspose", x, weights, g.weights(filters), **attributes)
     return x.then(sums, [x.shape[0], fixed(filters), *shape], exact=False)
@@ -157,7 +168,7 @@ def tokens(g, x):
 
 def project(g, x, columns):
     depth = x.static(-1)
-    sums = g.op("MatMul", x, parameter(g, g.weights(depth, columns, fan_in=depth)))
+    sums = g.op("MatMul", x, parameter(g, g.weights(depth, columns, fan_in=depth, filter_axis=1)))
     sums = g.op("Add", *g.random.sample([sums, g.weights(columns)], 2)) if g.chance(0.6) else sums
     return x.then(sums, [*x.shape[:-1], fixed(columns)], exact=False)
 
@@ -168,7 +179,7 @@ def dense(g, x):
     if x.rank != 2 or g.chance(0.5):
         return project(g, x, columns)
     depth, turned = x.static(1), g.between(0, 1)
-    weights = g.weights(*(depth, columns)[:: 1 - 2 * turned], fan_in=depth)
+    weights = g.weights(*(depth, columns)[:: 1 - 2 * turned], fan_in=depth, filter_axis=1 - turned)
     sums = g.op(
         "Gemm", x, weights, g.weights(columns), transB=turned, alpha=g.pick([1.0, 0.5]), beta=g.pick([1.0, 2.0])
     )
@@ -240,5 +251,5 @@ def attention(g, x):
 
 
 IMAGE_STEPS = [convolution] * 7 + [inverted_residual, excitation, transposed_convolution, pooling] * 2
-IMAGE_STEPS += [resizing, channel_norm, regions, narrow_groups, atrous]
+IMAGE_STEPS += [resizing, channel_norm, regions, narrow_groups, atrous, wide_convolution, wide_convolution]
 TOKEN_STEPS = [dense] * 3 + [attention, layer_norm] * 2 + [batched_product, softmax]

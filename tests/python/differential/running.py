@@ -5,6 +5,7 @@ import dataclasses
 import math
 import mmap
 
+import graphs
 import hosts
 import ingot
 import numpy as np
@@ -15,12 +16,13 @@ _LIBC = ctypes.CDLL(None)
 @dataclasses.dataclass(frozen=True)
 class Setting:
     cpu: str = "native"
-    exact: bool = False  # and then infinities and NaN are among the inputs
+    exact: bool = False
     weights: str | None = None
     twin: bool = False  # also without optimization
     host: hosts.Host | None = None  # in a C program, and not in this process
 
 
+BATCH = 25  # seeds in one model, with one setting
 ROTATION = [
     Setting(),
     Setting(exact=True, twin=True),
@@ -33,7 +35,7 @@ ROTATION = [
     Setting(cpu="baseline", exact=True, twin=True),
     Setting(),
     Setting(twin=True),
-    Setting(cpu="avx2x16"),
+    Setting(cpu="avx2x16", weights="int8"),
 ]
 
 
@@ -56,7 +58,19 @@ def guarded(arrays, at_end):
 
 
 def same_bits(a, b):
-    return a.shape == b.shape and np.array_equal(a, b, equal_nan=a.dtype.kind == "f")
+    """Any NaN counts as any other, but -0 does not count as 0."""
+    a, b = (np.where(x != x, x.dtype.type(np.nan), x) if x.dtype.kind == "f" else x for x in (a, b))
+    return a.shape == b.shape and a.tobytes() == b.tobytes()
+
+
+class Unoptimized:
+    """Ingot's general kernels, in the form of a peer."""
+
+    def __init__(self, model):
+        self.model = graphs.load(model, threads=1, cpu="baseline", optimize=False)
+
+    def run(self, _names, feeds):
+        return self.model.run(feeds)
 
 
 def run_here(library, case, instruction_set):
@@ -87,7 +101,7 @@ def run_every_way(case, setting, folder, coverage):
     host = setting.host
     options = {"cpu": setting.cpu, "exact": setting.exact, "weights": setting.weights}
     options |= {"target": host.target, "sanitize": host.sanitizer} if host else {}
-    sources = folder / "sources" if coverage.missing() else None
+    sources = folder / "sources" if coverage.missing_from_graphs() else None
     library = ingot.compile(case.model, folder / "model.so", emit_source=sources, **options)
     coverage.add(library, sources)
     if host:
