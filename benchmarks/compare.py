@@ -3,6 +3,8 @@
 import argparse
 import json
 import statistics
+import sys
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +13,8 @@ import numpy as np
 from engines import OPENERS, Engine
 
 Result = dict[str, Any]
+FLOAT_ERROR = 5e-4
+INT8_ERROR = 0.1  # one differently rounded activation spreads
 
 
 def disagreement(ours: list[np.ndarray], theirs: list[np.ndarray]) -> float:
@@ -37,11 +41,18 @@ def measure(folder: Path, threads: int, rounds: int) -> Result:
         "ms": {name: statistics.median(turn[name] for turn in turns) for name in names},
         "lead": {name: statistics.median(turn[name] / turn["Ingot"] for turn in turns) for name in names[1:]},
         "error": disagreement(engines["Ingot"].outputs, engines["ONNX Runtime"].outputs),
+        "bytes": {name: (folder / name).stat().st_size for name in ("model.onnx", "model.so")},
+        "kernels": Counter(layer["kernel"] for layer in ingot.inspect(folder / "model.so")["models"][0]["layers"]),
     }
 
 
 def lead_of(result: Result) -> float:
     return float(min(result["lead"]["ONNX Runtime"], result["lead"]["OpenVINO"]))
+
+
+def is_wrong(result: Result) -> bool:
+    quantized = any(".int8" in kernel for kernel in result["kernels"])
+    return not result["error"] <= (INT8_ERROR if quantized else FLOAT_ERROR)
 
 
 def row_of(result: Result) -> str:
@@ -98,6 +109,8 @@ def main() -> None:
             results.append(measure(folder, threads, options.rounds))
             print(row_of(results[-1]), flush=True)
     (options.folder / "results.json").write_text(json.dumps({"version": 1, "results": results}, indent=2))
+    if wrong := sorted({result["model"] for result in results if is_wrong(result)}):
+        sys.exit(f"Ingot's answers differ from ONNX Runtime's on {', '.join(wrong)}")
     if options.chart:
         draw(results, options.chart)
 

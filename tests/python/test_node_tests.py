@@ -4,6 +4,7 @@ Those in failing_node_tests.txt must fail and all others must pass, so the list 
 """
 
 import functools
+import re
 import warnings
 from pathlib import Path
 
@@ -18,6 +19,16 @@ from onnx.backend.test.runner import Runner
 LIST = Path(__file__).with_name("failing_node_tests.txt")
 FAILING = dict(line.split(": ", 1) for line in LIST.read_text().splitlines() if line and not line.startswith("#"))
 BATCH_COUNT = 48
+
+# What a failure must say, by words in its reason.
+SIGNS = {
+    "ai.onnx.preview.training": r"unsupported operators: 'ai\.onnx\.preview\.training::",
+    "ai.onnx.ml": r"unsupported operators: 'ai\.onnx\.ml::",
+    "ImageDecoder": "unsupported operators: 'ImageDecoder'",
+    "strings": "unsupported operators: '(String|Regex)|the element type string is not supported",
+    "ceil_mode": "Not equal to tolerance",
+    "NumPy's generator": "Not equal to tolerance",
+}
 
 
 @functools.cache
@@ -105,7 +116,11 @@ def test_unlisted_ones_pass(batch):
     assert not problems, "\n".join(f"{name}: {' '.join(problem.split())[:400]}" for name, problem in problems.items())
 
 
-def test_listed_ones_exist_and_fail():
-    # A test of random numbers may pass by chance, but not six times in a row.
-    stale = [name for name in FAILING if name not in cases() or not any(problems_with([name]) for _ in range(6))]
-    assert not stale, f"take these out of {LIST.name}"
+@pytest.mark.parametrize("reason", sorted(set(FAILING.values())))
+def test_listed_ones_fail_for_their_reason(reason):
+    (sign,) = [sign for words, sign in SIGNS.items() if words in reason]
+    for name in [name for name in FAILING if FAILING[name] == reason]:
+        # A test of random numbers may pass by chance, but not six times in a row.
+        problem = next(filter(None, (problems_with([name]).get(name) for _ in range(6))), None)
+        assert problem, f"take {name} out of {LIST.name}"
+        assert re.search(sign, problem) and "internal error" not in problem, f"{name}: {problem}"
