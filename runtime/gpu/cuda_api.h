@@ -12,6 +12,7 @@ struct CUfunc_st;
 struct CUstream_st;
 struct CUevent_st;
 struct CUgraph_st;
+struct CUgraphNode_st;
 struct CUgraphExec_st;
 // NOLINTEND(readability-identifier-naming)
 
@@ -24,7 +25,18 @@ using Function = CUfunc_st*;
 using Stream = CUstream_st*;
 using Event = CUevent_st*;
 using Graph = CUgraph_st*;
+using GraphNode = CUgraphNode_st*;
 using Executable = CUgraphExec_st*;
+
+/// The first form of CUDA_KERNEL_NODE_PARAMS, which every driver takes under the function's plain name.
+struct KernelNode {
+    Function function;
+    u32 grid[3];
+    u32 block[3];
+    u32 shared_bytes;
+    void** parameters;
+    void** extra;
+};
 
 constexpr Result kSuccess = 0;                  // CUDA_SUCCESS
 constexpr Result kOutOfMemory = 2;              // CUDA_ERROR_OUT_OF_MEMORY
@@ -79,8 +91,9 @@ constexpr u32 kNotCapturing = 0;      // CU_STREAM_CAPTURE_STATUS_NONE
     F(cuEventRecord, Event event, Stream stream)                                                                    \
     F(cuThreadExchangeStreamCaptureMode, u32* mode)                                                                 \
     F(cuStreamIsCapturing, Stream stream, u32* status)                                                              \
-    F(cuStreamBeginCapture_v2, Stream stream, u32 mode)                                                             \
-    F(cuStreamEndCapture, Stream stream, Graph* graph)                                                              \
+    F(cuGraphCreate, Graph* graph, u32 flags)                                                                       \
+    F(cuGraphAddKernelNode, GraphNode* node, Graph graph, const GraphNode* after, size_t count,                     \
+      const KernelNode* kernel)                                                                                     \
     F(cuGraphInstantiateWithFlags, Executable* executable, Graph graph, u64 flags)                                  \
     F(cuGraphLaunch, Executable executable, Stream stream)                                                          \
     F(cuGraphDestroy, Graph graph)                                                                                  \

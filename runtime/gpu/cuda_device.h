@@ -140,8 +140,20 @@ public:
             add(size);
         }
         const Grid& grid = launch.grid;
-        return check(api_.cuLaunchKernel(static_cast<Function>(launch.function), grid.x, grid.y, grid.z, launch.threads,
-                                         1, 1, 0, stream_, parameters, nullptr),
+        const KernelNode node{.function = static_cast<Function>(launch.function),
+                              .grid = {static_cast<u32>(grid.x), static_cast<u32>(grid.y), static_cast<u32>(grid.z)},
+                              .block = {static_cast<u32>(launch.threads), 1, 1},
+                              .shared_bytes = 0,
+                              .parameters = parameters,
+                              .extra = nullptr};
+        if (graph_ != nullptr) {
+            const GraphNode before = last_node_;
+            return check(api_.cuGraphAddKernelNode(&last_node_, graph_, before != nullptr ? &before : nullptr,
+                                                   before != nullptr ? 1 : 0, &node),
+                         "to make a graph");
+        }
+        return check(api_.cuLaunchKernel(node.function, node.grid[0], node.grid[1], node.grid[2], node.block[0], 1, 1,
+                                         0, stream_, parameters, nullptr),
                      "to launch a kernel");
     }
 
@@ -163,16 +175,20 @@ public:
 
     bool lead(const ingot_stream& stream) override { return order(stream_, static_cast<Stream>(stream.handle)); }
 
-    bool begin_graph() override { return api_.cuStreamBeginCapture_v2(stream_, kRelaxedCapture) == kSuccess; }
+    // Capturing a stream instead would fail the host's other threads, if one waited for the whole device meanwhile.
+    bool begin_graph() override {
+        Graph graph = nullptr;
+        INGOT_TRY(api_.cuGraphCreate(&graph, 0) == kSuccess)
+        graph_ = graph;
+        last_node_ = nullptr;
+        return true;
+    }
 
     void* end_graph() override {
-        Graph graph = nullptr;
-        if (api_.cuStreamEndCapture(stream_, &graph) != kSuccess || graph == nullptr) {
-            return nullptr;
-        }
         Executable executable = nullptr;
-        const Result result = api_.cuGraphInstantiateWithFlags(&executable, graph, 0);
-        api_.cuGraphDestroy(graph);
+        const Result result = api_.cuGraphInstantiateWithFlags(&executable, graph_, 0);
+        api_.cuGraphDestroy(graph_);
+        graph_ = nullptr;
         return result == kSuccess ? executable : nullptr;
     }
 
@@ -225,6 +241,8 @@ private:
     Module module_ = nullptr;
     Stream stream_ = nullptr;
     Event event_ = nullptr;
+    Graph graph_ = nullptr;  // that launches go to, between `begin_graph` and `end_graph`
+    GraphNode last_node_ = nullptr;
     void* staging_ = nullptr;
     i64 staged_bytes_ = 0;  // which the device may not have fetched yet
     u32 capture_mode_ = 0;  // the caller's, between `enter` and `leave`

@@ -35,6 +35,8 @@ public:
     virtual bool find_kernel(const Kernel& kernel, void*& function) = 0;
     virtual void drop_kernel(void* /*function*/) {}
 
+    virtual i64 largest_allocation() const { return __INT64_MAX__; }
+    /// Fails now, and not at the first use, if there is no memory.
     virtual bool allocate(i64 bytes, u64& allocation) = 0;
     /// No work that uses it may be left.
     virtual void free(u64 allocation) = 0;
@@ -55,7 +57,7 @@ public:
     /// The caller's stream waits for what is in the queue now.
     virtual bool lead(const ingot_stream& stream) = 0;
 
-    /// Between these two, work is recorded and not done. They set no status: without a graph it is just done directly.
+    /// Between these two, launches are recorded and not done. They set no status: without a graph it is done directly.
     virtual bool begin_graph() { return false; }
     virtual void* end_graph() { return nullptr; }
     virtual bool launch_graph(void* /*graph*/) { return false; }

@@ -30,11 +30,13 @@ using Event = _cl_event*;
 
 constexpr Result kSuccess = 0;              // CL_SUCCESS
 constexpr Result kAllocationFailure = -4;   // CL_MEM_OBJECT_ALLOCATION_FAILURE
+constexpr Result kOutOfResources = -5;      // CL_OUT_OF_RESOURCES
 constexpr Result kOutOfHostMemory = -6;     // CL_OUT_OF_HOST_MEMORY
 constexpr Result kBuildFailure = -11;       // CL_BUILD_PROGRAM_FAILURE
 constexpr Result kInvalidBufferSize = -61;  // CL_INVALID_BUFFER_SIZE
 
 constexpr u32 kDeviceType = 0x1000;          // CL_DEVICE_TYPE
+constexpr u32 kLargestBuffer = 0x1010;       // CL_DEVICE_MAX_MEM_ALLOC_SIZE
 constexpr u32 kFloatSupport = 0x101B;        // CL_DEVICE_SINGLE_FP_CONFIG
 constexpr u32 kMemoryBytes = 0x101F;         // CL_DEVICE_GLOBAL_MEM_SIZE
 constexpr u32 kIsLittleEndian = 0x1026;      // CL_DEVICE_ENDIAN_LITTLE

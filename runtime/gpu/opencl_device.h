@@ -60,11 +60,28 @@ public:
 
     void drop_kernel(void* function) override { api_.clReleaseKernel(static_cast<Function>(function)); }
 
+    i64 largest_allocation() const override { return api_.ask<i64>(info().device.id, kLargestBuffer); }
+
+    // A driver may put off allocating until the first use, so this uses the buffer.
     bool allocate(i64 bytes, u64& allocation) override {
         Result result = kSuccess;
-        allocation = reinterpret_cast<u64>(api_.clCreateBuffer(context_, kReadWrite, bytes, nullptr, &result));
-        return result == kInvalidBufferSize || is_lack_of_memory(result) ? lacks_memory(bytes)
-                                                                         : check(result, "to allocate");
+        const Buffer made{
+            .allocation = reinterpret_cast<u64>(api_.clCreateBuffer(context_, kReadWrite, bytes, nullptr, &result))};
+        if (result == kInvalidBufferSize) {
+            return fail(INGOT_OUT_OF_RESOURCES)
+                   << "allows " << largest_allocation() << " bytes in one buffer, but a tensor needs " << bytes
+                   << "; use smaller inputs, or the CPU";
+        }
+        result = result == kSuccess ? fill(made, 4) : result;
+        if (result == kSuccess) {
+            allocation = made.allocation;
+            return true;
+        }
+        if (made.allocation != 0) {
+            free(made.allocation);
+        }
+        return is_lack_of_memory(result) || result == kOutOfResources ? lacks_memory(bytes)
+                                                                      : check(result, "to allocate");
     }
 
     void free(u64 allocation) override { api_.clReleaseMemObject(memory_of({.allocation = allocation})); }
@@ -97,11 +114,11 @@ public:
     }
 
     bool clear(Buffer to, i64 bytes) override {
-        static constexpr u32 kZero = 0;
-        const size_t width = (to.offset | bytes) % 4 == 0 ? 4 : 1;
-        return check(
-            api_.clEnqueueFillBuffer(queue_, memory_of(to), &kZero, width, to.offset, bytes, 0, nullptr, nullptr),
-            "to clear memory");
+        for (i64 done = 0; done < bytes; done += kLongestFill) {
+            INGOT_TRY(
+                check(fill(to + done, bytes - done < kLongestFill ? bytes - done : kLongestFill), "to clear memory"))
+        }
+        return true;
     }
 
     bool launch(const Launch& launch) override {
@@ -146,6 +163,7 @@ public:
 
 private:
     static constexpr i64 kLongestQueue = 4096;
+    static constexpr i64 kLongestFill = 1 << 30;  // NVIDIA's driver hangs from 2 GiB on
 
     static Memory memory_of(Buffer buffer) { return __builtin_bit_cast(Memory, buffer.allocation); }
     static bool is_lack_of_memory(Result result) { return result == kAllocationFailure || result == kOutOfHostMemory; }
@@ -154,6 +172,19 @@ private:
         return result == kSuccess || fail(is_lack_of_memory(result) ? INGOT_OUT_OF_RESOURCES : INGOT_DEVICE_FAILED)
                                          << (is_lack_of_memory(result) ? "is out of memory, and failed " : "failed ")
                                          << doing << ": OpenCL error " << i64{result};
+    }
+
+    // Apple's driver is not dependable unless it is asked for the event.
+    Result fill(Buffer to, i64 bytes) {
+        static constexpr u32 kZero = 0;
+        const size_t width = (to.offset | bytes) % 4 == 0 ? 4 : 1;
+        Event event = nullptr;
+        const Result result =
+            api_.clEnqueueFillBuffer(queue_, memory_of(to), &kZero, width, to.offset, bytes, 0, nullptr, &event);
+        if (result == kSuccess) {
+            api_.clReleaseEvent(event);
+        }
+        return result;
     }
 
     void* ask(Queue queue, u32 question) const {

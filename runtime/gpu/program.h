@@ -47,11 +47,12 @@ struct FaultText {
     const char* message;  // each "{}" stands for one of `shown`
 };
 
-/// Bytes of the library's weights that go to the device at `create`.
-struct WeightPiece {
-    i64 host_offset;
-    i64 device_offset;
+/// One of the weights, or a value in the arena. Those of the arena overlap where their lifetimes do not.
+struct Extent {
+    i64 place;  // its number in `Run::places`
+    i64 offset;
     i64 bytes;
+    i64 host_offset = 0;  // of a weight, in the library's
 };
 
 struct Program {
@@ -65,8 +66,8 @@ struct Program {
 
     List<Kernel> kernels;
     List<FaultText> faults;
-    List<WeightPiece> weights;
-    i64 arena_bytes = 0;
+    List<Extent> weights;  // both by offset, as they would lie in one allocation each
+    List<Extent> arena;
     i64 value_count = 0;
     i64 replay_count = 0;
 };
@@ -100,8 +101,8 @@ public:
     Run(Session& session, runtime::Run& host, runtime::Status& status);
 
     const Backend backend;
-    const Buffer arena;
-    const Buffer weights;
+    const Buffer nothing;  // an address for an empty tensor
+    const Buffer* const places;
     Buffer* const values;  // for the schedule's state, like the host's
 
     /// Copies an input from wherever the caller has it.
@@ -127,7 +128,7 @@ public:
     /// `layer` indexes the host's layers and `kernel` the program's kernels. `operations` is for a profiler.
     bool launch(i32 layer, i32 kernel, const Grid& grid, i64 operations, List<Buffer> buffers, List<i64> sizes);
 
-    /// Runs `steps`, which CUDA records once as graph `number` and then replays. They may only launch, copy and clear,
+    /// Runs `steps`, which CUDA records once as graph `number` and then replays. They may only launch,
     /// within the arena and the weights, and must do exactly the same in every call.
     bool replay(i32 number, bool (*steps)(runtime::Run& run));
 

@@ -6,8 +6,8 @@ namespace ingot::gpu {
 
 Run::Run(Session& session, runtime::Run& host, runtime::Status& status)
     : backend(session.backend),
-      arena(session.arena),
-      weights(session.weights),
+      nothing(session.fault_record),
+      places(session.places),
       values(session.values),
       session_(session),
       host_(host),
@@ -127,7 +127,7 @@ bool Run::replay(i32 number, bool (*steps)(runtime::Run& run)) {
     Device& device = session_.device;
     const bool may_have_faulted = session_.may_have_faulted;
     if (replay.graph == nullptr && device.begin_graph()) {
-        // Another thread can spoil a recording, by waiting for the whole device. A real error comes again below.
+        // If no graph comes of it the steps are done directly, and a real error comes again there.
         session_.may_have_faulted = false;
         const bool recorded = steps(host_);
         replay = {.graph = device.end_graph(), .raises = session_.may_have_faulted};
@@ -149,7 +149,7 @@ bool Run::check_tensor(const char* role, const ingot_port& port, const ingot_ten
     INGOT_TRY(check_device(role, port, tensor) && runtime::check_tensor(role, port, as_if_on_host(tensor), status_))
     const i64 bytes = runtime::bytes_of(tensor);
     if (bytes == 0) {
-        place = arena;
+        place = nothing;
         return true;
     }
     place = {.allocation = reinterpret_cast<u64>(tensor.data), .offset = static_cast<i64>(tensor.byte_offset)};

@@ -35,7 +35,9 @@ bool Session::make_array(T*& array, i64 count) {
 bool Session::make_arrays() {
     const auto input_count = static_cast<i64>(program.host.model->input_count);
     const auto output_count = static_cast<i64>(program.host.model->output_count);
-    return make_array(functions, program.kernels.count) && make_array(replays, program.replay_count) &&
+    const i64 place_count = program.weights.count + program.arena.count;
+    return make_array(places, place_count) && make_array(reserved_, place_count + 1) &&
+           make_array(functions, program.kernels.count) && make_array(replays, program.replay_count) &&
            make_array(values, program.value_count) && make_array(inputs, input_count) &&
            make_array(outputs, runtime::kPartCount * output_count) && make_array(stand_ins, input_count + output_count);
 }
@@ -49,21 +51,37 @@ bool Session::load_kernels() {
     return true;
 }
 
-// An OpenCL driver may put off allocating until the first use. Clearing makes it fail now, where "auto" can go on.
 bool Session::reserve(Buffer& buffer, i64 bytes) {
     bytes = (bytes + 2 * kBufferAlignment - 1) & -kBufferAlignment;
-    return device.allocate(bytes, buffer.allocation) && device.clear(buffer, bytes);
+    INGOT_TRY(device.allocate(bytes, buffer.allocation))
+    reserved_[reserved_count_++] = buffer.allocation;
+    return device.clear(buffer, bytes);
+}
+
+// One allocation may be limited to a quarter of the memory. An extent lies whole in one, so these may overlap.
+bool Session::reserve_all(List<Extent> extents) {
+    const i64 room = device.largest_allocation() - (2 * kBufferAlignment);
+    for (const Extent* first = extents.begin(); first != extents.end();) {
+        const i64 start = first->offset & -kBufferAlignment;
+        const auto reach = [&](const Extent* extent) { return extent->offset + extent->bytes - start; };
+        i64 bytes = reach(first);
+        const Extent* last = first + 1;
+        for (; last != extents.end() && reach(last) <= room; ++last) {
+            bytes = reach(last) > bytes ? reach(last) : bytes;
+        }
+        Buffer buffer;
+        INGOT_TRY(reserve(buffer, bytes))
+        for (; first != last; ++first) {
+            places[first->place] = buffer + (first->offset - start);
+        }
+    }
+    return true;
 }
 
 bool Session::upload_weights(const char* host_weights) {
-    i64 bytes = 0;
-    for (const WeightPiece& piece : program.weights) {
-        bytes = piece.device_offset + piece.bytes > bytes ? piece.device_offset + piece.bytes : bytes;
-    }
-    INGOT_TRY(reserve(weights, bytes))
-    for (const WeightPiece& piece : program.weights) {
-        INGOT_TRY(piece.bytes == 0 ||
-                  device.upload(weights + piece.device_offset, host_weights + piece.host_offset, piece.bytes))
+    for (const Extent& weight : program.weights) {
+        INGOT_TRY(weight.bytes == 0 ||
+                  device.upload(places[weight.place], host_weights + weight.host_offset, weight.bytes))
     }
     return true;
 }
@@ -75,8 +93,9 @@ bool Session::open(const char* host_weights, const ingot_stream* stream, Status&
     default_stream = stream != nullptr ? *stream : ingot_stream{};
     INGOT_TRY(make_arrays() && device.open(stream) && device.enter())
     is_open_ = true;
-    const bool ready = reserve(arena, program.arena_bytes) && reserve(fault_record, sizeof(FaultRecord)) &&
-                       upload_weights(host_weights) && load_kernels() && device.finish();
+    const bool ready = reserve_all(program.arena) && reserve_all(program.weights) &&
+                       reserve(fault_record, sizeof(FaultRecord)) && upload_weights(host_weights) && load_kernels() &&
+                       device.finish();
     device.leave();
     return ready;
 }
@@ -100,11 +119,8 @@ void Session::close() {
             }
         }
         pool.close();
-        const Buffer reserved[] = {arena, weights, fault_record};
-        for (const Buffer& buffer : reserved) {
-            if (buffer.allocation != 0) {
-                device.free(buffer.allocation);
-            }
+        for (const u64 allocation : List<u64>(reserved_, reserved_count_)) {
+            device.free(allocation);
         }
         device.leave();
     }

@@ -57,8 +57,6 @@ public:
     Device& device;
     Pool pool{device, records_};
 
-    Buffer arena;
-    Buffer weights;
     Buffer fault_record;
     bool may_have_faulted = false;
 
@@ -67,6 +65,7 @@ public:
 
     void** functions = nullptr;  // by kernel
     Replay* replays = nullptr;
+    Buffer* places = nullptr;
     Buffer* values = nullptr;
     Buffer* inputs = nullptr;          // by port: where the caller has it, or empty if on the host
     OutputPlace* outputs = nullptr;    // by slot
@@ -79,8 +78,11 @@ private:
     bool make_arrays();
     bool load_kernels();
     bool reserve(Buffer& buffer, i64 bytes);
+    bool reserve_all(List<Extent> extents);
     bool upload_weights(const char* host_weights);
 
+    u64* reserved_ = nullptr;  // the allocations that last as long as the session
+    i64 reserved_count_ = 0;
     runtime::Status* status_ = nullptr;
     const ingot_stream* stream_ = nullptr;  // the caller's, in this call
     bool is_open_ = false;

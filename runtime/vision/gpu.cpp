@@ -124,7 +124,7 @@ private:
     bool work_on_device() {
         for (Operand* operand : operands_) {
             if (operand->given == nullptr) {
-                operand->on_device = gpu_.arena;  // which no kernel then touches
+                operand->on_device = gpu_.nothing;
             } else if (!operand->is_given_on_device()) {
                 INGOT_TRY(gpu_.acquire(operand->on_device, 1, Sizes({operand->bytes})))
                 INGOT_TRY(operand->is_result || gpu_.upload(operand->on_device, operand->host_data(), operand->bytes))

@@ -154,7 +154,9 @@ private:
                                            : fmt::format("run.weights + {}", offset);
         }
         if (const auto placed = plan_.arena_offsets.find(value); placed != plan_.arena_offsets.end()) {
-            return text = fmt::format("{}arena + {}", keeper_of(value), placed->second);
+            return text = on_device(value)
+                              ? device_->arena(placed->second, value->count().value() * byte_width(value->dtype()))
+                              : fmt::format("run.arena + {}", placed->second);
         }
         return text =
                    on_device(value) ? device_->new_variable() : fmt::format("run.values[{}]", schedule_.value_count++);

@@ -159,17 +159,19 @@ static void a_run_in_a_stream_does_not_wait(void) {
     CHECK(past[0] != 0 && *(float*)result.data == 0 && stand_in_count("work") == 0);
 
     CUgraph graph = NULL;
+    stand_in_set("other threads", 0);
     ON_SECOND(cuStreamBeginCapture(stream.handle, CU_STREAM_CAPTURE_MODE_RELAXED));
     CHECK(failed_with(run_growing(instance, floats(past, one_row), &result, &stream), INGOT_INVALID_ARGUMENT,
                       "captured"));
     ON_SECOND(cuStreamEndCapture(stream.handle, &graph));
     ON_SECOND(cuGraphDestroy(graph));
+    stand_in_set("other threads", 1);
     growing->destroy(instance);
     CHECK(failed_with(try_create(fixed, "cuda:0", &stream, &instance), INGOT_INVALID_ARGUMENT, "primary context"));
     free_device_memory(memory);
 }
 
-static void device_memory_is_reused_and_given_back(void) {
+static void device_memory_is_reused_and_given_back(const char* models) {
     enum { kMostRows = 200 };
     static float past[kMostRows][kWidth];
     ingot_instance* instance = create(growing, "cuda:1", NULL);
@@ -191,6 +193,10 @@ static void device_memory_is_reused_and_given_back(void) {
                       "cuda:1 is out"));
     stand_in_set("free bytes on 1", 1 << 30);
     CHECK(run_growing(instance, floats(past, shape), &result, NULL) == INGOT_OK && result.shape[0] == kMostRows + 1);
+
+    CHECK(((int32_t (*)(ingot_instance*))find(load(models), "growing_trim"))(instance) == INGOT_OK);
+    CHECK(stand_in_count("bytes allocated") == at_rest);
+    CHECK(run_growing(instance, floats(past, shape), &result, NULL) == INGOT_OK);
     growing->destroy(instance);
 }
 
@@ -231,7 +237,7 @@ int main(int count, char** arguments) {
     a_fixed_model_is_one_graph_on_each_of_two_devices();
     check_either_driver(arguments[2]);
     a_run_in_a_stream_does_not_wait();
-    device_memory_is_reused_and_given_back();
+    device_memory_is_reused_and_given_back(arguments[1]);
     any_call_may_fail();
     CHECK(stand_in_count("objects") == objects && is_undisturbed(contexts[0]));
     return 0;

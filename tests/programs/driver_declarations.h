@@ -4,9 +4,14 @@
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
 #include <cuda.h>
+#include <cudaTypedefs.h>
 
+#include <cstddef>
 #include <string_view>
 #include <type_traits>
+
+// This function is used in its first form, which older drivers have too.
+#undef cuGraphAddKernelNode
 
 #include "runtime/gpu/cuda_api.h"
 #include "runtime/gpu/opencl_api.h"
@@ -34,6 +39,15 @@ template <class Result, class... Parameters>
 struct Plain<Result(Parameters...)> {
     using Type = typename Plain<Result>::Type(typename Plain<Parameters>::Type...);
 };
+
+std::remove_pointer_t<PFN_cuGraphAddKernelNode_v10000> cuGraphAddKernelNode;  // NOLINT(readability-identifier-naming)
+template <>
+struct Plain<ingot::gpu::cuda::KernelNode> : Plain<CUDA_KERNEL_NODE_PARAMS_v1> {};
+#define SAME_PLACE(ours, theirs) \
+    (offsetof(ingot::gpu::cuda::KernelNode, ours) == offsetof(CUDA_KERNEL_NODE_PARAMS_v1, theirs))
+static_assert(sizeof(ingot::gpu::cuda::KernelNode) == sizeof(CUDA_KERNEL_NODE_PARAMS_v1) &&
+              SAME_PLACE(grid, gridDimX) && SAME_PLACE(block, blockDimX) && SAME_PLACE(shared_bytes, sharedMemBytes) &&
+              SAME_PLACE(parameters, kernelParams));
 
 template <class A, class B>
 constexpr bool kAlike = std::is_same_v<typename Plain<A>::Type, typename Plain<B>::Type>;

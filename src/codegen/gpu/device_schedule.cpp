@@ -7,7 +7,7 @@
 namespace ingot {
 namespace {
 
-constexpr i64 kAlignment = 64;  // the same as in the library, so that neighbours there go up in one copy
+constexpr i64 kAlignment = 64;
 constexpr i64 kWordBytes = 4;
 
 /// Defines an array, and returns what makes a `List` of it.
@@ -44,17 +44,15 @@ std::string GpuKernels::source(Precision precision) const {
     return text + definitions_.text();
 }
 
+std::string DeviceSchedule::address_in(Extents& extents, i64 offset, i64 bytes, i64 host_offset) {
+    const Extent added{.place = length(weight_extents_) + length(arena_extents_), .host_offset = host_offset};
+    return fmt::format("run.gpu->places[{}]", extents.try_emplace({offset, bytes}, added).first->second.place);
+}
+
 std::string DeviceSchedule::weights(i64 host_offset, i64 bytes) {
     const auto [entry, added] = weight_offsets_.try_emplace({host_offset, bytes}, weight_bytes_);
-    if (added && bytes > 0) {
-        const i64 padded = round_up(bytes, kAlignment).value();
-        if (pieces_.empty() || pieces_.back().host_offset + pieces_.back().bytes != host_offset) {
-            pieces_.push_back({.host_offset = host_offset, .device_offset = weight_bytes_, .bytes = 0});
-        }
-        pieces_.back().bytes += padded;
-        weight_bytes_ += padded;
-    }
-    return fmt::format("run.gpu->weights + {}", entry->second);
+    weight_bytes_ += added ? round_up(bytes, kAlignment).value() : 0;
+    return address_in(weight_extents_, entry->second, bytes, host_offset);
 }
 
 std::string DeviceSchedule::replay(const std::string& function) {
@@ -68,8 +66,9 @@ bool DeviceSchedule::is_fixed(const GpuWork& work) {
 }
 
 void DeviceSchedule::write(const Node& node, const GpuWork& work, const ScheduleText& text) {
-    std::string scratch = fmt::format("run.gpu->arena + {}", scratch_offset_);
+    std::string scratch;
     if (const std::optional<i64> words = work.scratch_words.constant()) {
+        scratch = arena(scratch_offset_, *words * kWordBytes);
         arena_bytes_ = std::max(arena_bytes_, scratch_offset_ + (*words * kWordBytes));
     } else {
         scratch = new_variable();
@@ -120,19 +119,23 @@ void DeviceSchedule::write_launch(const Node& node, const GpuLaunch& launch, con
 }
 
 void DeviceSchedule::write_program(CodeWriter& out, const std::string& host, const GpuSource& source) const {
-    std::vector<std::string> piece_rows;
-    for (const WeightPiece& piece : pieces_) {
-        piece_rows.push_back(fmt::format("{{{}, {}, {}}}", piece.host_offset, piece.device_offset, piece.bytes));
-    }
+    const auto rows_of = [](const Extents& extents) {
+        std::vector<std::string> rows;
+        for (const auto& [range, extent] : extents) {
+            rows.push_back(
+                fmt::format("{{{}, {}, {}, {}}}", extent.place, range.first, range.second, extent.host_offset));
+        }
+        return rows;
+    };
     const std::string kernels = write_table(out, "Kernel", "kGpuKernels", kernel_rows_);
     const std::string faults = write_table(out, "FaultText", "kGpuFaults", fault_rows_);
-    const std::string pieces = write_table(out, "WeightPiece", "kGpuWeights", piece_rows);
+    const std::string weights = write_table(out, "Extent", "kGpuWeights", rows_of(weight_extents_));
+    const std::string arena = write_table(out, "Extent", "kGpuArena", rows_of(arena_extents_));
     out.line("constexpr gpu::Program kGpuProgram = {{\n.host = {},", host);
     out.line(".ptx = {},\n.opencl = {},\n.least_capability = {},", source.ptx_symbol(), source.opencl_symbol(),
              source.options.least_capability());
-    out.line(".kernels = {},\n.faults = {},\n.weights = {},", kernels, faults, pieces);
-    out.line(".arena_bytes = {},\n.value_count = {},\n.replay_count = {},\n}};", arena_bytes_, variable_count_,
-             replay_count_);
+    out.line(".kernels = {},\n.faults = {},\n.weights = {},\n.arena = {},", kernels, faults, weights, arena);
+    out.line(".value_count = {},\n.replay_count = {},\n}};", variable_count_, replay_count_);
 }
 
 }  // namespace ingot

@@ -43,6 +43,7 @@ public:
 
     /// The address on the device of some bytes of the library's weights.
     std::string weights(i64 host_offset, i64 bytes);
+    std::string arena(i64 offset, i64 bytes) { return address_in(arena_extents_, offset, bytes, 0); }
     /// A variable for the address of a value of run-time size.
     std::string new_variable() { return fmt::format("run.gpu->values[{}]", variable_count_++); }
     /// Returns the statement that runs `function`, which writes only fixed work, as a recording.
@@ -60,19 +61,21 @@ public:
     i64 replay_count() const { return replay_count_; }
 
 private:
-    struct WeightPiece {
-        i64 host_offset;
-        i64 device_offset;
-        i64 bytes;
+    struct Extent {
+        i64 place;
+        i64 host_offset = 0;
     };
+    using Extents = std::map<std::pair<i64, i64>, Extent>;  // by offset and bytes
 
+    std::string address_in(Extents& extents, i64 offset, i64 bytes, i64 host_offset);
     void write_launch(const Node& node, const GpuLaunch& launch, const std::string& scratch, const ScheduleText& text);
 
     const Placement& placement_;
     GpuKernels& kernels_;
     std::vector<std::string> kernel_rows_;  // of the program's tables
     std::vector<std::string> fault_rows_;
-    std::vector<WeightPiece> pieces_;
+    Extents weight_extents_;
+    Extents arena_extents_;
     std::map<std::pair<i64, i64>, i64> weight_offsets_;
     i64 weight_bytes_ = 0;
     i64 scratch_offset_ = 0;

@@ -5,6 +5,7 @@
 // addresses of a device.
 #include <cuda.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -46,10 +47,16 @@ struct CUmod_st : Owned {
     stand_in::Code code;
     std::map<std::string, CUfunc_st> functions;
 };
-struct CUgraph_st : Owned {
-    std::vector<Work> nodes;
+struct CUgraphNode_st {
+    Work work;
+    std::vector<CUgraphNode> after;
 };
-struct CUgraphExec_st : CUgraph_st {};
+struct CUgraph_st : Owned {
+    std::deque<CUgraphNode_st> nodes;
+};
+struct CUgraphExec_st : Owned {
+    std::vector<Work> work;
+};
 // NOLINTEND(readability-identifier-naming)
 
 namespace {
@@ -68,6 +75,7 @@ struct Memory : Owned, stand_in::Allocation {};
 struct Driver {
     std::map<std::string, long long> numbers = {{"devices", 3},
                                                 {"ptx version", 90},
+                                                {"other threads", 1},
                                                 {"free bytes on 0", kDevices[0].bytes},
                                                 {"free bytes on 1", kDevices[1].bytes}};
     std::string failing_function;
@@ -155,10 +163,7 @@ CUstream resolve(CUstream stream) { return is_default(stream) ? &driver.default_
 
 CUresult enqueue(CUstream stream, Work work) {
     stream = resolve(stream);
-    if (stream->capture != nullptr) {
-        stream->capture->nodes.push_back(std::move(work));
-        return CUDA_SUCCESS;
-    }
+    require(stream->capture == nullptr, "the stand-in records nothing in a stream that is being captured");
     stream->queue->waiting.push_back(std::move(work));
     ++driver.numbers["work"];
     return CUDA_SUCCESS;
@@ -208,6 +213,31 @@ const DeviceKind& kind_of(CUdevice device) {
 }
 
 long long& free_bytes(CUcontext context) { return driver.numbers["free bytes on " + std::to_string(context->device)]; }
+
+/// Copies the arguments, as the driver does.
+Work kernel_work(const CUDA_KERNEL_NODE_PARAMS_v1& launch) {
+    CUfunction function = launch.func;
+    const stand_in::Kernel& kernel = *own(function)->kernel;
+    require(launch.gridDimX - 1 < 0x7FFFFFFFU && launch.gridDimY - 1 < 65535 && launch.gridDimZ - 1 < 65535,
+            "the grid is empty or too large");
+    require(launch.blockDimX == kernel.most_threads && launch.blockDimY == 1 && launch.blockDimZ == 1,
+            "the kernel is for another size of block");
+    require(kernel.shared_bytes <= 48 << 10 && launch.sharedMemBytes == 0 && launch.extra == nullptr,
+            "too much shared memory");
+    std::vector<u64> values;
+    for (const bool is_pointer : kernel.is_pointer) {
+        values.push_back(*static_cast<const u64*>(launch.kernelParams[values.size()]));
+        if (is_pointer) {
+            device_bytes(current(), values.back(), 0);
+        }
+    }
+    return [=, context = current()] {
+        require(driver.alive.count(function) != 0, "a kernel was unloaded before it ran");
+        ++driver.numbers["kernels on " + std::to_string(context->device)];
+        stand_in::run_kernel(*function->kernel, {launch.gridDimX, launch.gridDimY, launch.gridDimZ}, launch.blockDimX,
+                             values, find_memory);
+    };
+}
 
 }  // namespace
 
@@ -370,7 +400,6 @@ CUresult cuPointerGetAttribute(void* value, CUpointer_attribute attribute, CUdev
 
 CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void* from, size_t bytes, CUstream stream) {
     MAY_FAIL
-    require(resolve(stream)->capture == nullptr, "a graph would read the host's memory again at each launch");
     driver.numbers["bytes uploaded"] += static_cast<long long>(bytes);
     return enqueue(stream, [=, context = current()] {
         std::memcpy(device_bytes(context, to, bytes), pinned_bytes(from, bytes), bytes);
@@ -438,22 +467,8 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
                         unsigned block_y, unsigned block_z, unsigned shared_bytes, CUstream stream, void** parameters,
                         void** extra) {
     MAY_FAIL
-    const stand_in::Kernel& kernel = *own(function)->kernel;
-    require(grid_x - 1 < 0x7FFFFFFFU && grid_y - 1 < 65535 && grid_z - 1 < 65535, "the grid is empty or too large");
-    require(block_x == kernel.most_threads && block_y == 1 && block_z == 1, "the kernel is for another size of block");
-    require(kernel.shared_bytes <= 48 << 10 && shared_bytes == 0 && extra == nullptr, "too much shared memory");
-    std::vector<u64> values;
-    for (const bool is_pointer : kernel.is_pointer) {
-        values.push_back(*static_cast<const u64*>(parameters[values.size()]));
-        if (is_pointer) {
-            device_bytes(current(), values.back(), 0);
-        }
-    }
-    return enqueue(stream, [=, context = current()] {
-        require(driver.alive.count(function) != 0, "a kernel was unloaded before it ran");
-        ++driver.numbers["kernels on " + std::to_string(context->device)];
-        stand_in::run_kernel(*function->kernel, {grid_x, grid_y, grid_z}, block_x, values, find_memory);
-    });
+    return enqueue(stream, kernel_work({function, grid_x, grid_y, grid_z, block_x, block_y, block_z, shared_bytes,
+                                        parameters, extra}));
 }
 
 // Streams and events
@@ -499,7 +514,7 @@ CUresult cuEventRecord(CUevent event, CUstream stream) {
 
 CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) {
     MAY_FAIL
-    require(flags == 0 && resolve(stream)->capture == nullptr, "a graph cannot wait for work outside it");
+    require(flags == 0, "the flags must be 0");
     return enqueue(stream, own(event)->await);
 }
 
@@ -516,9 +531,9 @@ CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status) {
     return CUDA_SUCCESS;
 }
 
-CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode mode) {
+CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode /*mode*/) {
     MAY_FAIL
-    require(mode != CU_STREAM_CAPTURE_MODE_GLOBAL, "this mode would make the host's other threads fail");
+    require(driver.numbers["other threads"] == 0, "in any mode, another thread's wait for the device would now fail");
     require(own(stream)->capture == nullptr, "the stream is being captured already");
     stream->capture = make<CUgraph_st>();
     return CUDA_SUCCESS;
@@ -528,24 +543,48 @@ CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
     require(own(stream)->capture != nullptr, "the stream is not being captured");
     *graph = stream->capture;
     stream->capture = nullptr;
-    if (is_to_fail(__func__)) {
-        destroy("", *graph);
-        *graph = nullptr;
-        return driver.failure;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphCreate(CUgraph* graph, unsigned flags) {
+    MAY_FAIL
+    require(flags == 0, "the flags must be 0");
+    *graph = make<CUgraph_st>();
+    return CUDA_SUCCESS;
+}
+
+// The form from before CUDA 12, which drivers keep under the plain name.
+#undef cuGraphAddKernelNode
+extern "C" CUresult cuGraphAddKernelNode(CUgraphNode* node, CUgraph graph, const CUgraphNode* after, size_t count,
+                                         const CUDA_KERNEL_NODE_PARAMS_v1* launch) {
+    MAY_FAIL
+    const std::vector<CUgraphNode> earlier(after, after + count);
+    for (CUgraphNode wanted : earlier) {
+        require(std::any_of(graph->nodes.begin(), graph->nodes.end(), [&](auto& known) { return &known == wanted; }),
+                "a node depends on one that is not in its graph");
     }
+    *node = &own(graph)->nodes.emplace_back(CUgraphNode_st{kernel_work(*launch), earlier});
     return CUDA_SUCCESS;
 }
 
 CUresult cuGraphInstantiateWithFlags(CUgraphExec* executable, CUgraph graph, unsigned long long /*flags*/) {
     MAY_FAIL
     *executable = make<CUgraphExec_st>();
-    (*executable)->nodes = own(graph)->nodes;
+    // Nodes come as late as their dependencies allow, so a missing one gives a wrong answer.
+    std::set<const CUgraphNode_st*> done;
+    const std::function<void(const CUgraphNode_st*)> add = [&](const CUgraphNode_st* node) {
+        if (done.insert(node).second) {
+            std::for_each(node->after.begin(), node->after.end(), add);
+            (*executable)->work.push_back(node->work);
+        }
+    };
+    std::for_each(own(graph)->nodes.rbegin(), graph->nodes.rend(), [&](const CUgraphNode_st& node) { add(&node); });
     return CUDA_SUCCESS;
 }
 
 CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream) {
     MAY_FAIL
-    for (const Work& node : own(executable)->nodes) {
+    for (const Work& node : own(executable)->work) {
         enqueue(stream, node);
     }
     return CUDA_SUCCESS;

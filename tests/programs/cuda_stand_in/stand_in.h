@@ -10,7 +10,8 @@ extern "C" {
  * allocated" (now), "objects" (alive now, of all kinds), "failures" (injected) and "work" (waiting in streams). */
 long long stand_in_count(const char* what);
 
-/* Changes "devices" (how many of the three there are), "free bytes on N" or "ptx version" (70 for 7.0). */
+/* Changes "devices" (how many of the three there are), "free bytes on N", "ptx version" (70 for 7.0) or "other threads"
+ * (1 if the host may have some that use CUDA). */
 void stand_in_set(const char* what, long long value);
 
 /* Makes the `nth` call from now of that function, or of any if it is "", return `error`. Releasing never fails. */
