@@ -64,8 +64,13 @@ Json describe_model(const NamedModel& named, const ModelCode& code) {
     for (const auto& [key, value] : model.metadata) {
         metadata[key] = value;
     }
+    Json data_files = Json::array();
+    for (const auto& [location, hash] : named.data_hashes) {
+        data_files.push_back({{"location", location}, {"xxh3", fmt::format("{:016x}", hash)}});
+    }
     return {{"name", named.name},
             {"source_sha256", model.source_sha256},
+            {"data_files", data_files},
             {"inputs", describe_ports(model.inputs)},
             {"outputs", describe_ports(model.outputs)},
             {"metadata", metadata},

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "codegen/gpu/device_schedule.h"
 #include "codegen/schedule.h"
 #include "support/library_source.h"
@@ -9,6 +11,7 @@ namespace ingot {
 struct NamedModel {
     std::string name;  // the prefix of its functions
     Model model;
+    std::map<std::string, u64> data_hashes;  // of its external data files, by their location
     // With GPU code: the same model, optimized for a device and divided between that and the host.
     Model placed_model;
     Placement placement;

@@ -62,6 +62,9 @@ NamedModel prepare(ModelFile file, const CompileOptions& options, SourceFolder& 
     std::future<std::string> digest =
         std::async(std::launch::async, [bytes = file.proto.file] { return sha256(bytes.view()); });
     NamedModel named{.name = file.name};
+    for (const auto& [location, bytes] : file.proto.data_files) {
+        named.data_hashes[location] = hash_bytes(bytes.view());
+    }
     const Path all_graphs = "graphs";
     const Path graphs = options.models.size() > 1 ? all_graphs / named.name : all_graphs;
     if (options.gpu.any()) {

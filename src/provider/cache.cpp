@@ -46,10 +46,12 @@ bool is_intact(const Path& entry) {
     }
 }
 
+bool holds_file_in_use(const Path& entry) { return std::ranges::any_of(paths_in(entry), is_in_use); }
+
 /// In one step, and not while Windows has one of its libraries loaded.
 bool remove_entry(const Path& entry) {
     const TemporaryFolder bin(entry.parent_path());
-    return std::ranges::none_of(paths_in(entry), is_in_use) && !replace_file(entry, bin.path() / "entry");
+    return !holds_file_in_use(entry) && !replace_file(entry, bin.path() / "entry");
 }
 
 }  // namespace
@@ -94,6 +96,14 @@ void Cache::get(const std::string& key, const Action& make, const Action& use) {
     trim(entry);
 }
 
+void Cache::erase_traces() {
+    if (!warn_) {
+        std::erase_if(folders_, [](const auto& folder) {
+            return std::ranges::none_of(paths_in(folder->path()), holds_file_in_use);
+        });
+    }
+}
+
 // Whoever can write to the cache can run code in this process.
 bool Cache::is_usable() const { return !root_.empty() && !others_can_write(root_); }
 
@@ -114,7 +124,7 @@ TemporaryFolder& Cache::new_folder() {
         }
         return *folders_.emplace_back(std::make_unique<TemporaryFolder>(root_));
     } catch (const Error& error) {
-        if (folders_.empty()) {
+        if (warn_ && folders_.empty()) {
             warn_(fmt::format("{}, so nothing is kept for the next session; set the option cache_dir", error.what()));
         }
         return *folders_.emplace_back(std::make_unique<TemporaryFolder>());

@@ -20,8 +20,14 @@ public:
     /// An empty `folder` means the user's own cache. One that is not private and writable costs time, and a warning.
     Cache(const Path& folder, i64 limit, std::function<void(const std::string&)> warn);
 
+    /// One that shares nothing, and keeps its entries only in private temporary folders.
+    Cache() = default;
+
     /// Calls `use` on the entry, which nobody removes meanwhile. If there is none, `make` first fills an empty folder.
     void get(const std::string& key, const Action& make, const Action& use);
+
+    /// Removes the entries of a cache that shares nothing. Windows keeps a library that is loaded until the cache goes.
+    void erase_traces();
 
 private:
     bool is_usable() const;
@@ -30,8 +36,8 @@ private:
     void trim(const Path& kept) const;
 
     Path root_;
-    i64 limit_;
-    std::function<void(const std::string&)> warn_;
+    i64 limit_ = 0;
+    std::function<void(const std::string&)> warn_;           // null if it shares nothing
     std::vector<std::unique_ptr<TemporaryFolder>> folders_;  // entries that could not be stored, and may be in use
 };
 

@@ -37,7 +37,7 @@ std::string write_beside(const Path& model, const LibraryFiles& files, const Tar
     const std::string name =
         fmt::format("{}_ingot_{}{}", to_utf8(model.stem()), files.checksum(), library_extension(target));
     const Path path = std::filesystem::absolute(model).parent_path() / path_from_utf8(name);
-    if (!std::filesystem::exists(path) || LibraryFiles::read(path).checksum() != files.checksum()) {
+    if (!std::filesystem::exists(path) || LibraryFiles::read(path).unsigned_checksum() != files.checksum()) {
         files.write(path);
     }
     return name;
@@ -131,14 +131,14 @@ LoadedLibrary load_context(const OrtNode* node, const ContextSettings& settings,
     std::string content = text_of(node, "ep_cache_context");
     if (!mode || mode->ints != std::vector<i64>{0}) {
         const LibraryFiles files{.library = Bytes(std::move(content))};
-        if (files.checksum() != checksum) {
+        if (files.unsigned_checksum() != checksum) {
             fail("its library is damaged, or belongs to another model; copy or make the model again");
         }
         return LoadedLibrary::open(files, cache);
     }
     const Path path = path_beside(model.empty() ? settings.file : model, content);
     const LibraryFiles files = LibraryFiles::read(path);
-    if (files.checksum() != checksum) {
+    if (files.unsigned_checksum() != checksum) {
         fail("{} is damaged, or belongs to another model; copy the files that were made together",
              in_quotes(to_utf8(path)));
     }

@@ -49,7 +49,7 @@ std::size_t byte_count(const std::vector<i64>& shape, ingot_dtype dtype) {
 /// A shape for an input that only lends its sizes, if anything: each is that of another input's axis of its name, or 1.
 std::vector<i64> stand_in_shape(const ingot_model& model, const ingot_port& port,
                                 const std::vector<std::vector<i64>>& shapes) {
-    std::vector<i64> shape(port.shape, port.shape + port.ndim);
+    std::vector<i64> shape(port.shape, port.shape + std::max(port.ndim, 0));
     for (i32 axis = 0; axis < port.ndim; ++axis) {
         const std::string_view name = port.axis_names[axis];
         for (std::size_t other = 0; other < model.input_count && shape[axis] < 0 && !name.empty(); ++other) {
@@ -66,10 +66,10 @@ std::vector<i64> stand_in_shape(const ingot_model& model, const ingot_port& port
 struct CallInputs {
     std::vector<std::vector<i64>> shapes;
     std::vector<std::vector<u64>> stand_ins;
-    std::vector<ingot_tensor> tensors;
+    std::vector<ingot_value> values;
 
     CallInputs(const ingot_model& model, const Positions& positions, const OrtKernelContext* context)
-        : shapes(model.input_count), tensors(model.input_count) {
+        : shapes(model.input_count), values(model.input_count) {
         for (std::size_t index = 0; index < model.input_count; ++index) {
             if (positions[index]) {
                 const OrtValue* value = nullptr;
@@ -77,11 +77,11 @@ struct CallInputs {
                 const Owned<OrtTensorTypeAndShapeInfo> info(ask(api().GetTensorTypeAndShape, value),
                                                             api().ReleaseTensorTypeAndShapeInfo);
                 shapes[index] = shape_of(info.get());
-                tensors[index].data = const_cast<void*>(ask(api().GetTensorData, value));
+                values[index].tensor.data = const_cast<void*>(ask(api().GetTensorData, value));
             }
         }
         for (std::size_t index = 0; index < model.input_count; ++index) {
-            ingot_tensor& tensor = tensors[index];
+            ingot_tensor& tensor = values[index].tensor;
             tensor.dtype = model.inputs[index].dtype;
             if (!positions[index]) {
                 shapes[index] = stand_in_shape(model, model.inputs[index], shapes);
@@ -104,7 +104,7 @@ void* allocate_output(OrtKernelContext* context, std::size_t position, const i64
 
 /// The library computes such an output straight into the host's memory. Any other is copied there.
 bool has_fixed_shape(const ingot_port& port) {
-    return std::all_of(port.shape, port.shape + port.ndim, [](i64 size) { return size > 0; });
+    return port.ndim >= 0 && std::all_of(port.shape, port.shape + port.ndim, [](i64 size) { return size > 0; });
 }
 
 void copy_output(const ingot_tensor& tensor, OrtKernelContext* context, std::size_t position) {
@@ -141,6 +141,7 @@ Group::Group(LoadedLibrary library, const OrtNode* node, const PortNames& names,
     }
     const Instance& first = idle_.emplace_back(new_worker(own_threads))->instance;
     device_description_ = first.query("device") + ", " + first.query("instruction_set");
+    can_be_cancelled_ = !first.query("dot_product").empty();  // release 0.1.0 has neither
 }
 
 std::unique_ptr<Group::Worker> Group::new_worker(bool own_threads) const {
@@ -181,10 +182,10 @@ void Group::put_back(std::unique_ptr<Worker> worker) {
     has_idle_.notify_one();
 }
 
-void Group::run(OrtKernelContext* context) {
+void Group::run(OrtKernelContext* context, const void* cancel) {
     std::unique_ptr<Worker> worker = take_worker();
     try {
-        run(*worker, context);
+        run(*worker, context, cancel);
     } catch (...) {
         put_back(std::move(worker));
         throw;
@@ -192,34 +193,38 @@ void Group::run(OrtKernelContext* context) {
     put_back(std::move(worker));
 }
 
-void Group::run(Worker& worker, OrtKernelContext* context) const {
+void Group::run(Worker& worker, OrtKernelContext* context, const void* cancel) const {
     const ingot_model& model = library_.model();
     const CallInputs inputs(model, inputs_, context);
-    std::vector<ingot_tensor> outputs(outputs_.size());
+    std::vector<ingot_value> outputs(outputs_.size());
     for (std::size_t index = 0; index < outputs.size(); ++index) {
         if (const ingot_port& port = model.outputs[index]; outputs_[index] && has_fixed_shape(port)) {
-            outputs[index] = {.data = allocate_output(context, *outputs_[index], port.shape, port.ndim),
-                              .ndim = port.ndim,
-                              .dtype = port.dtype,
-                              .shape = const_cast<i64*>(port.shape)};
+            outputs[index].tensor = {.data = allocate_output(context, *outputs_[index], port.shape, port.ndim),
+                                     .ndim = port.ndim,
+                                     .dtype = port.dtype,
+                                     .shape = const_cast<i64*>(port.shape)};
         }
     }
     ingot_error error;
     i32 code = INGOT_OK;
+    const ingot_setting setting{.key = "cancel", .value = cancel};
+    const std::size_t setting_count = cancel != nullptr && can_be_cancelled_ ? 1 : 0;
     const auto work = [&] {
-        code = library_.library.info().models[0].run(worker.instance.get(), inputs.tensors.data(),
-                                                     inputs.tensors.size(), outputs.data(), outputs.size(), &error);
+        code = library_.library.info().models[0].run_values(worker.instance.get(), inputs.values.data(),
+                                                            inputs.values.size(), outputs.data(), outputs.size(),
+                                                            &setting, setting_count, &error);
     };
     const auto pool = [&](void (*task)(void*, std::size_t), void* argument, std::size_t count) {
         check(api().KernelContext_ParallelFor(context, task, count, 0, argument));
     };
     worker.crew ? worker.crew->run(pool, worker.threads, work) : work();
     if (code != INGOT_OK) {
-        throw Exception(code, error.message);
+        throw Exception(code,
+                        code == INGOT_CANCELLED ? "the run ended because its terminate flag was set" : error.message);
     }
     for (std::size_t index = 0; index < outputs.size(); ++index) {
         if (outputs_[index] && !has_fixed_shape(model.outputs[index])) {
-            copy_output(outputs[index], context, *outputs_[index]);
+            copy_output(outputs[index].tensor, context, *outputs_[index]);
         }
     }
 }

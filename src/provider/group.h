@@ -26,7 +26,8 @@ public:
     /// model does not read. With `own_threads` the first instance starts threads; all others use the host's.
     Group(LoadedLibrary library, const OrtNode* node, const PortNames& names, const Options& options, bool own_threads);
 
-    void run(OrtKernelContext* context);
+    /// `cancel` is that setting's flag, or null.
+    void run(OrtKernelContext* context, const void* cancel);
 
     /// Such as "cpu, avx2".
     const std::string& device() const { return device_description_; }
@@ -41,11 +42,12 @@ private:
     std::unique_ptr<Worker> new_worker(bool own_threads) const;
     std::unique_ptr<Worker> take_worker();
     void put_back(std::unique_ptr<Worker> worker);
-    void run(Worker& worker, OrtKernelContext* context) const;
+    void run(Worker& worker, OrtKernelContext* context, const void* cancel) const;
 
     LoadedLibrary library_;
     InstanceOptions instance_options_;
     std::string device_description_;
+    bool can_be_cancelled_ = false;
     // For each of the library's ports, its position in the node.
     std::vector<std::optional<std::size_t>> inputs_;
     std::vector<std::optional<std::size_t>> outputs_;

@@ -85,11 +85,23 @@ std::vector<onnx::ValueInfo> describe(const HostValues& values) {
     return described;
 }
 
+bool is_constant_false(const OrtValueInfo* flag) {
+    const OrtValue* content = is_constant(flag) ? ask(api().ValueInfo_GetInitializerValue, flag) : nullptr;
+    return content != nullptr && read_tensor(content).data.view().find_first_not_of('\0') == std::string_view::npos;
+}
+
+bool draws_random_numbers(const std::string& op_type, const HostValues& inputs) {
+    if (op_type == "Dropout") {
+        return inputs.size() > 2 && inputs[2] != nullptr && !is_constant_false(inputs[2]);
+    }
+    return op_type.starts_with("Random") || op_type == "Bernoulli" || op_type == "Multinomial";
+}
+
 /// Reads one graph. Everything is put in an order that is the same in every process, for the sake of the cache.
 class GraphReader {
 public:
     /// By the position of the node.
-    std::map<i64, std::string> unreadable;
+    std::map<i64, std::string> barred;
 
     onnx::GraphProto read(const OrtGraph* graph, bool is_body) {
         is_body_ = is_body;
@@ -131,12 +143,15 @@ private:
         add_weights(inputs);
         add_weights(captures);
         add_subgraphs(node, read);
+        if (draws_random_numbers(read.op_type, inputs)) {  // even without a seed, since the host has one for all
+            barred[length(graph_.nodes)] = "Ingot would draw other random numbers";
+        }
         for (const OrtOpAttr* attribute : ask(api().Node_GetNumAttributes, api().Node_GetAttributes, node)) {
             const std::string name = ask(api().OpAttr_GetName, attribute);
             if (std::optional<onnx::Attribute> known = read_attribute(attribute)) {
                 read.attributes.push_back(std::move(*known));
             } else if (std::ranges::count(read.attributes, name, &onnx::Attribute::name) == 0) {
-                unreadable[length(graph_.nodes)] = "ONNX Runtime does not give out the attribute " + in_quotes(name);
+                barred[length(graph_.nodes)] = "ONNX Runtime does not give out the attribute " + in_quotes(name);
             }
         }
         std::ranges::sort(read.attributes, {}, &onnx::Attribute::name);
@@ -154,8 +169,8 @@ private:
             read.attributes.push_back({.name = names[index],
                                        .kind = AttributeKind::kGraph,
                                        .graph = std::make_shared<onnx::GraphProto>(inner.read(graphs[index], true))});
-            if (!inner.unreadable.empty()) {
-                unreadable[length(graph_.nodes)] = inner.unreadable.begin()->second;
+            if (!inner.barred.empty()) {
+                barred[length(graph_.nodes)] = inner.barred.begin()->second;
             }
         }
     }
@@ -290,7 +305,7 @@ std::optional<onnx::Attribute> read_attribute(const OrtOpAttr* attribute) {
 HostModel read_host_model(const OrtGraph* graph) {
     GraphReader reader;
     HostModel read{.model = {.graph = reader.read(graph, false), .opsets = opsets_of(graph)}};
-    read.unreadable = reader.unreadable;
+    read.barred = reader.barred;
     for (const OrtNode* node : nodes_of(graph)) {
         std::ranges::move(describe(outputs_of(node)), std::back_inserter(read.declared));
     }

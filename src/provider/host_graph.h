@@ -37,7 +37,7 @@ std::optional<onnx::Attribute> read_attribute(const OrtOpAttr* attribute);
 struct HostModel {
     onnx::ModelProto model;                 // its weights are the host's memory, and last as long as the graph
     std::vector<onnx::ValueInfo> declared;  // the types that the host has for the nodes' results
-    std::map<i64, std::string> unreadable;  // nodes that `model` lacks a part of, with the reason
+    std::map<i64, std::string> barred;      // nodes that must stay the host's, with the reason
 };
 
 /// The nodes are in the order of `nodes_of`. Only constant initializers become weights; the others are inputs.

@@ -1,5 +1,6 @@
 #include "provider/library_files.h"
 
+#include "provider/signature.h"
 #include "support/system.h"
 
 namespace ingot::provider {
@@ -26,6 +27,10 @@ void LibraryFiles::write(const Path& library_path) const {
 
 std::string LibraryFiles::checksum() const {
     return checksum_of(checksum_of(library.view()) + checksum_of(weights.view()));
+}
+
+std::string LibraryFiles::unsigned_checksum() const {
+    return LibraryFiles{.library = without_signature(library), .weights = weights}.checksum();
 }
 
 LoadedLibrary LoadedLibrary::open(const Path& path) {

@@ -17,6 +17,8 @@ struct LibraryFiles {
     static LibraryFiles read(const Path& library);
     void write(const Path& library) const;
     std::string checksum() const;
+    /// The same as before the DLL was signed, if it was.
+    std::string unsigned_checksum() const;
 };
 
 /// ".so" or ".dll"

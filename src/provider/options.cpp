@@ -110,12 +110,12 @@ public:
         options_.cache_dir = path("cache_dir");
         options_.cache_limit = number("cache_limit", kLargestNumber).value_or(options_.cache_limit);
         options_.opt_level = number("opt_level", 4).value_or(kFullOptimization);
-        options_.freeze_weights = flag("freeze_weights", true);
+        options_.freeze_weights = flag("freeze_weights").value_or(true);
         options_.tuning_file_path = path("tuning_file_path");
         options_.so_folder = path("so_folder");
-        options_.check_hash = flag("check_hash", false);
+        options_.check_hash = flag("check_hash");
         options_.hash_file_path = path("hash_file_path");
-        if (options_.check_hash && options_.so_folder.empty() && options_.hash_file_path.empty()) {
+        if (options_.check_hash == true && options_.so_folder.empty() && options_.hash_file_path.empty()) {
             options_.check_hash = false;
             options_.notes.emplace_back("the option check_hash has no effect without so_folder or hash_file_path");
         }
@@ -143,12 +143,12 @@ private:
         return value;
     }
 
-    bool flag(const std::string& key, bool otherwise) const {
+    std::optional<bool> flag(const std::string& key) const {
         const std::string value = trimmed(key);
         if (!value.empty() && !is_among(value, "True true TRUE 1 False false FALSE 0")) {
             fail("{} must be True or False, not {}", key, in_quotes(text(key)));
         }
-        return value.empty() ? otherwise : is_among(value, "True true TRUE 1");
+        return value.empty() ? std::nullopt : std::optional(is_among(value, "True true TRUE 1"));
     }
 
     void read_inputs() {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -26,7 +27,7 @@ struct Options {
     Path tuning_file_path;
 
     Path so_folder;
-    bool check_hash = false;
+    std::optional<bool> check_hash;  // if not given, only the hashes in the library itself are checked
     Path hash_file_path;
 
     std::vector<std::string> notes;  // for the log: what was accepted but has no effect

@@ -33,6 +33,12 @@ struct ProviderCallbacks : OrtEp {
         GetName = [](const OrtEp*) noexcept { return kProviderName; };
         GetCapability = get_capability;
         Compile = compile;
+        OnRunStart = [](OrtEp* self, const OrtRunOptions* options) noexcept {
+            return guarded([&] { static_cast<ProviderCallbacks*>(self)->provider.runs.begin(options); });
+        };
+        OnRunEnd = [](OrtEp* self, const OrtRunOptions*, bool) noexcept {
+            return guarded([&] { static_cast<ProviderCallbacks*>(self)->provider.runs.end(); });
+        };
         ReleaseNodeComputeInfos = [](OrtEp*, OrtNodeComputeInfo** infos, std::size_t count) noexcept {
             for (OrtNodeComputeInfo* info : std::span(infos, count)) {
                 delete static_cast<ComputeCallbacks*>(info);

@@ -1,6 +1,7 @@
 #include "provider/precompiled.h"
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
 #include "runner/library_file.h"
 #include "support/sha256.h"
@@ -27,10 +28,24 @@ Path only_library_in(const Path& folder) {
     return libraries[0];
 }
 
+/// What has changed since the library was compiled, or nothing.
+std::optional<std::string> difference(const nlohmann::json& compiled, const Path& model) {
+    if (sha256(map_file(model).view()) != compiled.value("source_sha256", "")) {
+        return "a file with another SHA-256 hash than " + in_quotes(to_utf8(model));
+    }
+    for (const nlohmann::json& data : compiled.value("data_files", nlohmann::json::array())) {
+        const Path file = model.parent_path() / path_from_utf8(data.value("location", ""));
+        if (checksum_of(map_file(file).view()) != data.value("xxh3", "")) {
+            return "weights with another hash than those in " + in_quotes(to_utf8(file));
+        }
+    }
+    return std::nullopt;
+}
+
 }  // namespace
 
 void check_hash_file(const Options& options, const Path& model) {
-    if (!options.check_hash) {
+    if (options.check_hash != true) {
         return;
     }
     if (model.empty()) {
@@ -52,19 +67,40 @@ void check_hash_file(const Options& options, const Path& model) {
     }
 }
 
-LoadedLibrary load_precompiled(const Options& options, const Path& model, Cache& cache, const Log& log) {
+bool trusts_precompiled(const Options& options, const Path& model, const std::vector<std::string>& inputs,
+                        const Log& log) {
     const Path path = only_library_in(options.so_folder);
-    description_text(path);  // refuses a file that is cut short or not Ingot's, which loading would execute
-    LoadedLibrary loaded = LoadedLibrary::open(LibraryFiles::read(path), cache);
-    if (!model.empty() && sha256(map_file(model).view()) != loaded.model().source_sha256) {
-        const std::string message = fmt::format("{} was compiled from a file with another SHA-256 hash than {}",
-                                                in_quotes(to_utf8(path)), in_quotes(to_utf8(model)));
-        if (options.check_hash) {
-            fail("{}; compile this model again", message);
-        }
-        log.warning(message + "; check_hash makes this an error");
+    // This refuses a file that is cut short or not Ingot's, which loading would execute.
+    const nlohmann::json description = nlohmann::json::parse(description_text(path), nullptr, false);
+    const nlohmann::json models = description.is_object() ? description.value("models", nlohmann::json()) : nullptr;
+    if (models.size() != 1) {
+        fail("{} holds {} models; compile this one alone", in_quotes(to_utf8(path)), models.size());
     }
-    return loaded;
+    std::vector<std::string> names;
+    for (const nlohmann::json& port : models.at(0).at("inputs")) {
+        names.push_back(port.at("name"));
+    }
+    if (!std::ranges::is_permutation(names, inputs)) {
+        fail("so_folder does not fit this model: the library's inputs are {}", join(names, ", ", in_quotes));
+    }
+    if (model.empty() && options.check_hash != false) {
+        log.warning(
+            "so_folder is not used, since a model that is given as bytes has no hash to check it by; give the "
+            "session the model's path, or set check_hash to False if you know that they belong together");
+        return false;
+    }
+    if (const std::optional<std::string> source = model.empty() ? std::nullopt : difference(models.at(0), model)) {
+        const std::string message = fmt::format("{} was compiled from {}", in_quotes(to_utf8(path)), *source);
+        if (options.check_hash != false) {
+            fail("{}, so it answers for another model; compile this one", message);
+        }
+        log.warning(message + ", and is used because check_hash is False");
+    }
+    return true;
+}
+
+LoadedLibrary load_precompiled(const Options& options, Cache& cache) {
+    return LoadedLibrary::open(LibraryFiles::read(only_library_in(options.so_folder)), cache);
 }
 
 }  // namespace ingot::provider

@@ -7,10 +7,14 @@
 
 namespace ingot::provider {
 
-/// With check_hash, throws `Error` unless the model's file has the SHA-256 that the hash file gives.
+/// If check_hash is given as true, throws `Error` unless the model's file has the SHA-256 that the hash file gives.
 void check_hash_file(const Options& options, const Path& model);
 
-/// The one library in so_folder. If it was made from another file, that is an error with check_hash, or else a warning.
-LoadedLibrary load_precompiled(const Options& options, const Path& model, Cache& cache, const Log& log);
+/// Whether the library in so_folder is to stand for the model, whose inputs without a default are `inputs`. One that
+/// was made from another is an error unless check_hash is given as false. Without a file there is no telling.
+bool trusts_precompiled(const Options& options, const Path& model, const std::vector<std::string>& inputs,
+                        const Log& log);
+
+LoadedLibrary load_precompiled(const Options& options, Cache& cache);
 
 }  // namespace ingot::provider

@@ -28,7 +28,7 @@ std::vector<std::string> required_inputs_of(const OrtGraph* graph) {
 
 /// The nodes that the compiler must not take, with the reason.
 std::map<i64, std::string> barred_nodes(const HostModel& host, const HostNodes& nodes) {
-    std::map<i64, std::string> barred = host.unreadable;
+    std::map<i64, std::string> barred = host.barred;
     for (i64 position = 0; position < length(nodes); ++position) {
         if (const std::string owner = owner_of(nodes[position]); !owner.empty()) {
             barred[position] = owner + " has it";
@@ -101,7 +101,12 @@ Provider::Provider(const std::map<std::string, std::string>& session_options, Lo
 
 Cache& Provider::cache() {
     const auto warn = [log = log_](const std::string& message) { log.warning(message); };
-    return cache_ ? *cache_ : cache_.emplace(options_.cache_dir, options_.cache_limit, warn);
+    // A model that is in no file may have been decrypted in memory, and its library holds the weights in the clear.
+    const bool is_secret = model_file_.empty() && options_.cache_dir.empty();
+    if (!cache_) {
+        is_secret ? cache_.emplace() : cache_.emplace(options_.cache_dir, options_.cache_limit, warn);
+    }
+    return *cache_;
 }
 
 std::vector<HostNodes> Provider::claim(const OrtGraph* graph) {
@@ -125,7 +130,10 @@ std::vector<HostNodes> Provider::claim(const OrtGraph* graph) {
 }
 
 std::vector<HostNodes> Provider::choose_groups(const OrtGraph* graph, const HostNodes& free_nodes) {
-    check_hash_file(options_, model_path_of(graph));
+    // With a folder for its external data, the host makes up a path for a model that was given as bytes.
+    std::error_code ignored;
+    model_file_ = std::filesystem::is_regular_file(model_path_of(graph), ignored) ? model_path_of(graph) : Path();
+    check_hash_file(options_, model_file_);
     std::vector<HostNodes> groups;
     for (const OrtNode* node : free_nodes) {
         if (is_context(node)) {
@@ -137,19 +145,26 @@ std::vector<HostNodes> Provider::choose_groups(const OrtGraph* graph, const Host
     if (has_contexts_) {
         return groups;  // its other nodes were left when it was made
     }
-    model_inputs_ = required_inputs_of(graph);
+    const std::vector<std::string> model_inputs = required_inputs_of(graph);
+    if (!options_.so_folder.empty() && context_.is_wanted) {
+        fail("an EPContext model cannot be made from so_folder; leave out one of the two");
+    }
+    if (!options_.so_folder.empty() && !trusts_precompiled(options_, model_file_, model_inputs, log_)) {
+        options_.so_folder.clear();
+    }
     if (!options_.so_folder.empty()) {
         if (free_nodes.size() != nodes.size()) {
             fail("so_folder stands for the whole model, but another provider has some of it; put this one first");
         }
-        if (const auto lost = nodes_with_lost_captures(as_one_group(nodes, model_inputs_), nodes); !lost.empty()) {
+        if (const auto lost = nodes_with_lost_captures(as_one_group(nodes, model_inputs), nodes); !lost.empty()) {
             fail("so_folder cannot stand for an If or Loop of this model: {}", lost.begin()->second);
         }
         return {nodes};
     }
     HostModel host = read_host_model(graph);
-    fix_input_shapes(host.model.graph, options_, model_inputs_);
+    fix_input_shapes(host.model.graph, options_, model_inputs);
     const onnx::Partition parts = partition(host, nodes);
+    cache().erase_traces();
     input_types_.clear();  // the host asks again after it has changed the graph
     for (const onnx::Partition::Group& group : parts.groups) {
         groups.emplace_back();
@@ -222,11 +237,15 @@ Provider::Prepared Provider::prepare(const OrtGraph* graph, const OrtNode* fused
     }
     const bool own_threads = options_.threads > 0 && is_only_group && !has_group_;
     has_group_ = true;
+    Prepared prepared;
     if (has_contexts_) {
-        return prepare_context(graph, fused, own_threads);
+        prepared = prepare_context(graph, fused, own_threads);
+    } else {
+        prepared = options_.so_folder.empty() ? prepare_compiled(graph, fused, own_threads)
+                                              : prepare_precompiled(fused, own_threads);
     }
-    return options_.so_folder.empty() ? prepare_compiled(graph, fused, own_threads)
-                                      : prepare_precompiled(graph, fused, own_threads);
+    cache().erase_traces();
+    return prepared;
 }
 
 Provider::Prepared Provider::prepare_context(const OrtGraph* graph, const OrtNode* fused, bool own_threads) {
@@ -243,20 +262,14 @@ Provider::Prepared Provider::prepare_context(const OrtGraph* graph, const OrtNod
     }
 }
 
-Provider::Prepared Provider::prepare_precompiled(const OrtGraph* graph, const OrtNode* fused, bool own_threads) {
-    if (context_.is_wanted) {
-        fail("an EPContext model cannot be made from so_folder; leave out one of the two");
-    }
-    LoadedLibrary library = load_precompiled(options_, model_path_of(graph), cache(), log_);
+Provider::Prepared Provider::prepare_precompiled(const OrtNode* fused, bool own_threads) {
+    LoadedLibrary library = load_precompiled(options_, cache());
     const PortNames names = PortNames::of(library.model());
     try {
         for (const OrtValueInfo* input : inputs_of(fused)) {
             if (!is_constant(input) && std::ranges::count(names.inputs, name_of(input)) == 0) {
                 fail("the library has no input {}", in_quotes(name_of(input)));
             }
-        }
-        if (!std::ranges::is_permutation(names.inputs, model_inputs_)) {
-            fail("the library's inputs are {}", join(names.inputs, ", ", in_quotes));
         }
         return start(std::move(library), fused, names, own_threads, "from so_folder");
     } catch (const Error& error) {
@@ -311,9 +324,9 @@ Provider::Prepared Provider::start(LoadedLibrary library, const OrtNode* fused, 
     const auto group = std::make_shared<Group>(std::move(library), fused, names, options_, own_threads);
     log_.info(fmt::format("the group that gives {}: {}; it runs on {}, with {} threads", in_quotes(names.outputs.at(0)),
                           origin, group->device(), own_threads ? "its own" : "the session's"));
-    return {.run = [group, log = log_](OrtKernelContext* context) {
+    return {.run = [group, log = log_, &runs = runs](OrtKernelContext* context) {
         log.pass_held_to(context);
-        group->run(context);
+        group->run(context, runs.terminate_flag());
     }};
 }
 

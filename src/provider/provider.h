@@ -3,6 +3,7 @@
 #include "provider/compiler.h"
 #include "provider/context.h"
 #include "provider/group.h"
+#include "provider/termination.h"
 
 namespace ingot::provider {
 
@@ -26,13 +27,15 @@ public:
 
     Prepared prepare(const OrtGraph* graph, const OrtNode* fused, bool is_only_group);
 
+    Runs runs;
+
 private:
     std::vector<HostNodes> choose_groups(const OrtGraph* graph, const HostNodes& free_nodes);
     onnx::Partition partition(HostModel& host, const HostNodes& nodes);
     void log_partition(const onnx::Partition& partition, const onnx::GraphProto& graph, const HostNodes& nodes) const;
 
     Prepared prepare_context(const OrtGraph* graph, const OrtNode* fused, bool own_threads);
-    Prepared prepare_precompiled(const OrtGraph* graph, const OrtNode* fused, bool own_threads);
+    Prepared prepare_precompiled(const OrtNode* fused, bool own_threads);
     Prepared prepare_compiled(const OrtGraph* graph, const OrtNode* fused, bool own_threads);
     Prepared start(LoadedLibrary library, const OrtNode* fused, const PortNames& names, bool own_threads,
                    const std::string& origin) const;
@@ -47,7 +50,7 @@ private:
     std::optional<Cache> cache_;
     std::optional<Compiler> compiler_;
     std::map<std::string, onnx::TypeProto> input_types_;  // of all groups, as the importer accepted them
-    std::vector<std::string> model_inputs_;               // those without a default
+    Path model_file_;                                     // empty for a model that was given as bytes
 };
 
 }  // namespace ingot::provider

@@ -1,5 +1,6 @@
 /* onnxruntime_host ONNXRUNTIME.DLL PLUGIN.DLL MODEL CACHE INPUT OUTPUT
- * Runs a model from "x", rows of 32 floats, to "y", with every node on Ingot. INPUT and OUTPUT hold the raw numbers. */
+ * Runs a model from "x", rows of 32 floats, to "y", with every node on Ingot. INPUT and OUTPUT hold the raw numbers.
+ * With a CACHE of "-", the model is given as bytes and no cache is named. Temporary files go to INGOT_CACHE_DIR. */
 #include <windows.h>
 /* after windows.h */
 #include <onnxruntime_c_api.h>
@@ -26,7 +27,8 @@ static OrtSession* open_session(OrtEnv* environment, const wchar_t* model, const
     char folder[MAX_PATH];
     WideCharToMultiByte(CP_UTF8, 0, cache, -1, folder, sizeof(folder), NULL, NULL);
     const char* keys[] = {"cache_dir"};
-    const char* values[] = {folder};
+    const int as_bytes = strcmp(folder, "-") == 0;
+    const char* values[] = {as_bytes ? "" : folder};
     for (size_t index = 0; index < count; ++index) {
         if (strcmp(api->EpDevice_EpName(devices[index]), "IngotExecutionProvider") == 0) {
             check(api->SessionOptionsAppendExecutionProvider_V2(options, environment, devices + index, 1, keys, values,
@@ -35,7 +37,13 @@ static OrtSession* open_session(OrtEnv* environment, const wchar_t* model, const
         }
     }
     OrtSession* session = NULL;
-    check(api->CreateSession(environment, model, options, &session));
+    if (as_bytes) {
+        static char bytes[1 << 20];
+        const size_t size = fread(bytes, 1, sizeof(bytes), _wfopen(model, L"rb"));
+        check(api->CreateSessionFromArray(environment, bytes, size, options, &session));
+    } else {
+        check(api->CreateSession(environment, model, options, &session));
+    }
     api->ReleaseSessionOptions(options);
     return session;
 }
@@ -67,6 +75,7 @@ int wmain(int count, wchar_t** arguments) {
         fprintf(stderr, "cannot load ONNX Runtime: error %lu\n", GetLastError());
         return 1;
     }
+    SetEnvironmentVariableW(L"TMP", _wgetenv(L"INGOT_CACHE_DIR")); /* Wine sets its own */
     typedef const OrtApiBase* (*Entry)(void);
     api = ((Entry)GetProcAddress(runtime, "OrtGetApiBase"))()->GetApi(ORT_API_VERSION);
     OrtEnv* environment = NULL;

@@ -1,6 +1,8 @@
 """EPContext models: made by the provider, and run without a compiler."""
 
+import os
 import shutil
+import struct
 import subprocess
 from pathlib import Path
 
@@ -106,21 +108,38 @@ def test_contexts_of_earlier_releases_still_run(name):
     assert_same(session(RELEASES / name).run(None, {"x": x}), [np.maximum(x @ np.float32([[1, -2, 3], [4, 5, -6]]), 0)])
 
 
-@pytest.mark.parametrize("embedded", [True, False])
-def test_c_host_runs_a_context_on_windows(embedded, tmp_path):
-    path = make_context(layer(), embedded, {"target": "llvm -mtriple=x86_64-pc-windows-msvc -mcpu=core-avx2"})
+def sign(library):
+    """Changes what a signing tool does: the header's checksum, the entry for the certificates, and the file's end."""
+    content = bytearray(library.read_bytes())
+    optional_header = int.from_bytes(content[0x3C:0x40], "little") + 24
+    struct.pack_into("<I", content, optional_header + 64, 0x12345)
+    struct.pack_into("<II", content, optional_header + 144, len(content), 16)
+    library.write_bytes(content + struct.pack("<IHH8s", 16, 0x200, 2, b"signed"))
+
+
+@pytest.mark.parametrize("form", ["embedded", "embedded, as bytes", "beside", "beside, signed"])
+def test_c_host_runs_a_context_on_windows(form, tmp_path):
+    path = make_context(layer(), "embedded" in form, {"target": "llvm -mtriple=x86_64-pc-windows-msvc -mcpu=core-avx2"})
     with pytest.raises(Fail, match="made for 'windows-x64', but this machine is linux-x64"):
         session(path)
+    if "signed" in form:
+        sign(*path.parent.glob("*.dll"))
     headers = BUILD / "provider" / "dependencies" / "onnxruntime"
     host = windows.mingw(tmp_path / "host.exe", PROGRAMS / "onnxruntime_host.c", "-municode", "-isystem", headers)
     site = BUILD / "provider-windows" / "site"
     libraries = site / "onnxruntime/capi/onnxruntime.dll", site / "onnxruntime_ep_ingot/onnxruntime_ep_ingot.dll"
     x = layer_feeds(40)["x"]
     x.tofile(tmp_path / "x")
-    arguments = map(windows.windows_path, (*libraries, path, tmp_path / "cache", tmp_path / "x", tmp_path / "y"))
+    arguments = [*map(windows.windows_path, (*libraries, path, tmp_path / "cache", tmp_path / "x", tmp_path / "y"))]
+    arguments[3] = "-" if "bytes" in form else arguments[3]
+    (temporary := tmp_path / "temporary").mkdir()
+    folders = {"INGOT_CACHE_DIR": windows.windows_path(temporary)}
     # ONNX Runtime's search for devices starts Wine's desktop, which would keep a pipe open.
     with open(tmp_path / "log", "w") as log:
         streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
-        status = subprocess.call(["wine", host, *arguments], env=windows.wine_environment(), timeout=600, **streams)
+        status = subprocess.call(
+            ["wine", host, *arguments], env=windows.wine_environment() | folders, timeout=600, **streams
+        )
     assert status == 0, (tmp_path / "log").read_text(errors="replace")
+    assert os.listdir(temporary) == []
     assert_same([np.fromfile(tmp_path / "y", np.float32).reshape(40, 48)], reference(layer(), {"x": x}))

@@ -159,10 +159,11 @@ def test_so_folder_of_another_model_is_refused(precompiled, tmp_path, capfd):
         session(layer(), {"so_folder": folder})
     retrained = layer(seed=1)
     retrained.graph.input.append(source.graph.input[1])
-    with pytest.raises(Fail, match="compiled from a file with another SHA-256"):
-        session(saved(retrained, tmp_path), {"so_folder": folder, "check_hash": True})
-    session(tmp_path / "model.onnx", {"so_folder": folder})
-    assert "check_hash makes this an error" in logged(capfd)
+    for options in {}, {"check_hash": True}:
+        with pytest.raises(Fail, match="compiled from a file with another SHA-256"):
+            session(saved(retrained, tmp_path), {"so_folder": folder, **options})
+    session(tmp_path / "model.onnx", {"so_folder": folder, "check_hash": False})
+    assert "is used because check_hash is False" in logged(capfd)
     with pytest.raises(Fail, match=r"has 0 \.so files"):
         session(source, {"so_folder": tmp_path})
 
@@ -171,7 +172,7 @@ def test_library_that_replaces_a_loaded_one_is_used(tmp_path):
     still_open = []
     for seed in 1, 2:
         ingot.compile(layer(seed), tmp_path / "layer.so", cpu="native")
-        still_open.append(check(layer(seed), layer_feeds(), options={"so_folder": tmp_path}))
+        still_open.append(check(layer(seed), layer_feeds(), options={"so_folder": tmp_path, "check_hash": False}))
 
 
 def test_hash_file_must_have_the_models_sha256(precompiled, tmp_path):
