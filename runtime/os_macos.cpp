@@ -5,6 +5,7 @@
 // NOLINTBEGIN(readability-identifier-naming)
 INGOT_LIBC int __ulock_wait(unsigned operation, void* address, unsigned long long value, unsigned microseconds);
 INGOT_LIBC int __ulock_wake(unsigned operation, void* address, unsigned long long value);
+// NOLINTNEXTLINE(readability-redundant-declaration): the stubs are made from these lines
 INGOT_LIBC int sysctlbyname(const char* name, void* value, unsigned long* size, void* replacement, unsigned long count);
 // NOLINTEND(readability-identifier-naming)
 

@@ -40,11 +40,12 @@ bool commit_pages(void* /*start*/, u64 /*bytes*/) { return true; }
 void discard_pages(void* pages, u64 bytes) {
 #ifdef __APPLE__
     constexpr int kFixed = 0x10;  // after mere advice, macOS goes on counting them as the process's
-    mmap(pages, bytes, kReadable | kWritable, kPrivateAnonymous | kFixed, -1, 0);
-#else
+    if (mmap(pages, bytes, kReadable | kWritable, kPrivateAnonymous | kFixed, -1, 0) == pages) {
+        return;
+    }
+#endif
     constexpr int kNotNeeded = 4;
     madvise(pages, bytes, kNotNeeded);
-#endif
 }
 
 // A worker inherits a mask that blocks all but its own faults, so the host's signals reach the host's threads.

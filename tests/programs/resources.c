@@ -50,23 +50,22 @@ static void trimming_gives_the_arena_back(void) {
     }
 }
 
-static long long held;
-
 static void* allocate(void* context, size_t size, size_t alignment) {
     char* block = malloc(size + alignment + sizeof(void*));
     char* memory = block + sizeof(void*) + (-(uintptr_t)(block + sizeof(void*)) % alignment);
     ((void**)memory)[-1] = block;
-    held += (long long)size;
+    *(long long*)context += (long long)size;
     return memory;
 }
 
 static void release(void* context, void* memory, size_t size) {
-    held -= (long long)size;
+    *(long long*)context -= (long long)size;
     free(((void**)memory)[-1]);
 }
 
 static void trimming_gives_the_hosts_memory_back(void) {
-    const ingot_allocator allocator = {allocate, release, NULL};
+    long long held = 0;
+    const ingot_allocator allocator = {allocate, release, &held};
     create("allocator", &allocator);
     run(kManyRows);
     run(1);

@@ -555,6 +555,7 @@ CUresult cuGraphCreate(CUgraph* graph, unsigned flags) {
 
 // The form from before CUDA 12, which drivers keep under the plain name.
 #undef cuGraphAddKernelNode
+// NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" CUresult cuGraphAddKernelNode(CUgraphNode* node, CUgraph graph, const CUgraphNode* after, size_t count,
                                          const CUDA_KERNEL_NODE_PARAMS_v1* launch) {
     MAY_FAIL
