@@ -82,6 +82,7 @@ static void only_pages_in_use_are_committed(void) {
     create(NULL, NULL);
     const long long before = mapped_kib();
     run(kManyRows);
+    run(kManyRows); /* the first output is still there, so a region for four more tensors is added */
     CHECK(mapped_kib() - before < 7 * kTensorKib / 2);
 }
 
