@@ -173,6 +173,17 @@ const Array* find_output(const std::vector<NamedArray>& outputs, Fits fits) {
 
 bool holds_floats(const Array& array) { return is_float(traits(array.type).carrier); }
 
+/// It writes 8-bit RGB, and then all the pixels as one chunk, compressed at a level that few others use.
+bool is_from_own_encoder(std::string_view file) {
+    constexpr std::size_t kAllButPixels = 57;
+    std::string chunk_start = "IDAT\x78\x5E";
+    for (unsigned shift = 0; shift < 32; shift += 8) {
+        chunk_start.insert(0, 1, static_cast<char>((file.size() - kAllButPixels) >> shift));
+    }
+    return file.size() > kAllButPixels && file.starts_with("\x89PNG") && file.substr(24).starts_with("\x08\x02") &&
+           file.substr(33).starts_with(chunk_start);
+}
+
 }  // namespace
 
 std::string draw_detections(const Feeds& feeds, const std::vector<NamedArray>& outputs, const DrawingOptions& options) {
@@ -221,12 +232,6 @@ std::string draw_detections(const Feeds& feeds, const std::vector<NamedArray>& o
     return canvas.png();
 }
 
-// The encoder writes 8-bit RGB, and then all the pixels as one chunk, compressed at a level that few others use.
-const FileKind kDrawing = {"a drawing", [](std::string_view file) {
-                               constexpr std::size_t kAllButPixels = 57;
-                               return file.size() > kAllButPixels && file.starts_with("\x89PNG") &&
-                                      file.substr(24, 2) == "\x08\x02" && file.substr(37, 6) == "IDAT\x78\x5E" &&
-                                      file.find("IDAT", kAllButPixels) == std::string_view::npos;
-                           }};
+const FileKind kDrawing = {"a drawing", is_from_own_encoder};
 
 }  // namespace ingot

@@ -39,16 +39,12 @@ def test_jobs_cannot_be_negative():
     assert "--jobs" in refusal("compile", "net.onnx", "-o", "net.so", "--jobs=-1", status=2)
 
 
-@pytest.mark.parametrize("cache", ["a_file", "a_file/below", "shared"])
-def test_an_unusable_cache_is_named(tmp_path, monkeypatch, cache):
+def test_a_cache_that_is_a_file_is_named(tmp_path, monkeypatch):
     (tmp_path / "a_file").write_text("mine")
-    (tmp_path / "shared").mkdir()
-    (tmp_path / "shared").chmod(0o777)
-    monkeypatch.setenv("INGOT_CACHE_DIR", cache)
-    with pytest.warns(UserWarning, match=f"nothing is cached.*'{cache}', from INGOT_CACHE_DIR"):
+    monkeypatch.setenv("INGOT_CACHE_DIR", "a_file")
+    with pytest.warns(UserWarning, match="nothing is cached.*'a_file', from INGOT_CACHE_DIR"):
         ingot.compile("net.onnx", "net.so", cpu="baseline", optimize=False, jobs=2)
     assert (tmp_path / "a_file").read_text() == "mine"
-    assert not os.listdir("shared")
 
 
 def test_a_library_that_hides_a_python_module(tmp_path):

@@ -114,7 +114,8 @@ def test_a_cache_that_others_can_write_to_is_not_used(tmp_path, monkeypatch):
     cache.mkdir()
     cache.chmod(0o777)
     monkeypatch.setenv("INGOT_CACHE_DIR", str(cache))
-    build(model([], [value("x", [1])], "x"), cpu="baseline")
+    with pytest.warns(UserWarning, match="nothing is cached.*cache', from INGOT_CACHE_DIR.*others write"):
+        build(model([], [value("x", [1])], "x"), cpu="baseline")
     assert list(cache.iterdir()) == []
     with pytest.raises(ingot.Error, match="other users can write"):
         cached_library()

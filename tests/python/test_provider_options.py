@@ -121,6 +121,7 @@ def test_tuning_record_is_replayed(tmp_path):
         layers = {"conv 1x26x26x32 weights 32x32x3x3 strides 1x1 dilations 1x1": {"winograd_tile": tile}}
         record.write_text(json.dumps({"ingot_tuning_version": 1, "layers": layers}))
         assert f"winograd{tile}x{tile}" in convolution_kernels(tuning_file_path=record, cache_dir=tmp_path)
+    check(layer(), layer_feeds(), options={"tuning_file_path": record})  # it may be for another group
     record.write_text("a log of TVM's")
     with pytest.raises(Fail, match="is not a tuning record"):
         session(CONVOLUTION, {"tuning_file_path": record})

@@ -17,7 +17,6 @@ from hosts import (
     LINUX,
     MUSL,
     NEHALEM,
-    PROGRAMS,
     ROOT,
     WINDOWS,
     ingot_compile,
@@ -149,7 +148,7 @@ def test_each_indirect_call_of_a_dll_passes_the_flow_guard():
 def test_the_compilers_files_on_windows(tmp_path):
     sources = [ROOT / "src" / "support" / f"{name}.cpp" for name in ("basics", "files", "system_windows")]
     (tmp_path / "all.cpp").write_text(
-        "".join(f'#include "{file}"\n' for file in [*sources, PROGRAMS / "files_windows.cpp"])
+        "".join(f'#include "{file}"\n' for file in [*sources, ROOT / "tests/cpp/files_windows.cpp"])
     )
     program = mingw(
         tmp_path / "files.exe", "-std=c++20", f"-I{ROOT / 'src'}", "-idirafter/usr/include", tmp_path / "all.cpp"
