@@ -64,7 +64,8 @@ std::string quoted_argument(std::string_view text) {
 std::string file_in(std::string_view row) {
     std::string name;
     for (std::size_t at = row.find('"') + 1; at < row.size() && row[at] != '"'; ++at) {
-        const bool is_escape = row[at] == '\\' && ++at < row.size();
+        const bool is_escape = row[at] == '\\' && at + 1 < row.size();
+        at += is_escape ? 1 : 0;
         name += is_escape && row[at] == 'n' ? "\n" : row.substr(at, 1);
     }
     return name;

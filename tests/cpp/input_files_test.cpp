@@ -43,9 +43,7 @@ bool is_intact_or_refused(const std::string& file, const Array& wanted) {
 TEST(NumpyFiles, DamageNeverGivesOtherNumbers) {
     Array array(ElementType::kInt16, {2, 3});
     array.bytes[5] = 9;
-    const TemporaryFolder folder;
-    write_npz(folder.path() / "a.npz", {{.name = "a", .array = array}});
-    const std::string file(map_file(folder.path() / "a.npz").view());
+    const std::string file = format_npz({{.name = "a", .array = array}});
     ASSERT_EQ(parse_npz(file).at(0).array.bytes, array.bytes);
     for (std::size_t at = 0; at < file.size(); ++at) {
         EXPECT_THROW(parse_npz(file.substr(0, at)), Error) << at;
