@@ -11,6 +11,7 @@ namespace ingot::runtime {
 struct Output {
     void* memory = nullptr;  // what the run under way has made
     i64* shape = nullptr;
+    i32 rank = 0;
     void* lent_memory = nullptr;  // what the caller got from the last run
     i64* lent_shape = nullptr;
     i64* lent_strides = nullptr;

@@ -74,6 +74,8 @@ public:
     ingot::gpu::Run* gpu = nullptr;  // unless the instance is on the CPU
 
     void* input(i32 index) const;
+    i64 input_rank(i32 index) const;
+    /// `axis` is negative, and counts from the end. One that the input lacks has size 1.
     i64 input_size(i32 index, i32 axis) const;
     /// Takes over `memory`, which came from `acquire` or `acquire_output`.
     void set_output(i32 index, void* memory, List<i64> shape);

@@ -35,11 +35,17 @@ void* Run::input(i32 index) const {
     return tensor.data != nullptr ? static_cast<char*>(tensor.data) + tensor.byte_offset : arena;
 }
 
-i64 Run::input_size(i32 index, i32 axis) const { return inputs_[index].tensor.shape[axis]; }
+i64 Run::input_rank(i32 index) const { return inputs_[index].tensor.ndim; }
+
+i64 Run::input_size(i32 index, i32 axis) const {
+    const ingot_tensor& tensor = inputs_[index].tensor;
+    return tensor.ndim + axis < 0 ? 1 : tensor.shape[tensor.ndim + axis];
+}
 
 void Run::set_output(i32 index, void* memory, List<i64> shape) {
     Output& output = instance_.outputs[index];
     output.memory = memory;
+    output.rank = static_cast<i32>(shape.count);
     for (i64 axis = 0; axis < shape.count; ++axis) {
         output.shape[axis] = shape.items[axis];
     }

@@ -6,13 +6,14 @@
 
 namespace ingot::runtime {
 
-constexpr int kLargestItemRank = 8;
+/// Of an item of a sequence, and of any tensor whose rank is known only at run time.
+constexpr int kLargestOpenRank = 8;
 
 // The columns of the table. Sizes past an item's rank are zero.
 constexpr int kOffsetColumn = 0;  // of the item's first element
 constexpr int kRankColumn = 1;
 constexpr int kFirstSizeColumn = 2;
-constexpr int kTableWidth = kFirstSizeColumn + kLargestItemRank;
+constexpr int kTableWidth = kFirstSizeColumn + kLargestOpenRank;
 
 /// `kItems` is the list that the caller gets for a sequence; the schedule never sees it.
 enum Part : unsigned char { kData, kTable, kFlag, kItems, kPartCount };

@@ -18,6 +18,7 @@ struct List {
 
     const T* begin() const { return items; }
     const T* end() const { return items + count; }
+    List last(i64 length) const { return {end() - length, length}; }
 };
 
 bool same_text(const char* a, const char* b);

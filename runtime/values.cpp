@@ -42,8 +42,8 @@ public:
 
 private:
     bool has_rank(const ingot_tensor& tensor, const i64* wanted) {
-        if (port_.kind == INGOT_SEQUENCE && (tensor.ndim < 0 || tensor.ndim > kLargestItemRank)) {
-            return fail() << " has " << i64{tensor.ndim} << " axes, but may have at most " << i64{kLargestItemRank};
+        if ((port_.kind == INGOT_SEQUENCE || port_.ndim < 0) && (tensor.ndim < 0 || tensor.ndim > kLargestOpenRank)) {
+            return fail() << " has " << i64{tensor.ndim} << " axes, but may have at most " << i64{kLargestOpenRank};
         }
         return port_.ndim < 0 || tensor.ndim == port_.ndim ||
                fail() << " must have " << i64{port_.ndim} << " axes, shape " << Sizes(wanted, port_.ndim) << ", not "
@@ -114,6 +114,14 @@ bool allocate(ingot_instance& instance, i64 count, T*& memory, Status& status) {
     return memory != nullptr || status.fail(INGOT_OUT_OF_RESOURCES) << "out of memory for a sequence or an optional";
 }
 
+/// As in ONNX Runtime, one element of any rank will do for a scalar.
+ingot_tensor as_declared(const ingot_port& port, ingot_tensor tensor) {
+    while (port.ndim == 0 && tensor.ndim > 0 && tensor.shape != nullptr && tensor.shape[tensor.ndim - 1] == 1) {
+        --tensor.ndim;
+    }
+    return tensor;
+}
+
 bool check_input(const ingot_port& port, const ingot_value& value, Status& status) {
     TensorCheck check("input", port, status);
     if (value.kind == INGOT_NONE && port.optional != 0) {
@@ -122,7 +130,8 @@ bool check_input(const ingot_port& port, const ingot_value& value, Status& statu
     if (port.kind == INGOT_SEQUENCE) {
         return value.kind == INGOT_SEQUENCE ? check.accepts_items(value) : check.fail() << " must be a sequence";
     }
-    return value.kind == INGOT_TENSOR ? check.accepts(value.tensor, port.shape) : check.fail() << " must be a tensor";
+    return value.kind == INGOT_TENSOR ? check.accepts(as_declared(port, value.tensor), port.shape)
+                                      : check.fail() << " must be a tensor";
 }
 
 /// Makes the slots of a model that has a sequence or an optional among its inputs.
@@ -169,7 +178,7 @@ private:
     }
 
     bool fill_with_zeros(const ingot_port& port, ingot_tensor& tensor) {
-        INGOT_TRY(make_tensor(port.dtype, {port.shape, port.ndim}, tensor))
+        INGOT_TRY(make_tensor(port.dtype, {port.shape, port.ndim < 0 ? 0 : port.ndim}, tensor))
         __builtin_memset(tensor.data, 0, bytes_of(tensor));
         return true;
     }
@@ -190,7 +199,7 @@ private:
         for (const ingot_value& item : items) {
             row[kOffsetColumn] = offset;
             row[kRankColumn] = item.tensor.ndim;
-            for (i32 axis = 0; axis < kLargestItemRank; ++axis) {
+            for (i32 axis = 0; axis < kLargestOpenRank; ++axis) {
                 row[kFirstSizeColumn + axis] = axis < item.tensor.ndim ? item.tensor.shape[axis] : 0;
             }
             if (const i64 bytes = bytes_of(item.tensor); bytes > 0) {
@@ -220,7 +229,7 @@ public:
             return list_items(status);
         }
         return !is_present() || !is_callers(instance_, value_.tensor) ||
-               TensorCheck("output", port_, status).accepts(value_.tensor, part(kData).shape);
+               check_tensor("output", port_as_made(instance_, index_), value_.tensor, status);
     }
 
     void deliver() {
@@ -238,8 +247,8 @@ public:
                 __builtin_memcpy(data_of(value_.tensor), data.memory, bytes_of(value_.tensor));
             }
         } else {
-            __builtin_memcpy(data.lent_shape, data.shape, port_.ndim * sizeof(i64));
-            value_ = tensor_value(data.memory, port_.ndim, data.lent_shape, data.lent_strides);
+            __builtin_memcpy(data.lent_shape, data.shape, data.rank * sizeof(i64));
+            value_ = tensor_value(data.memory, data.rank, data.lent_shape, data.lent_strides);
         }
         lend(data, !in_place);
         lend(part(kTable), true);
@@ -273,14 +282,14 @@ private:
     bool list_items(Status& status) {
         const i64 count = part(kTable).shape[0];
         char* memory = nullptr;
-        INGOT_TRY(allocate(instance_, count * i64{sizeof(ingot_value) + sizeof(i64[kLargestItemRank])}, memory, status))
+        INGOT_TRY(allocate(instance_, count * i64{sizeof(ingot_value) + sizeof(i64[kLargestOpenRank])}, memory, status))
         auto* items = static_cast<ingot_value*>(part(kItems).memory = memory);
         auto* strides = reinterpret_cast<i64*>(items + count);
         for (i64 item = 0; item < count; ++item) {
             i64* row = static_cast<i64*>(part(kTable).memory) + (item * kTableWidth);
             char* data = static_cast<char*>(part(kData).memory) + (row[kOffsetColumn] * (port_.dtype.bits / 8));
             items[item] =
-                tensor_value(data, row[kRankColumn], row + kFirstSizeColumn, strides + (item * kLargestItemRank));
+                tensor_value(data, row[kRankColumn], row + kFirstSizeColumn, strides + (item * kLargestOpenRank));
         }
         return true;
     }
@@ -312,6 +321,13 @@ i64 bytes_of(const ingot_tensor& tensor) {
 
 bool check_tensor(const char* role, const ingot_port& port, const ingot_tensor& tensor, Status& status) {
     return TensorCheck(role, port, status).accepts(tensor, port.shape);
+}
+
+ingot_port port_as_made(const ingot_instance& instance, size_t index) {
+    ingot_port port = instance.program->model->outputs[index];
+    port.ndim = instance.outputs[index].rank;
+    port.shape = instance.outputs[index].shape;
+    return port;
 }
 
 bool accept_inputs(ingot_instance& instance, const ingot_value*& inputs, Status& status) {

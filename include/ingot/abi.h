@@ -86,7 +86,7 @@ typedef struct ingot_port {
     int32_t kind;     /* INGOT_TENSOR or INGOT_SEQUENCE; for a sequence, what follows describes each item */
     int32_t optional; /* 1 if it may be INGOT_NONE */
     ingot_dtype dtype;
-    int32_t ndim;
+    int32_t ndim;                  /* -1 if it is known only at run time, and is then at most 8 */
     const int64_t* shape;          /* -1 where the size is known only at run time */
     const char* const* axis_names; /* one for each axis; "" where it has no name */
 } ingot_port;

@@ -34,7 +34,7 @@ class _Slot:
         self._value, self._tensor = value, value.tensor
         self._c_dtype = _abi.DType.from_buffer_copy(port.dtype)
         self._is_plain = port.kind == _abi.TENSOR and port.dtype.bits >= 8
-        sizes = tuple(port.shape[: port.ndim])
+        sizes = tuple(port.shape[: port.ndim]) if port.ndim >= 0 else (-1,)
         self._fixed_shape = sizes if self._is_plain and not port.optional and min(sizes, default=0) >= 0 else None
         self._shape: tuple[int, ...] | None = None  # what the value holds, if it holds a plain array
 

@@ -15,7 +15,7 @@ from ingot._error import Error
 class Port:
     """An input or output. Each axis of `shape` is a size, the name of a dynamic size, or None.
 
-    For a sequence, `dtype` and `shape` describe each item; `shape` is None if the items may have any rank.
+    `shape` is None if the rank follows the data. For a sequence, `dtype` and `shape` describe each item.
     """
 
     name: str

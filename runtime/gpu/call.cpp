@@ -96,10 +96,9 @@ private:
     bool place_output(Run& run, size_t index) {
         const ingot_tensor& given = outputs_[index].tensor;
         OutputPlace& place = session_.outputs[index];
-        ingot_port port = model_.outputs[index];
-        i64* shape = instance_.outputs[index].shape;
-        port.shape = shape;
-        place.bytes = runtime::bytes_of({.ndim = port.ndim, .dtype = port.dtype, .shape = shape});
+        const ingot_port port = runtime::port_as_made(instance_, index);
+        place.bytes =
+            runtime::bytes_of({.ndim = port.ndim, .dtype = port.dtype, .shape = instance_.outputs[index].shape});
         place.is_lending = given.data == nullptr ||
                            session_.pool.contains(reinterpret_cast<u64>(given.data), session_.backend == kCuda);
         if (!place.is_lending) {

@@ -64,7 +64,7 @@ std::string type_text(const Json& port) {
     const auto has = [&](const char* key, const Json& value) { return port.contains(key) && port[key] == value; };
     return fmt::format("{}{}{} [{}]", has("optional", true) ? "optional " : "",
                        has("kind", "sequence") ? "sequence of " : "", port["dtype"].get<std::string>(),
-                       join(port["shape"], ", ", size_text));
+                       port["shape"].is_null() ? "..." : join(port["shape"], ", ", size_text));
 }
 
 }  // namespace

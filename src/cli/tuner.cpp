@@ -23,7 +23,8 @@ public:
     Trial(SessionFlags flags, const LayerChoice& choice) : session_(with_choice(std::move(flags), choice)) {
         session_.feeds.generate_missing({});
         for (const Feed& feed : session_.feeds.all()) {
-            if (feed.is_generated && std::count(feed.port->shape, feed.port->shape + feed.port->ndim, -1) > 0) {
+            if (feed.is_generated &&
+                std::count(feed.port->shape, feed.port->shape + std::max(feed.port->ndim, 0), -1) > 0) {
                 fail("input {} has a dynamic size; give a typical one with --tune-input, or fix it with --shape",
                      in_quotes(feed.port->name));
             }

@@ -26,6 +26,7 @@ struct Slot {
     const Port* port;
     Value* value;
     Shape shape;
+    std::optional<Size> rank;  // if it is open
 };
 
 std::vector<Slot> slots_of(const std::vector<Port>& ports, const Values& values) {
@@ -37,7 +38,8 @@ std::vector<Slot> slots_of(const std::vector<Port>& ports, const Values& values)
             slots.push_back({.number = runtime::slot_of(part, index, length(ports)),
                              .port = &port,
                              .value = values[position],
-                             .shape = whole ? port.shape : values[position]->shape()});
+                             .shape = whole ? port.shape : values[position]->shape(),
+                             .rank = whole ? port.rank : std::nullopt});
         };
         add(runtime::kData, index);
         if (port.table) {
@@ -95,7 +97,7 @@ public:
         check_early();
         write_graph(*model_.graph);
         for (const Slot& slot : slots_of(model_.outputs, model_.graph->results())) {
-            const std::string shape = list(slot.shape);
+            const std::string shape = list(slot.shape) + (slot.rank ? ".last(" + size(*slot.rank) + ")" : "");
             if (on_device(slot.value)) {
                 out_.line("INGOT_TRY(run.gpu->set_output({}, {}, {}, {}))", slot.number, address(slot.value),
                           byte_width(slot.value->dtype()), shape);
@@ -206,9 +208,12 @@ private:
     void bind_inputs() {
         for (const Slot& slot : slots_of(model_.inputs, model_.graph->parameters())) {
             bind_data(slot);
+            if (slot.rank) {
+                assign(size(*slot.rank), fmt::format("run.input_rank({})", slot.number));
+            }
             for (i64 axis = 0; axis < length(slot.shape); ++axis) {
                 const Atom* symbol = slot.shape[axis].as_atom();
-                const std::string given = fmt::format("run.input_size({}, {})", slot.number, axis);
+                const std::string given = fmt::format("run.input_size({}, {})", slot.number, axis - length(slot.shape));
                 if (symbol != nullptr && !symbols_.contains(symbol->id)) {
                     assign(size(slot.shape[axis]), given);
                 } else if (symbol != nullptr) {

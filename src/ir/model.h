@@ -19,7 +19,8 @@ struct Port {
     // is not fixed. These are positions among the graph's parameters or results, after those of all the ports.
     std::optional<i64> table;  // of a sequence: see runtime/sequence_table.h
     std::optional<i64> flag;   // of an optional: a bool that says whether it is present
-    bool has_rank = true;      // false if the items of a sequence may have any number of axes
+    bool has_rank = true;      // false if the number of axes, of the tensor or of the items, follows the data
+    std::optional<Size> rank;  // of such a tensor, whose `shape` starts with 1s for the axes that it lacks
 
     bool is_sequence() const { return table.has_value(); }
     bool is_optional() const { return flag.has_value(); }

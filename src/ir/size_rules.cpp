@@ -66,7 +66,7 @@ bool provably_not_negative(const Size& size, int depth) {
 }
 
 bool provably_less(const Size& a, const Size& b) {
-    return a.range().high < b.range().low || (is_moderate(a) && provably_at_most(a + 1, b));
+    return a.range().high < b.range().low || (is_moderate(a) && is_moderate(b) && provably_at_most(a + 1, b));
 }
 
 bool is_remainder_of(const Size& size, const Size& divisor) {

@@ -76,6 +76,7 @@ void verify(const Model& model) {
     Verifier verifier;
     for (const Port& input : model.inputs) {
         verifier.bind(input.shape);
+        verifier.bind({input.rank.value_or(0)});
     }
     for (const Value* parameter : model.graph->parameters()) {
         verifier.bind(parameter->shape());
@@ -83,6 +84,7 @@ void verify(const Model& model) {
     verifier.check(*model.graph);
     for (const Port& output : model.outputs) {
         INGOT_ASSERT(std::ranges::all_of(output.shape, [&](const Size& size) { return verifier.is_bound(size); }));
+        INGOT_ASSERT(verifier.is_bound(output.rank.value_or(0)));
     }
 }
 

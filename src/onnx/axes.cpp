@@ -1,12 +1,14 @@
 #include "onnx/axes.h"
 
 #include "ir/limits.h"
+#include "onnx/open_rank.h"
 
 namespace ingot::onnx {
 
-std::optional<Shape> attribute_or_input(NodeImport& node, const std::string& name, i64 position, i64 moved) {
+std::optional<Shape> attribute_or_input(NodeImport& node, const std::string& name, i64 position, i64 moved,
+                                        std::optional<i64> usual_count) {
     if (node.opset() >= moved) {
-        return node.has_input(position) ? std::optional(node.sizes(position)) : std::nullopt;
+        return node.has_input(position) ? std::optional(node.sizes(position, usual_count)) : std::nullopt;
     }
     if (node.has_input(position)) {
         fail("before opset {} it takes {} as an attribute, not as an input", moved, in_quotes(name));
@@ -42,9 +44,9 @@ Shape counting(i64 count, i64 first) {
     return numbers;
 }
 
-Axes::Axes(Builder& builder, const Shape& given, i64 rank) : rank_(rank) {
+Axes::Axes(Builder& builder, const Shape& given, i64 rank, Repeats repeats) : rank_(rank) {
     limits::check_rank(rank);
-    if (length(given) > rank) {
+    if (length(given) > (repeats == Repeats::kAllowed ? limits::kMostAxes : rank)) {
         fail("it is given {} axes for a tensor with {}", given.size(), rank);
     }
     for (const Size& number : given) {
@@ -52,7 +54,8 @@ Axes::Axes(Builder& builder, const Shape& given, i64 rank) : rank_(rank) {
                         fmt::format("axis {{}} is out of range for a tensor with {} axes", rank), {number});
         const Size axis = clamp(select(less(number, 0), number + rank, number), 0, rank - 1);
         for (const Size& earlier : axes_) {
-            builder.require(negation(equal(axis, earlier)), "axis {} is given twice", {axis});
+            builder.require(repeats == Repeats::kAllowed ? 1 : negation(equal(axis, earlier)),
+                            "axis {} is given twice; list it once", {axis});
         }
         axes_.push_back(axis);
     }
@@ -80,17 +83,9 @@ Size Axes::count_before(i64 axis) const {
     return total;
 }
 
-Shape Axes::removed_from(const Shape& shape) const {
-    const Shape removed = marks();
-    Shape result(rank_ - count());
-    for (i64 position = 0; position < length(result); ++position) {
-        result[position] = shape[position];
-        for (i64 axis = position + 1; axis <= position + count(); ++axis) {
-            const Size lands_here = both(negation(removed[axis]), equal(count_before(axis), axis - position));
-            result[position] = select(lands_here, shape[axis], result[position]);
-        }
-    }
-    return result;
+Binding Axes::removed_from(Builder& builder, const Binding& tensor) const {
+    const Binding rest = without_axes(builder, tensor, marks());
+    return with_rank(builder, rest, clamp(rank_of(rest), rank_ - count(), rank_ - std::min<i64>(count(), 1)));
 }
 
 Shape Axes::inserted_into(const Shape& shape) const {

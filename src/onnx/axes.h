@@ -1,6 +1,5 @@
-// Reading operands, above all lists of axes, which may be known only at run time. The rank of a result is fixed even
-// then, because the length of the list is, so each of its sizes becomes a choice between sizes. For constant axes the
-// choices fold away.
+// Reading operands, above all lists of axes, which may be known only at run time. Each size of the result then becomes
+// a choice between sizes. For constant axes the choices fold away.
 #pragma once
 
 #include "onnx/node_import.h"
@@ -8,7 +7,8 @@
 namespace ingot::onnx {
 
 /// Integers that were the attribute `name` before opset `moved`, and have been the input at `position` since.
-std::optional<Shape> attribute_or_input(NodeImport& node, const std::string& name, i64 position, i64 moved);
+std::optional<Shape> attribute_or_input(NodeImport& node, const std::string& name, i64 position, i64 moved,
+                                        std::optional<i64> usual_count = std::nullopt);
 
 /// `NodeImport::input` for an operand that must hold integers, or real numbers.
 Value* integer_input(const NodeImport& node, i64 position, i64 lowest_rank = 0, i64 highest_rank = 64);
@@ -17,11 +17,13 @@ Value* real_input(const NodeImport& node, i64 position, i64 lowest_rank = 0, i64
 /// `first`, `first + 1` and so on.
 Shape counting(i64 count, i64 first = 0);
 
-/// Distinct axes of a tensor, in the order in which they were given.
+/// Axes of a tensor, in the order in which they were given.
 class Axes {
 public:
-    /// Counts negative axes from the end. Requires that all are in range and that none repeats.
-    Axes(Builder& builder, const Shape& given, i64 rank);
+    enum class Repeats : u8 { kRefused, kAllowed };
+
+    /// Counts negative axes from the end. Requires that all are in range.
+    Axes(Builder& builder, const Shape& given, i64 rank, Repeats repeats = Repeats::kRefused);
 
     i64 count() const { return length(axes_); }
 
@@ -29,8 +31,8 @@ public:
     Shape marks() const;
     /// `others`, which has an entry for each axis of the tensor, with `values` at these axes. `what` names the values.
     Shape spread(const Shape& values, Shape others, const std::string& what) const;
-    /// `shape` without these axes.
-    Shape removed_from(const Shape& shape) const;
+    /// `tensor` without these axes, which have size 1.
+    Binding removed_from(Builder& builder, const Binding& tensor) const;
     /// `shape` with a 1 at each of these axes.
     Shape inserted_into(const Shape& shape) const;
     /// For a single axis: the number of elements before it, its size, and the number after it.

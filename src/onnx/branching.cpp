@@ -6,12 +6,13 @@
 #include "ir/control_flow.h"
 #include "onnx/form.h"
 #include "onnx/node_order.h"
+#include "onnx/open_rank.h"
 #include "support/placeholders.h"
 
 namespace ingot::onnx {
 namespace {
 
-constexpr i64 kMostPaths = 64;
+constexpr i64 kMostPaths = 16;
 
 using Bindings = std::vector<Binding>;
 using Names = std::vector<std::string>;
@@ -33,6 +34,10 @@ Binding same_sizes(Builder& builder, const Body& body, const Binding& a, const B
         return {};
     }
     return {.value = builder.sizes(*elements, first.value->type()), .type = first.type};
+}
+
+bool is_ranked_outside(const Body& body, const Binding& binding) {
+    return binding.value != nullptr && !body.is_local(rank_of(binding));
 }
 
 Bindings add_if(Builder& builder, const Size& condition, Body& then_body, const Bindings& then_results, Body& else_body,
@@ -64,6 +69,12 @@ Bindings add_if(Builder& builder, const Size& condition, Body& then_body, const 
     std::span<Value* const> parts = node.results();
     for (const auto& [position, form] : passed) {
         results[position] = from_parts(builder, form, parts);
+        // As a formula, a rank can still be traced to the inputs that decide it.
+        if (results[position].rank && is_ranked_outside(then_body, then_results[position]) &&
+            is_ranked_outside(else_body, else_results[position])) {
+            const Size rank = select(condition, rank_of(then_results[position]), rank_of(else_results[position]));
+            results[position] = with_rank(builder, results[position], rank);
+        }
     }
     return results;
 }
@@ -76,8 +87,7 @@ public:
     explicit Path(Scope& scope) : scope_(scope) {}
 
     void import_nodes(const GraphProto& graph);
-    /// Joins all paths, which must agree in their ranks.
-    void finish();
+    void join_all();
 
 private:
     using Group = std::vector<Path*>;
@@ -85,16 +95,16 @@ private:
     void attempt(const std::function<void(Path&, i64 side)>& work);
     void for_each_end(const std::function<void(Path&)>& work);
     void step(const NodeProto& node);
+    bool import_unforked(const NodeProto& node);
+    void import_cases(const NodeProto& node);
     void import_if(const NodeProto& node);
     void import_branch(const NodeProto& node, const GraphProto& branch);
     void open_fork(const Size& condition, const std::string& name);
     void settle(const NodeProto& node);
-    std::vector<Group> groups_by_rank(bool lengths_matter);
-    void join_all();
+    std::vector<Group> groups_by_rank();
     void join_groups(const std::vector<Group>& groups);
     Bindings close(const std::function<Bindings(Path&)>& results_of);
     Bindings look_up(const Names& names);
-    std::string origins();
 
     Scope& scope_;
     std::unique_ptr<Fork> fork_;
@@ -113,7 +123,6 @@ struct Arm {
 struct Fork {
     Size condition;
     std::string name;
-    std::set<std::string> origins;  // of the conditions that it stands for
     std::array<std::unique_ptr<Arm>, 2> arms;
     Names live;  // what its paths have defined and later nodes read; kept up only in the outermost fork
 };
@@ -121,8 +130,8 @@ struct Fork {
 void Path::import_nodes(const GraphProto& graph) {
     const auto is_forked = [&](std::string_view name) { return std::ranges::count(fork_->live, name) != 0; };
     for (const NodeProto& node : graph.nodes) {
-        if (node.op_type != "If" && (!fork_ || std::ranges::none_of(names_read_by(node), is_forked))) {
-            scope_.import_node(node);
+        if (fork_ && node.op_type != "If" && std::ranges::none_of(names_read_by(node), is_forked) &&
+            import_unforked(node)) {
             continue;
         }
         step(node);
@@ -163,9 +172,29 @@ void Path::step(const NodeProto& node) {
         if (node.op_type == "If") {
             on_behalf_of(node, [&] { end.import_if(node); });
         } else {
-            end.scope_.import_node(node);
+            end.import_cases(node);
         }
     });
+}
+
+/// Imports the node before the open Ifs, unless it would fork.
+bool Path::import_unforked(const NodeProto& node) {
+    try {
+        scope_.import_node(node);
+        return true;
+    } catch (const Undecided&) {
+        return false;
+    }
+}
+
+void Path::import_cases(const NodeProto& node) {
+    try {
+        scope_.import_node(node);
+        return;
+    } catch (const Undecided& undecided) {
+        open_fork(undecided.condition, label_of(node));
+    }
+    attempt([&](Path& arm, i64 /*side*/) { arm.import_cases(node); });
 }
 
 void Path::import_if(const NodeProto& node) {
@@ -203,7 +232,6 @@ void Path::open_fork(const Size& condition, const std::string& name) {
         Fork{.condition = condition,
              .name = name,
              .arms = {std::make_unique<Arm>(scope_, arguments), std::make_unique<Arm>(scope_, arguments)}});
-    for_each_symbol(condition, [&](const Atom& symbol) { fork_->origins.insert(symbol.origin); });
     fork_->arms[0]->scope.assume(condition);
     fork_->arms[1]->scope.assume(negation(condition));
 }
@@ -211,14 +239,8 @@ void Path::open_fork(const Size& condition, const std::string& name) {
 void Path::settle(const NodeProto& node) {
     append(fork_->live, node.outputs);
     std::erase_if(fork_->live, [&](const std::string& name) { return !scope_.index().is_read_after(name, node); });
-    const std::vector<Group> groups = groups_by_rank(true);
-    if (length(groups) > kMostPaths) {
-        fail<ImportLimit>(
-            "at node {} its values have more than {} combinations of ranks, which depend on {}; fix "
-            "those sizes with --shape or --dim",
-            in_quotes(label_of(node)), kMostPaths, origins());
-    }
-    if (groups.size() == 1) {
+    const std::vector<Group> groups = groups_by_rank();
+    if (groups.size() == 1 || length(groups) > kMostPaths) {
         join_all();
     } else if (std::ranges::any_of(groups, [](const Group& group) { return group.size() > 1; })) {
         join_groups(groups);
@@ -226,13 +248,13 @@ void Path::settle(const NodeProto& node) {
 }
 
 /// Shapes of different lengths are ranks in the making, so they too can keep paths apart.
-std::vector<Path::Group> Path::groups_by_rank(bool lengths_matter) {
+std::vector<Path::Group> Path::groups_by_rank() {
     Group ends;
     for_each_end([&](Path& end) { ends.push_back(&end); });
     std::vector<std::vector<i64>> keys(ends.size());
     for (const std::string& name : fork_->live) {
         const auto is_shape = [&](const Path* end) { return elements_of(end->scope_.peek(name)).has_value(); };
-        const bool by_length = lengths_matter && std::ranges::all_of(ends, is_shape);
+        const bool by_length = std::ranges::all_of(ends, is_shape);
         for (std::size_t position = 0; position < ends.size(); ++position) {
             const Binding& binding = ends[position]->scope_.peek(name);
             keys[position].push_back(binding.is_tensor() ? binding.value->rank() : -1);
@@ -258,6 +280,9 @@ Bindings Path::look_up(const Names& names) {
 }
 
 void Path::join_all() {
+    if (!fork_) {
+        return;
+    }
     const Names live = fork_->live;
     const Bindings results = close([&](Path& end) { return end.look_up(live); });
     for (std::size_t position = 0; position < live.size(); ++position) {
@@ -270,7 +295,6 @@ void Path::join_all() {
 void Path::join_groups(const std::vector<Group>& groups) {
     const Names live = fork_->live;
     const std::string name = fork_->name;
-    const std::string depends_on = origins();
     std::vector<Shape> facts;
     for (const Group& group : groups) {
         std::erase_if(facts.emplace_back(group[0]->scope_.facts()), [&](const Size& fact) {
@@ -291,7 +315,6 @@ void Path::join_groups(const std::vector<Group>& groups) {
         Scope* scope = &rest->scope_;
         if (number + 1 < length(groups)) {
             rest->open_fork(equal(chosen, number), name);
-            rest->fork_->origins = {depends_on};
             scope = &rest->fork_->arms[0]->scope;
             rest = &rest->fork_->arms[1]->path;
         }
@@ -319,40 +342,15 @@ Bindings Path::close(const std::function<Bindings(Path&)>& results_of) {
         const Bindings results = survivor.path.close(results_of);
         builder.require(needed, std::string(kDroppedBranch) +
                                     without_placeholders(first.failure ? *first.failure : second.failure.value()));
-        scope_.assume(needed);
+        for (const Size& fact : survivor.scope.facts()) {
+            if (scope_.decided(fact) != 1) {
+                scope_.assume(fact);
+            }
+        }
         return survivor.body.dissolve(results);
     }
     const Bindings then_results = first.path.close(results_of);
     return add_if(builder, fork->condition, first.body, then_results, second.body, second.path.close(results_of));
-}
-
-std::string Path::origins() {
-    std::set<std::string> all;
-    for (std::vector<const Fork*> forks{fork_.get()}; !forks.empty();) {
-        const Fork* fork = forks.back();
-        forks.pop_back();
-        if (fork != nullptr) {
-            all.insert(fork->origins.begin(), fork->origins.end());
-            append<const Fork*>(forks, {fork->arms[0]->path.fork_.get(), fork->arms[1]->path.fork_.get()});
-        }
-    }
-    // A fork that stands for others names them all in one phrase.
-    std::erase_if(all, [copy = all](const std::string& part) {
-        return std::ranges::any_of(copy,
-                                   [&](const auto& whole) { return whole != part && whole.find(part) != whole.npos; });
-    });
-    return join(all, " and ");
-}
-
-void Path::finish() {
-    if (!fork_) {
-        return;
-    }
-    if (groups_by_rank(false).size() > 1) {
-        fail("after node {} (If), the number of axes of an output depends on {}; fix that with --shape or --dim",
-             in_quotes(fork_->name), origins());
-    }
-    join_all();
 }
 
 }  // namespace
@@ -360,7 +358,7 @@ void Path::finish() {
 std::vector<Binding> import_graph(Scope& scope, const GraphProto& graph) {
     Path path(scope);
     path.import_nodes(graph);
-    path.finish();
+    path.join_all();
     Bindings outputs;
     for (const ValueInfo& output : graph.outputs) {
         if (!outputs.emplace_back(scope.look_up(output.name)).exists()) {

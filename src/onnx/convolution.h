@@ -12,8 +12,15 @@ struct WindowGeometry {
     Shape output;  // the spatial sizes of the result
 };
 
+/// Which windows count at the end of an axis.
+enum class Fit : u8 {
+    kInside,
+    kAtLeastOnce,  // also a first window that overhangs by less than its stride, as ONNX's shape inference has it
+    kRoundedUp,
+};
+
 /// Reads strides, dilations, pads and auto_pad, for a window of `taps` over the spatial sizes `input`.
-WindowGeometry read_window(NodeImport& node, const Shape& input, const Shape& taps, bool ceil_mode = false);
+WindowGeometry read_window(NodeImport& node, const Shape& input, const Shape& taps, Fit fit = Fit::kInside);
 
 /// The axes after the first two.
 inline Shape spatial_axes(const Value* value) { return {value->shape().begin() + 2, value->shape().end()}; }

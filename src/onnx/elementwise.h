@@ -7,13 +7,12 @@ namespace ingot::onnx {
 
 /// The output is `function` of each element of the input.
 inline void map_unary(NodeImport& node, const std::function<Expr(const Expr&)>& function) {
-    node.set_output(node.builder().elementwise({node.input(0)}, [&](const Exprs& x) { return function(x[0]); }));
+    node.map_inputs(1, [&](const Exprs& x) { return function(x[0]); });
 }
 
 /// The same for two inputs, which are broadcast.
 inline void map_binary(NodeImport& node, const std::function<Expr(const Expr&, const Expr&)>& function) {
-    node.set_output(node.builder().elementwise({node.input(0), node.input(1)},
-                                               [&](const Exprs& x) { return function(x[0], x[1]); }));
+    node.map_inputs(2, [&](const Exprs& x) { return function(x[0], x[1]); });
 }
 
 // The importers of operators that have no attributes.

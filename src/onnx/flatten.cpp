@@ -140,7 +140,8 @@ private:
                        .op_type = node.op_type,
                        .domain = node.domain,
                        .opset = frame.opset()};
-        if (const std::string full = node.domain + "::" + node.op_type; find_operator(full) != nullptr) {
+        if (const std::string full = node.domain + "::" + node.op_type;
+            !node.domain.empty() && find_operator(full) != nullptr) {
             copy.op_type = full;
             copy.domain = "";
             copy.opset = frame.opset(node.domain);

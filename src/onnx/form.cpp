@@ -1,5 +1,6 @@
 #include "onnx/form.h"
 
+#include "onnx/open_rank.h"
 #include "runtime/sequence_table.h"
 
 namespace ingot::onnx {
@@ -28,7 +29,7 @@ Form form_of(const Binding& binding) {
     if (binding.sequence) {
         form.shapes = binding.sequence->item_shapes();
     } else if (binding.value != nullptr) {
-        form.shapes = ShapePattern::of(binding.value->shape());
+        form.shapes = ShapePattern::of(binding);
     }
     return form;
 }
@@ -53,10 +54,6 @@ Form common_form(const Form& a, const Form& b) {
     Form common = a;
     common.is_optional = a.is_optional || b.is_optional;
     common.shapes = common_pattern(a.shapes, b.shapes);
-    if (!common.is_sequence && common.shapes.kind == ShapePattern::Kind::kAnyRank) {
-        fail("one of its results has {} axes on one path and {} on another; reshape it to one rank",
-             a.shapes.sizes.size(), b.shapes.sizes.size());
-    }
     return common;
 }
 
@@ -71,6 +68,9 @@ std::vector<Type> part_types(Builder& builder, const Form& form, const std::stri
             types[0].shape.push_back(size ? *size : unknown());
         }
     }
+    if (form.has_open_rank()) {
+        types.push_back({.dtype = DType::kI64});
+    }
     if (form.is_optional) {
         types.push_back({.dtype = DType::kBool});
     }
@@ -78,13 +78,18 @@ std::vector<Type> part_types(Builder& builder, const Form& form, const std::stri
 }
 
 Values to_parts(Builder& builder, const Form& form, const Binding& binding) {
-    Values parts{binding.value};
+    Values parts;
     if (form.is_sequence) {
         const Sequence whole =
             packed(builder, binding.sequence ? *binding.sequence : Sequence{.dtype = carrier_of(form)});
         parts = {whole.data, whole.table};
     } else if (binding.value == nullptr) {
         parts = {builder.map(form.shapes.filled(0), literal(carrier_of(form), 0))};
+    } else {
+        parts = {padded(builder, binding, length(form.shapes.sizes))};
+    }
+    if (form.has_open_rank()) {
+        parts.push_back(builder.scalar(binding.value != nullptr ? rank_of(binding) : parts[0]->rank()));
     }
     if (form.is_optional) {
         parts.push_back(builder.scalar(holds(binding.present.value_or(1))));
@@ -97,11 +102,14 @@ Binding from_parts(Builder& builder, const Form& form, std::span<Value* const>& 
     if (!form.type) {
         return {};
     }
-    Binding binding{.value = form.shapes.kind == ShapePattern::Kind::kNoShape ? nullptr : data, .type = *form.type};
+    Binding binding{.value = form.shapes.fewest_axes ? data : nullptr, .type = *form.type};
     if (form.is_sequence) {
         binding = sequence_binding(
             *form.type,
             {.dtype = data->dtype(), .data = data, .table = take_first(parts), .packed_shapes = form.shapes});
+    }
+    if (form.has_open_rank()) {
+        binding.rank = clamp(builder.read_sizes(take_first(parts))[0], form.shapes.fewest_axes.value(), data->rank());
     }
     if (form.is_optional) {
         binding.present = builder.read_sizes(take_first(parts))[0];

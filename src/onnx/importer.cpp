@@ -7,7 +7,9 @@
 #include "onnx/element_types.h"
 #include "onnx/flatten.h"
 #include "onnx/form.h"
+#include "onnx/input_sizes.h"
 #include "onnx/node_order.h"
+#include "onnx/open_rank.h"
 #include "onnx/operator_table.h"
 #include "runtime/sequence_table.h"
 
@@ -73,6 +75,8 @@ void refuse_zero_byte(const std::string& name) {
     }
 }
 
+bool is_name(const std::string& text) { return !text.empty() && text != "?" && text != "-1"; }
+
 /// The shape of a sequence's port: -1 for each size that is not a constant.
 Shape fixed_sizes(Shape shape) {
     for (Size& size : shape) {
@@ -82,7 +86,7 @@ Shape fixed_sizes(Shape shape) {
 }
 
 ShapePattern item_shapes(const Port& port) {
-    ShapePattern pattern{.kind = port.has_rank ? ShapePattern::Kind::kOneRank : ShapePattern::Kind::kAnyRank};
+    ShapePattern pattern = port.has_rank ? ShapePattern{.fewest_axes = length(port.shape)} : ShapePattern::any();
     for (const Size& size : port.shape) {
         pattern.sizes.push_back(size == -1 ? std::nullopt : std::optional(size));
     }
@@ -92,10 +96,10 @@ ShapePattern item_shapes(const Port& port) {
 Port output_port(const ValueInfo& output, const Form& form) {
     refuse_zero_byte(output.name);
     Port port{.name = output.name, .element_type = form.type.value(), .shape = form.shapes.filled(-1)};
+    port.has_rank = form.is_sequence ? form.shapes.has_one_rank() : !form.has_open_rank();
     if (form.is_sequence) {
         refuse_packed_items(port);
-        port.shape = fixed_sizes(port.shape);
-        port.has_rank = form.shapes.kind == ShapePattern::Kind::kOneRank;
+        port.shape = port.has_rank ? fixed_sizes(port.shape) : Shape();
     }
     const std::optional<std::vector<Dimension>>& declared = DeclaredType(output.type).tensor->shape;
     for (std::size_t axis = 0; axis < port.shape.size(); ++axis) {
@@ -107,12 +111,24 @@ Port output_port(const ValueInfo& output, const Form& form) {
 /// Makes the model's signature, around what `import_graph` does.
 class Importer {
 public:
-    Importer(const GraphProto& graph, const ImportOptions& options, const CustomOperators& custom)
-        : graph_(graph), options_(options), index_(graph, custom) {}
+    /// `narrowed` is empty, or what `narrowed_inputs` has made of an earlier import.
+    Importer(const GraphProto& graph, const ImportOptions& options, const CustomOperators& custom,
+             std::vector<Port> narrowed = {})
+        : graph_(graph), options_(options), narrowed_(std::move(narrowed)), index_(graph, custom) {}
 
     Model run() {
         import_inputs();
-        import_outputs(import_graph(scope_, graph_));
+        try {
+            import_outputs(import_graph(scope_, graph_));
+        } catch (const Error& error) {
+            const auto open =
+                std::ranges::find_if(model_.inputs, [](const Port& port) { return port.rank.has_value(); });
+            if (open == model_.inputs.end()) {
+                throw;
+            }
+            fail("{}. Input {} has no shape, and every rank failed; give it one with --shape to see why that one does",
+                 error.what(), in_quotes(open->name));
+        }
         return std::move(model_);
     }
 
@@ -124,7 +140,7 @@ private:
                 inputs.push_back(&input);
             }
         }
-        // A shape that is fixed fixes its named sizes in the other inputs too.
+        // A shape that is fixed fixes its named sizes in the other inputs too, unless two of them disagree.
         for (const auto& [name, shape] : options_.shapes) {
             const auto found = std::ranges::find(inputs, name, &ValueInfo::name);
             if (found == inputs.end()) {
@@ -144,7 +160,7 @@ private:
             define_input(*inputs[index], model_.inputs[index], model_.graph->parameters()[index]);
         }
         for (const auto& [name, size] : options_.dims) {
-            if (!named_sizes_.contains(name) || named_sizes_.at(name) != size) {
+            if (!given_sizes_.contains(name) || given_sizes_.at(name) != size) {
                 fail("--dim {}={} fits no input: none has a size of that name, or --shape gives it another value",
                      in_quotes(name), size);
             }
@@ -158,35 +174,44 @@ private:
             fail("--shape gives {} {} axes, but it has {}", in_quotes(input.name), shape.size(), declared.size());
         }
         for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-            const Size fixed = declared[axis].name.empty()
-                                   ? declared[axis].value.value_or(shape[axis])
-                                   : named_sizes_.try_emplace(declared[axis].name, shape[axis]).first->second;
-            if (fixed != shape[axis]) {
+            if (declared[axis].value.value_or(shape[axis]) != shape[axis]) {
                 fail("--shape makes axis {} of {} {}, but it must be {}", axis, in_quotes(input.name), shape[axis],
-                     fixed);
+                     declared[axis].value.value());
+            }
+            if (is_name(declared[axis].name)) {
+                std::optional<i64>& given = given_sizes_.try_emplace(declared[axis].name, shape[axis]).first->second;
+                given = given == shape[axis] ? given : std::nullopt;
             }
         }
     }
 
-    Size size_of(const Dimension& dimension, const std::string& input, std::size_t axis) {
+    Size size_of(const Dimension& dimension, const DeclaredType& type, const std::string& input, std::size_t axis) {
         const std::string origin = fmt::format("axis {} of input {}", axis, in_quotes(input));
         if (dimension.value) {
             return builder_.require_extent(*dimension.value, origin);
         }
-        if (dimension.name.empty() || dimension.name == "?" || dimension.name == "-1") {
+        if (!is_name(dimension.name)) {
             return builder_.new_symbol(origin);
         }
-        const auto fixed = options_.dims.find(dimension.name);
-        const Size size = fixed != options_.dims.end()
-                              ? Size(fixed->second)
-                              : builder_.new_symbol(fmt::format("{} ({})", in_quotes(dimension.name), origin));
-        return named_sizes_.try_emplace(dimension.name, size).first->second;
+        if (const auto fixed = options_.dims.find(dimension.name); fixed != options_.dims.end()) {
+            given_sizes_.insert(*fixed);
+            return fixed->second;
+        }
+        const auto given = given_sizes_.find(dimension.name);
+        const std::optional<i64> shared = given != given_sizes_.end() ? given->second : std::nullopt;
+        return shared && !type.is_sequence && !type.is_optional
+                   ? *shared
+                   : builder_.new_symbol(fmt::format("{} ({})", in_quotes(dimension.name), origin));
     }
 
-    /// The sizes of a sequence's items or of an optional are tied to no other input's.
-    Size own_size_of(const Dimension& dimension, const std::string& input, std::size_t axis) {
-        const bool fixed = options_.dims.contains(dimension.name);
-        return size_of({.value = dimension.value, .name = fixed ? dimension.name : ""}, input, axis);
+    /// The symbols of an earlier import are made again.
+    Port renewed(Port port) {
+        for (Size& size : port.shape) {
+            if (const Atom* symbol = size.as_atom()) {
+                size = renewed_.try_emplace(symbol->id, builder_.new_symbol(symbol->origin)).first->second;
+            }
+        }
+        return port;
     }
 
     Port input_port(const ValueInfo& input) {
@@ -199,17 +224,18 @@ private:
         if (const auto fixed = options_.shapes.find(input.name); fixed != options_.shapes.end()) {
             port.shape.assign(fixed->second.begin(), fixed->second.end());
         } else if (declared.tensor->shape) {
-            const bool plain = !declared.is_sequence && !declared.is_optional;
             for (const Dimension& dimension : *declared.tensor->shape) {
-                const std::size_t axis = port.shape.size();
-                port.shape.push_back(plain ? size_of(dimension, input.name, axis)
-                                           : own_size_of(dimension, input.name, axis));
+                port.shape.push_back(size_of(dimension, declared, input.name, port.shape.size()));
                 port.axis_names.push_back(dimension.name);
             }
-        } else if (declared.is_sequence) {
-            port.has_rank = false;
         } else {
-            fail("the model does not say how many axes it has; give them with --shape");
+            port.has_rank = false;
+        }
+        if (!port.has_rank && !declared.is_sequence) {
+            const std::string origin = "the shape of input " + in_quotes(input.name);
+            port.rank = builder_.new_symbol(origin, {.low = 0, .high = kLargestOpenRank});
+            std::generate_n(std::back_inserter(port.shape), kLargestOpenRank,
+                            [&] { return builder_.new_symbol(origin); });
         }
         port.axis_names.resize(port.shape.size());
         return port;
@@ -218,6 +244,9 @@ private:
     /// Adds the port and its first parameter. `define_input` adds the others, which come after those of all ports.
     void add_input(const ValueInfo& input) {
         Port& port = model_.inputs.emplace_back(input_port(input));
+        if (const std::size_t index = model_.inputs.size() - 1; index < narrowed_.size() && narrowed_[index].has_rank) {
+            port = renewed(narrowed_[index]);
+        }
         Shape shape = port.shape;
         if (DeclaredType(input.type).is_sequence) {
             refuse_packed_items(port);
@@ -236,6 +265,7 @@ private:
         builder_.set_name(input.name);
         Binding binding =
             from_storage(builder_, stored, port.element_type, declared.is_sequence ? stored->shape() : port.shape);
+        binding.rank = port.rank;
         if (declared.is_sequence) {
             const Size count = builder_.new_symbol("the length of input " + in_quotes(input.name));
             Value* table = add_part(port.table, {.dtype = DType::kI64, .shape = {count, runtime::kTableWidth}});
@@ -255,9 +285,13 @@ private:
         for (std::size_t index = 0; index < outputs.size(); ++index) {
             const ValueInfo& output = graph_.outputs[index];
             builder_.set_name(output.name);
-            const Form form = form_of(outputs[index]);
+            Form form = form_of(outputs[index]);
+            if (form.has_open_rank()) {
+                form.shapes = form.shapes.last(kLargestOpenRank);
+            }
             const Values parts = to_parts(builder_, form, outputs[index]);
             Port& port = model_.outputs.emplace_back(output_port(output, form));
+            port.rank = port.has_rank ? std::nullopt : outputs[index].rank;
             results[index] = to_storage(builder_, {.value = parts[0], .type = port.element_type});
             if (form.is_sequence) {
                 port.table = length(results);
@@ -273,11 +307,13 @@ private:
 
     const GraphProto& graph_;
     const ImportOptions& options_;
+    std::vector<Port> narrowed_;
+    std::map<i64, Size> renewed_;
     Model model_;
     Builder builder_{*model_.graph};
     GraphIndex index_;
     Scope scope_{index_, builder_};
-    std::map<std::string, Size> named_sizes_;
+    std::map<std::string, std::optional<i64>> given_sizes_;  // by the options; nothing where they disagree
 };
 
 }  // namespace
@@ -288,6 +324,10 @@ Model import_model(const ModelProto& proto, const ImportOptions& options) {
     refuse_unsupported(graph, custom);
     try {
         Model model = Importer(graph, options, custom).run();
+        if (std::optional<std::vector<Port>> narrowed = narrowed_inputs(model)) {
+            model = {};
+            model = Importer(graph, options, custom, std::move(*narrowed)).run();
+        }
         model.metadata = proto.metadata;
         return model;
     } catch (const ImportLimit& limit) {

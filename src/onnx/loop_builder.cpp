@@ -5,6 +5,7 @@
 #include "ir/control_flow.h"
 #include "onnx/branching.h"
 #include "onnx/form.h"
+#include "onnx/open_rank.h"
 
 namespace ingot::onnx {
 namespace {
@@ -22,7 +23,26 @@ Form stack_form(Form item) {
         fail("its scan outputs must be tensors");
     }
     item.shapes.sizes.insert(item.shapes.sizes.begin(), std::nullopt);
+    item.shapes.fewest_axes = length(item.shapes.sizes);
     return item;
+}
+
+/// A value that gains an axis in each iteration must stop somewhere.
+Form bounded(Form form, const Form& before, const Form& after) {
+    form.shapes = form.shapes.last(
+        std::max({kLargestOpenRank, length(before.shapes.sizes), after.shapes.fewest_axes.value_or(0)}));
+    return form;
+}
+
+/// A stack of padded items, whose first axis moves behind the padding.
+Binding with_item_rank(Builder& builder, Binding stack, const Size& rank) {
+    Shape shape = stack.value->shape();
+    const Size padding = length(shape) - 1 - rank;
+    for (i64 axis = 0; axis < length(shape); ++axis) {
+        shape[axis] = select(less(axis, padding), 1, select(equal(axis, padding), stack.value->dim(0), shape[axis]));
+    }
+    stack.value = builder.reshape(stack.value, shape);
+    return with_rank(builder, stack, rank + 1);
 }
 
 /// The memory plan makes this an append in place.
@@ -60,19 +80,25 @@ public:
         before_ = unpack(body_.builder(), parameters);
         after_ = step(body_, loop_.iteration, before_.carried);
         INGOT_ASSERT(after_.carried.size() == forms_.carried.size());
+        // Open ranks are collected too, after the items.
+        item_count_ = length(after_.collected);
+        for (i64 position = 0; position < item_count_; ++position) {
+            if (const std::optional<Size> rank = after_.collected[position].rank) {
+                after_.collected.push_back({.value = body_.builder().scalar(*rank), .type = ElementType::kInt64});
+            }
+        }
     }
 
     /// The forms that cover both the assumption and what the body gives.
     LoopForms widened() const {
-        LoopForms wider = forms_;
-        wider.stacks.resize(after_.collected.size());
-        for (std::size_t position = 0; position < wider.carried.size(); ++position) {
-            wider.carried[position] =
-                common_form(wider.carried[position], form_outside(body_, after_.carried[position]));
+        LoopForms wider;
+        for (std::size_t position = 0; position < forms_.carried.size(); ++position) {
+            const Form& before = forms_.carried[position];
+            const Form after = form_outside(body_, after_.carried[position]);
+            wider.carried.push_back(bounded(common_form(before, after), before, after));
         }
-        for (std::size_t position = 0; position < wider.stacks.size(); ++position) {
-            wider.stacks[position] =
-                common_form(wider.stacks[position], stack_form(form_outside(body_, after_.collected[position])));
+        for (const Binding& item : after_.collected) {
+            wider.stacks.push_back(stack_form(form_outside(body_, item)));
         }
         return wider;
     }
@@ -94,7 +120,7 @@ public:
         loop_.body = body_.finish(next);
         Node& node = builder_.add_node(loop_, types_);
         node.binds = symbols_;
-        return narrowed(unpack(builder_, node.results()));
+        return with_open_stacks(narrowed(unpack(builder_, node.results()), initial));
     }
 
 private:
@@ -110,10 +136,16 @@ private:
     }
 
     /// More is known about the results than about the values on the way.
-    LoopResults narrowed(LoopResults results) {
+    LoopResults narrowed(LoopResults results, const std::vector<Binding>& initial) {
         for (std::size_t position = 0; position < results.carried.size(); ++position) {
-            if (!after_.carried[position].present) {
-                results.carried[position] = content_of(builder_, results.carried[position]);
+            Binding& result = results.carried[position];
+            const Binding& last = after_.carried[position];
+            if (result.rank && last.is_tensor() && initial[position].is_tensor()) {
+                const Size rank = select(less(0, loop_.limit), rank_of(last), rank_of(initial[position]));
+                result = with_rank(builder_, result, rank);
+            }
+            if (!last.present) {
+                result = content_of(builder_, result);
             }
         }
         for (Binding& stack : results.collected) {
@@ -121,6 +153,19 @@ private:
             shape[0] = loop_.proceed == 1 && loop_.limit != kLargestExtent ? loop_.limit : shape[0];
             stack.value = builder_.reshape(stack.value, shape);
         }
+        return results;
+    }
+
+    LoopResults with_open_stacks(LoopResults results) {
+        auto ranks = results.collected.begin() + item_count_;
+        for (i64 position = 0; position < item_count_; ++position) {
+            if (const Binding& item = after_.collected[position]; item.rank) {
+                const Size seen = builder_.read_sizes(builder_.reduce_axes(Reduction::kMax, (ranks++)->value, {1}))[0];
+                const Size rank = clamp(seen, ShapePattern::of(item).fewest_axes.value(), item.value->rank());
+                results.collected[position] = with_item_rank(builder_, results.collected[position], rank);
+            }
+        }
+        results.collected.resize(item_count_);
         return results;
     }
 
@@ -132,6 +177,7 @@ private:
     Shape symbols_;
     LoopResults before_;
     LoopResults after_;
+    i64 item_count_ = 0;
 };
 
 }  // namespace
@@ -139,7 +185,7 @@ private:
 LoopResults add_loop(Builder& builder, const Size& limit, const std::vector<Binding>& initial, const LoopStep& step) {
     LoopForms forms;
     std::ranges::transform(initial, std::back_inserter(forms.carried), form_of);
-    // Forms only ever get wider, so this ends.
+    // The carried forms only ever get wider, and they decide the others, so this ends.
     while (true) {
         Attempt attempt(builder, clamp(limit, 0, kLargestExtent), forms, step);
         LoopForms wider = attempt.widened();

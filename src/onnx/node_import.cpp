@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "ir/limits.h"
+#include "onnx/open_rank.h"
+#include "onnx/operator_table.h"
 #include "onnx/scope.h"
 
 namespace ingot::onnx {
@@ -41,6 +43,25 @@ NodeImport::NodeImport(const NodeProto& node, Scope& scope, std::vector<Binding>
       inputs_(std::move(inputs)),
       outputs_(node.outputs.size()) {}
 
+i64 NodeImport::choose(const std::string& what, const Size& given) const {
+    if (given.is_constant()) {
+        return given.value();
+    }
+    // A size that is read from data would be a new symbol each time.
+    const Size size = scope_.first_asked(join(node_.outputs) + what, given);
+    const i64 last = size.range().high <= limits::kMostAxes ? size.range().high : kLargestOpenRank;
+    for (i64 value = std::max<i64>(size.range().low, 0); value <= last; ++value) {
+        if (value == size.range().high || scope_.decide(equal(size, value))) {
+            return value;
+        }
+    }
+    fail("{} follows the data, and may then be at most {}; fix it with --shape or --dim", what, last);
+}
+
+Binding NodeImport::with_fixed_rank(const std::string& what, const Binding& tensor) const {
+    return tensor.rank ? with_rank(builder_, tensor, choose("the rank of " + what, *tensor.rank)) : tensor;
+}
+
 const Binding& NodeImport::any_binding(i64 position) const {
     if (!has_input(position)) {
         fail("input {} is missing", position);
@@ -48,12 +69,19 @@ const Binding& NodeImport::any_binding(i64 position) const {
     return inputs_[position];
 }
 
-const Binding& NodeImport::binding(i64 position) const {
+const Binding& NodeImport::any_tensor(i64 position) const {
     const Binding& operand = any_binding(position);
-    if (!operand.is_tensor()) {
+    if (!operand.is_any_tensor()) {
         fail("input {} must be a tensor, not {}", position, operand.present ? "an optional" : "a sequence");
     }
     return operand;
+}
+
+const Binding& NodeImport::binding(i64 position) const {
+    if (any_tensor(position).rank) {
+        inputs_[position] = with_fixed_rank(fmt::format("input {}", position), inputs_[position]);
+    }
+    return inputs_[position];
 }
 
 Value* NodeImport::input(i64 position, i64 lowest_rank, i64 highest_rank) const {
@@ -74,14 +102,28 @@ Values NodeImport::inputs() const {
     return values;
 }
 
+Shape NodeImport::sizes(i64 position, std::optional<i64> usual_count) const {
+    Value* value = any_tensor(position).value;
+    const Size given = value->count();
+    if (given.is_constant()) {
+        return builder_.read_sizes(value);
+    }
+    if (usual_count) {
+        builder_.require(equal(given, *usual_count),
+                         fmt::format("input {} must have {{}} elements, not {{}}", position), {*usual_count, given});
+    }
+    const i64 count = usual_count ? *usual_count : choose(fmt::format("the length of input {}", position), given);
+    return builder_.read_sizes(builder_.reshape(value, {count}));
+}
+
 Expr NodeImport::scalar(i64 position) const {
-    Value* value = input(position);
+    Value* value = any_tensor(position).value;
     builder_.require(equal(value->count(), 1), fmt::format("input {} must have one element, not {{}}", position),
                      {value->count()});
     return load(value, Shape(value->rank(), 0));
 }
 
-Size NodeImport::condition(i64 position) const { return read_condition(builder_, binding(position)); }
+Size NodeImport::condition(i64 position) const { return read_condition(builder_, any_tensor(position)); }
 
 bool NodeImport::has_attribute(const std::string& name) const {
     return std::ranges::find(node_.attributes, name, &Attribute::name) != node_.attributes.end();
@@ -92,7 +134,7 @@ const Attribute* NodeImport::attribute(const std::string& name, Attribute::Kind 
     if (found == node_.attributes.end()) {
         return nullptr;
     }
-    if ((found->kind != kind && found->kind != Attribute::Kind::kUndefined) ||
+    if ((found->kind != kind && found->kind != Attribute::Kind::kUndefined && kind != Attribute::Kind::kUndefined) ||
         (kind == Attribute::Kind::kGraph && !found->graph)) {
         fail("the attribute {} has the wrong type", in_quotes(name));
     }
@@ -137,12 +179,11 @@ const GraphProto& NodeImport::graph(const std::string& name) {
     return *or_default(name, found != nullptr ? std::optional(found->graph) : std::nullopt);
 }
 
-void NodeImport::set_output(i64 position, Value* value) {
+Binding NodeImport::typed(Value* value) const {
     const auto like = std::ranges::find_if(inputs_, [&](const Binding& input) {
         return input.value != nullptr && input.value->dtype() == value->dtype();
     });
-    set_output(position,
-               {.value = value, .type = like != inputs_.end() ? like->type : element_type_of(value->dtype())});
+    return {.value = value, .type = like != inputs_.end() ? like->type : element_type_of(value->dtype())};
 }
 
 void NodeImport::set_output(i64 position, const Binding& binding) {
@@ -151,10 +192,33 @@ void NodeImport::set_output(i64 position, const Binding& binding) {
     }
 }
 
+void NodeImport::map_inputs(i64 count, const std::function<Expr(const Exprs&)>& function) {
+    Values operands;
+    Size rank = 0;
+    for (i64 position = 0; position < std::max<i64>(count, 1); ++position) {
+        operands.push_back(any_tensor(position).value);
+        rank = max(rank, rank_of(any_tensor(position)));
+    }
+    set_output(0, with_rank(builder_, typed(builder_.elementwise(operands, function)), rank));
+}
+
+void NodeImport::import_as(const std::string& op_type, i64 opset, std::vector<Binding> inputs,
+                           std::vector<Attribute> added) {
+    NodeProto other{.op_type = op_type, .opset = opset, .outputs = node_.outputs, .attributes = std::move(added)};
+    std::ranges::copy_if(node_.attributes, std::back_inserter(other.attributes),
+                         [&](const Attribute& own) { return !read_.contains(own.name); });
+    NodeImport import(other, scope_, std::move(inputs));
+    find_operator(op_type, opset)->import(import);
+    read_.merge(import.read_);
+    outputs_ = std::move(import.outputs_);
+}
+
+// ONNX reserves names that start with two underscores for the notes of tools.
 void NodeImport::refuse_unread_attributes() const {
     for (const Attribute& attribute : node_.attributes) {
-        if (!read_.contains(attribute.name)) {
-            fail("the attribute {} is not one that this operator has in opset {}", in_quotes(attribute.name), opset());
+        if (!read_.contains(attribute.name) && !attribute.name.starts_with("__")) {
+            fail("the attribute {} is not one that this operator has in opset {}; remove it", in_quotes(attribute.name),
+                 opset());
         }
     }
 }
@@ -183,8 +247,20 @@ std::vector<Binding> NodeImport::finish() {
     return std::move(outputs_);
 }
 
+Attribute make_attribute(std::string name, i64 number) {
+    return {.name = std::move(name), .kind = Attribute::Kind::kInt, .ints = {number}};
+}
+
+Attribute make_attribute(std::string name, std::vector<i64> numbers) {
+    return {.name = std::move(name), .kind = Attribute::Kind::kInts, .ints = std::move(numbers)};
+}
+
+Attribute make_attribute(std::string name, std::string text) {
+    return {.name = std::move(name), .kind = Attribute::Kind::kString, .strings = {std::move(text)}};
+}
+
 Size read_condition(Builder& builder, const Binding& binding) {
-    if (!binding.is_tensor() || binding.type != ElementType::kBool) {
+    if (!binding.is_any_tensor() || binding.type != ElementType::kBool) {
         fail("its condition must be a bool tensor");
     }
     Value* value = binding.value;

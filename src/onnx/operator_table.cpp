@@ -2,18 +2,26 @@
 
 namespace ingot::onnx {
 
-const Operator* find_operator(const std::string& name) {
-    static const std::map<std::string, Operator> kTable = [] {
-        std::map<std::string, Operator> table;
+const Operator* find_operator(const std::string& name, i64 opset) {
+    using Table = std::map<std::string, std::map<i64, Operator>>;
+    static const Table kTable = [] {
+        Table table;
         for (const Family& family : operator_families()) {
             for (const Operator& entry : family.operators()) {
-                INGOT_ASSERT(table.emplace(entry.name, entry).second);
+                INGOT_ASSERT(table[entry.name].emplace(entry.since, entry).second);
             }
         }
         return table;
     }();
-    const auto found = kTable.find(name);
-    return found != kTable.end() ? &found->second : nullptr;
+    auto found = kTable.find(name);
+    if (found == kTable.end()) {
+        found = kTable.find("*::" + name.substr(name.rfind(':') + 1));
+    }
+    if (found == kTable.end()) {
+        return nullptr;
+    }
+    const auto later = found->second.upper_bound(opset);
+    return &(later == found->second.begin() ? later : std::prev(later))->second;
 }
 
 }  // namespace ingot::onnx

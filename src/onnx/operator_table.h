@@ -4,9 +4,10 @@
 
 namespace ingot::onnx {
 
+/// One form of an operator. A name may have several, each of which serves up to the `since` of the next.
 struct Operator {
-    const char* name;
-    int since;                         // the oldest opset whose form of it is imported
+    const char* name;                  // "DOMAIN::NAME" outside the default domain; the domain "*" stands for any
+    int since;                         // the oldest opset that has this form
     void (*import)(NodeImport& node);  // null for If, which takes over the nodes that follow it: see branching.h
     const char* limits = "";           // for docs/operators.md
 };
@@ -21,7 +22,7 @@ struct Family {
 
 std::vector<Family> operator_families();
 
-/// Null if the default domain has no such operator that Ingot imports.
-const Operator* find_operator(const std::string& name);
+/// The form for `opset`, or the oldest if all are newer. Null if Ingot has no such operator.
+const Operator* find_operator(const std::string& name, i64 opset = 0);
 
 }  // namespace ingot::onnx

@@ -64,6 +64,9 @@ void refuse_dropped_branches(const Graph& graph) {
 
 TypeProto type_of(const Port& port) {
     TypeProto type{.kind = TypeProto::Kind::kTensor, .data_type = static_cast<i64>(port.element_type)};
+    if (!port.has_rank) {
+        return type;
+    }
     type.shape.emplace();
     for (const Size& size : port.shape) {
         type.shape->push_back({.value = size.constant()});

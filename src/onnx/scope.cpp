@@ -1,11 +1,23 @@
 #include "onnx/scope.h"
 
+#include <algorithm>
+#include <array>
+#include <ranges>
+
 #include "onnx/custom_operator.h"
 #include "onnx/element_types.h"
 #include "onnx/node_order.h"
 #include "onnx/operator_table.h"
 
 namespace ingot::onnx {
+namespace {
+
+bool is_product(const NodeProto& node) {
+    constexpr std::array kWords = {"MatMul", "Gemm", "Einsum", "Conv", "Attention", "RNN", "GRU", "LSTM"};
+    return std::ranges::any_of(kWords, [&](const char* word) { return node.op_type.find(word) != std::string::npos; });
+}
+
+}  // namespace
 
 GraphIndex::GraphIndex(const GraphProto& graph, const CustomOperators& custom) : custom_(custom) {
     add(graph);
@@ -32,6 +44,11 @@ void GraphIndex::add(const GraphProto& graph) {
         numbers_[&node] = number;
         for (const std::string_view name : read) {
             last_readers_[name] = number;
+        }
+    }
+    for (const NodeProto& node : std::views::reverse(graph.nodes)) {
+        if (is_product(node) || std::ranges::any_of(node.outputs, [&](auto& name) { return feeds_product(name); })) {
+            feeding_products_.insert(node.inputs.begin(), node.inputs.end());
         }
     }
 }
@@ -93,12 +110,39 @@ Shape Scope::facts() const {
 }
 
 Size Scope::decided(const Size& condition) const {
+    std::unordered_map<u64, Size> values;  // of the symbols that the facts fix
     for (const Size& fact : facts()) {
         if (fact == condition || fact == negation(condition)) {
             return fact == condition ? 1 : 0;
         }
+        const Atom* test = fact.as_atom();
+        for (i64 side = 0; side < 2 && test != nullptr && test->kind == Atom::Kind::kEqual; ++side) {
+            if (const Atom* symbol = test->arguments[side].as_atom(); symbol != nullptr) {
+                values.emplace(symbol->hash, test->arguments[1 - side]);
+            }
+        }
     }
-    return condition;
+    const Size known = substitute(condition, [&](const Atom& symbol) {
+        return values.contains(symbol.hash) ? std::optional(values.at(symbol.hash)) : std::nullopt;
+    });
+    return known.is_constant() ? known : condition;
+}
+
+bool Scope::decide(const Size& condition) const {
+    const Size known = decided(condition);
+    if (!known.is_constant()) {
+        throw Undecided(condition);
+    }
+    return known != 0;
+}
+
+Size Scope::first_asked(const std::string& question, const Size& size) {
+    for (const Scope* scope = outer_; scope != nullptr; scope = scope->outer_) {
+        if (scope->questions_.contains(question)) {
+            return scope->questions_.at(question);
+        }
+    }
+    return questions_.try_emplace(question, size).first->second;
 }
 
 NodeImport Scope::start_node(const NodeProto& node) {
@@ -106,7 +150,8 @@ NodeImport Scope::start_node(const NodeProto& node) {
     builder_.set_name(label_of(node));
     const int since = index_.custom().find(node) != nullptr ? 0 : find_operator(node.op_type)->since;
     if (node.opset < since) {
-        fail("its form in opset {} is not supported; convert the model to opset {} or later", node.opset, since);
+        fail("the model imports opset {}, which does not have this operator; export it with opset {} or later",
+             node.opset, since);
     }
     std::vector<Binding> inputs;
     inputs.reserve(node.inputs.size());
@@ -122,7 +167,7 @@ void Scope::import_node(const NodeProto& node) {
         if (const CustomOperator* custom = index_.custom().find(node)) {
             import_custom(import, node, *custom);
         } else {
-            find_operator(node.op_type)->import(import);
+            find_operator(node.op_type, node.opset)->import(import);
         }
         const std::vector<Binding> outputs = import.finish();
         for (std::size_t position = 0; position < outputs.size(); ++position) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <unordered_map>
+#include <unordered_set>
 
 #include "onnx/body.h"
 
@@ -10,6 +11,13 @@ namespace ingot::onnx {
 class ImportLimit : public std::runtime_error {
 public:
     using std::runtime_error::runtime_error;
+};
+
+/// A node's importer must know `condition`. The graph's importer answers by importing the node for both outcomes.
+struct Undecided : std::exception {
+    Size condition;
+
+    explicit Undecided(Size asked) : condition(std::move(asked)) {}
 };
 
 class CustomOperators;
@@ -24,6 +32,8 @@ public:
     /// Null if no initializer has that name.
     const TensorProto* initializer(const std::string& name) const;
     bool is_read_after(const std::string& name, const NodeProto& node) const;
+    /// Whether a matrix product, a convolution or a layer that is made of them depends on the name.
+    bool feeds_product(const std::string& name) const { return feeding_products_.contains(name); }
     /// Bodies may be imported several times, and nesting multiplies that. Throws `ImportLimit` in the end.
     void count_import();
 
@@ -34,6 +44,7 @@ private:
     std::unordered_map<std::string_view, const TensorProto*> initializers_;
     std::unordered_map<const NodeProto*, i64> numbers_;  // a node comes after those of its subgraphs
     std::unordered_map<std::string_view, i64> last_readers_;
+    std::unordered_set<std::string_view> feeding_products_;
     i64 import_count_ = 0;
 };
 
@@ -60,6 +71,10 @@ public:
     Shape facts() const;
     /// `condition`, or 0 or 1 if the facts decide it.
     Size decided(const Size& condition) const;
+    /// The same, but throws `Undecided` if they do not.
+    bool decide(const Size& condition) const;
+    /// The size that was first given for `question`, here or in a scope around.
+    Size first_asked(const std::string& question, const Size& size);
 
     /// The node, ready for its importer. Throws `Error` if its opset is too old.
     NodeImport start_node(const NodeProto& node);
@@ -76,6 +91,7 @@ private:
     std::unordered_map<std::string, Binding> bindings_;
     std::unordered_map<const TensorProto*, Binding> weights_;
     Shape facts_;
+    std::unordered_map<std::string, Size> questions_;
 };
 
 /// Puts the node's name before any `Error` from `work`.

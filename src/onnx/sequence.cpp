@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "onnx/axes.h"
+#include "onnx/open_rank.h"
 #include "runtime/sequence_table.h"
 
 namespace ingot::onnx {
@@ -10,16 +12,19 @@ namespace {
 
 using runtime::kFirstSizeColumn;
 using runtime::kOffsetColumn;
+using runtime::kRankColumn;
 using runtime::kTableWidth;
 
 Value* flat(Builder& builder, Value* item) { return builder.reshape(item, {item->count()}); }
 
-Shape table_row(const Size& offset, const Value* item) {
-    if (item->rank() > runtime::kLargestItemRank) {
-        fail("an item of a sequence has {} axes, but may have at most {}", item->rank(), runtime::kLargestItemRank);
+Shape table_row(Builder& builder, const Size& offset, const Binding& item) {
+    const Size rank = rank_of(item);
+    builder.require(at_most(rank, kLargestOpenRank), "an item of a sequence has {} axes, but may have at most {}",
+                    {rank, kLargestOpenRank});
+    Shape row{offset, rank};
+    for (i64 axis = 0; axis < item.value->rank(); ++axis) {
+        row.push_back(select(less(axis, rank), entry_at(item.value->shape(), item.value->rank() - rank + axis), 0));
     }
-    Shape row{offset, item->rank()};
-    row.insert(row.end(), item->shape().begin(), item->shape().end());
     row.resize(kTableWidth);
     return row;
 }
@@ -43,17 +48,23 @@ Size offset_at(Builder& builder, const Sequence& sequence, const Size& position)
                                     sequence.data->dim(0)));
 }
 
-Shape shape_at(Builder& builder, const Sequence& sequence, const Size& position) {
-    if (sequence.packed_shapes.kind == ShapePattern::Kind::kNoShape) {
+Size rank_at(Builder& builder, const Sequence& sequence, const Size& position) {
+    const ShapePattern& shapes = sequence.packed_shapes;
+    if (!shapes.fewest_axes) {
         fail("the sequence is always empty");
     }
-    if (sequence.packed_shapes.kind == ShapePattern::Kind::kAnyRank) {
-        fail("the items of the sequence have no one number of axes; if it is an input, declare the shape of its items");
-    }
+    return shapes.has_one_rank() ? *shapes.fewest_axes
+                                 : clamp(as_extent(builder, cell(sequence, position, kRankColumn)), *shapes.fewest_axes,
+                                         length(shapes.sizes));
+}
+
+/// The shape of an item of that rank, with as many axes as any item may have.
+Shape shape_at(Builder& builder, const Sequence& sequence, const Size& position, const Size& rank) {
     Shape shape;
     for (const std::optional<Size>& known : sequence.packed_shapes.sizes) {
-        shape.push_back(known ? *known
-                              : as_extent(builder, cell(sequence, position, kFirstSizeColumn + length(shape))));
+        const Size axis = rank - length(sequence.packed_shapes.sizes) + length(shape);
+        const Expr stored = load(sequence.table, Shape{position, max(axis, 0) + kFirstSizeColumn});
+        shape.push_back(known ? *known : as_extent(builder, select(holds(less(axis, 0)), Expr(Size(1)), stored)));
     }
     return shape;
 }
@@ -63,18 +74,18 @@ Value* tail_of(Builder& builder, Value* value, const Size& start) {
 }
 
 /// Replaces `removed` items from `position`, which may be none, by `item`, which may be null.
-Sequence spliced(Builder& builder, const Sequence& sequence, const Size& position, i64 removed, Value* item) {
+Sequence spliced(Builder& builder, const Sequence& sequence, const Size& position, i64 removed, const Binding* item) {
     const Size start = offset_at(builder, sequence, position);
     const Size end = removed == 0 ? start : offset_at(builder, sequence, position + removed);
     Values data{builder.slice(sequence.data, 0, 0, start)};
     Values rows{builder.slice(sequence.table, 0, 0, position)};
     Sequence result{.dtype = sequence.dtype, .packed_shapes = sequence.packed_shapes};
     if (item != nullptr) {
-        data.push_back(flat(builder, item));
-        rows.push_back(table_of(builder, table_row(start, item)));
-        result.packed_shapes = common_pattern(result.packed_shapes, ShapePattern::of(item->shape()));
+        data.push_back(flat(builder, item->value));
+        rows.push_back(table_of(builder, table_row(builder, start, *item)));
+        result.packed_shapes = common_pattern(result.packed_shapes, ShapePattern::of(*item).last(kLargestOpenRank));
     }
-    const Size shift = start - end + (item != nullptr ? item->count() : 0);
+    const Size shift = start - end + (item != nullptr ? item->value->count() : 0);
     Value* later = tail_of(builder, sequence.table, position + removed);
     data.push_back(tail_of(builder, sequence.data, end));
     rows.push_back(builder.map(
@@ -89,11 +100,11 @@ Expr sum_over_items(Builder& builder, const Sequence& sequence, const std::funct
     return load(builder.reduce(Reduction::kSum, {}, {sequence.count()}, element), Shape());
 }
 
-void require_common_size(Builder& builder, const Sequence& sequence, i64 axis, const Size& size) {
+void require_common(Builder& builder, const Sequence& sequence, i64 column, const Size& size, const std::string& what) {
     const Size agreeing = as_extent(builder, sum_over_items(builder, sequence, [&](const Size& item) {
-                                        return equal(cell(sequence, item, kFirstSizeColumn + axis), Expr(size));
+                                        return equal(cell(sequence, item, column), Expr(size));
                                     }));
-    builder.require(equal(agreeing, sequence.count()), fmt::format("the items differ in the size of axis {}", axis));
+    builder.require(equal(agreeing, sequence.count()), "the items differ in " + what);
 }
 
 /// `shape` is that of the items, but for `axis`, on which each has its own size.
@@ -120,12 +131,23 @@ Value* join_ragged(Builder& builder, const Sequence& sequence, Shape shape, i64 
     return builder.reshape(joined, shape);
 }
 
+Sequence with_one_rank(const NodeImport& node, Sequence sequence) {
+    if (!sequence.packed_shapes.has_one_rank()) {
+        const i64 rank = node.choose("the rank of the items", rank_at(node.builder(), sequence, 0));
+        require_common(node.builder(), sequence, kRankColumn, rank, "their number of axes");
+        sequence.packed_shapes = sequence.packed_shapes.last(rank);
+        sequence.packed_shapes.fewest_axes = rank;
+    }
+    return sequence;
+}
+
 Value* join_packed(Builder& builder, const Sequence& sequence, i64 axis, bool new_axis) {
-    Shape shape = shape_at(builder, sequence, 0);
+    Shape shape = shape_at(builder, sequence, 0, length(sequence.packed_shapes.sizes));
     axis = normalized_axis(axis, length(shape) + (new_axis ? 1 : 0));
     for (i64 other = 0; other < length(shape); ++other) {
         if (!sequence.packed_shapes.sizes[other] && (new_axis || other != axis)) {
-            require_common_size(builder, sequence, other, shape[other]);
+            require_common(builder, sequence, kFirstSizeColumn + other, shape[other],
+                           fmt::format("the size of axis {}", other));
         }
     }
     if (!new_axis && !sequence.packed_shapes.sizes[axis]) {
@@ -143,6 +165,19 @@ Value* join_packed(Builder& builder, const Sequence& sequence, i64 axis, bool ne
 
 }  // namespace
 
+ShapePattern ShapePattern::of(const Binding& tensor) {
+    const Shape& shape = tensor.value->shape();
+    return {.fewest_axes = std::max<i64>(rank_of(tensor).range().low, 0), .sizes = {shape.begin(), shape.end()}};
+}
+
+ShapePattern ShapePattern::any() {
+    return {.fewest_axes = 0, .sizes = std::vector<std::optional<Size>>(kLargestOpenRank)};
+}
+
+ShapePattern ShapePattern::last(i64 count) const {
+    return {.fewest_axes = fewest_axes, .sizes = {sizes.end() - std::min(count, length(sizes)), sizes.end()}};
+}
+
 Shape ShapePattern::filled(const Size& otherwise) const {
     Shape shape;
     for (const std::optional<Size>& size : sizes) {
@@ -152,17 +187,17 @@ Shape ShapePattern::filled(const Size& otherwise) const {
 }
 
 ShapePattern common_pattern(const ShapePattern& a, const ShapePattern& b) {
-    using Kind = ShapePattern::Kind;
-    if (a.kind == Kind::kNoShape || b.kind == Kind::kNoShape) {
-        return a.kind == Kind::kNoShape ? b : a;
+    if (!a.fewest_axes || !b.fewest_axes) {
+        return a.fewest_axes ? a : b;
     }
-    if (a.kind != b.kind || a.sizes.size() != b.sizes.size()) {
-        return {.kind = Kind::kAnyRank};
-    }
-    ShapePattern common = a;
-    for (std::size_t axis = 0; axis < a.sizes.size(); ++axis) {
-        if (a.sizes[axis] != b.sizes[axis]) {
-            common.sizes[axis].reset();
+    ShapePattern common = a.sizes.size() >= b.sizes.size() ? a : b;
+    common.fewest_axes = std::min(a.fewest_axes, b.fewest_axes);
+    for (i64 back = 1; back <= length(common.sizes); ++back) {
+        const auto size_in = [&](const ShapePattern& one) {
+            return back <= length(one.sizes) ? one.sizes.end()[-back] : Size(1);
+        };
+        if (size_in(a) != size_in(b)) {
+            common.sizes.end()[-back].reset();
         }
     }
     return common;
@@ -170,8 +205,8 @@ ShapePattern common_pattern(const ShapePattern& a, const ShapePattern& b) {
 
 ShapePattern Sequence::item_shapes() const {
     ShapePattern common = packed_shapes;
-    for (const Value* item : items) {
-        common = common_pattern(common, ShapePattern::of(item->shape()));
+    for (Value* item : items) {
+        common = common_pattern(common, ShapePattern::of({.value = item}));
     }
     return common;
 }
@@ -190,7 +225,7 @@ Sequence packed(Builder& builder, const Sequence& sequence) {
     Shape cells;
     Size offset = 0;
     for (Value* item : sequence.items) {
-        std::ranges::copy(table_row(offset, item), std::back_inserter(cells));
+        std::ranges::copy(table_row(builder, offset, {.value = item}), std::back_inserter(cells));
         parts.push_back(flat(builder, item));
         offset += item->count();
     }
@@ -200,23 +235,26 @@ Sequence packed(Builder& builder, const Sequence& sequence) {
             .packed_shapes = sequence.item_shapes()};
 }
 
-Value* item_at(Builder& builder, const Sequence& sequence, const Size& position) {
-    if (!sequence.is_packed() && position.is_constant()) {
-        return sequence.items.at(position.value());
+Binding item_at(Builder& builder, const Binding& list, const Size& position) {
+    if (!list.sequence->is_packed() && position.is_constant()) {
+        return {.value = list.sequence->items.at(position.value()), .type = list.type};
     }
-    const Sequence whole = packed(builder, sequence);
-    const Shape shape = shape_at(builder, whole, position);
-    const bool uniform = whole.packed_shapes == ShapePattern::of(shape);
+    const Sequence whole = packed(builder, *list.sequence);
+    const Size rank = rank_at(builder, whole, position);
+    const Shape shape = shape_at(builder, whole, position, rank);
+    const bool uniform = std::ranges::count(whole.packed_shapes.sizes, std::optional<Size>()) == 0;
     const Size offset = uniform ? position * product(shape) : offset_at(builder, whole, position);
-    return builder.map(shape, [&](const Shape& at) { return load(whole.data, Shape{offset + linearize(at, shape)}); });
+    Value* item =
+        builder.map(shape, [&](const Shape& at) { return load(whole.data, Shape{offset + linearize(at, shape)}); });
+    return with_rank(builder, {.value = item, .type = list.type}, rank);
 }
 
-Sequence with_item(Builder& builder, const Sequence& sequence, const Size& position, Value* item) {
-    if (sequence.is_packed() || !position.is_constant()) {
-        return spliced(builder, packed(builder, sequence), position, 0, item);
+Sequence with_item(Builder& builder, Sequence sequence, const Size& position, const Binding& item) {
+    if (sequence.is_packed() || !position.is_constant() || item.rank) {
+        return spliced(builder, packed(builder, sequence), position, 0, &item);
     }
-    Sequence result{.dtype = sequence.dtype, .items = sequence.items};
-    result.items.insert(result.items.begin() + position.value(), item);
+    Sequence result{.dtype = sequence.dtype, .items = std::move(sequence.items)};
+    result.items.insert(result.items.begin() + position.value(), item.value);
     return result;
 }
 
@@ -229,10 +267,11 @@ Sequence without_item(Builder& builder, const Sequence& sequence, const Size& po
     return result;
 }
 
-Value* join_items(Builder& builder, const Sequence& sequence, i64 axis, bool new_axis) {
+Value* join_items(const NodeImport& node, const Sequence& sequence, i64 axis, bool new_axis) {
+    Builder& builder = node.builder();
     builder.require(less(0, sequence.count()), "the sequence is empty");
     if (sequence.is_packed()) {
-        return join_packed(builder, sequence, axis, new_axis);
+        return join_packed(builder, with_one_rank(node, sequence), axis, new_axis);
     }
     const i64 rank = sequence.items[0]->rank() + (new_axis ? 1 : 0);
     axis = normalized_axis(axis, rank);

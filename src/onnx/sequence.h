@@ -5,18 +5,19 @@
 
 namespace ingot::onnx {
 
-/// What some shapes have in common.
+/// What some shapes have in common. Those with fewer axes than others count as having 1s in front.
 struct ShapePattern {
-    enum class Kind : u8 { kNoShape, kOneRank, kAnyRank };
+    std::optional<i64> fewest_axes;          // nothing if there is no shape
+    std::vector<std::optional<Size>> sizes;  // nothing where they differ
 
-    Kind kind = Kind::kNoShape;
-    std::vector<std::optional<Size>> sizes;  // of `kOneRank`; nothing where they differ
+    static ShapePattern of(const Binding& tensor);
+    static ShapePattern any();
 
-    static ShapePattern of(const Shape& shape) {
-        return {.kind = Kind::kOneRank, .sizes = {shape.begin(), shape.end()}};
-    }
+    bool has_one_rank() const { return fewest_axes == length(sizes); }
     /// The sizes, with `otherwise` where they differ.
     Shape filled(const Size& otherwise) const;
+    /// The pattern of those shapes that have at most `count` axes.
+    ShapePattern last(i64 count) const;
     bool operator==(const ShapePattern&) const = default;
 };
 
@@ -45,12 +46,12 @@ Binding empty_sequence(ElementType type);
 Sequence packed(Builder& builder, const Sequence& sequence);
 
 // The caller knows each position to be in range.
-Value* item_at(Builder& builder, const Sequence& sequence, const Size& position);
-Sequence with_item(Builder& builder, const Sequence& sequence, const Size& position, Value* item);
+Binding item_at(Builder& builder, const Binding& list, const Size& position);
+Sequence with_item(Builder& builder, Sequence sequence, const Size& position, const Binding& item);
 Sequence without_item(Builder& builder, const Sequence& sequence, const Size& position);
 
 /// Joins the items along `axis`, which may count from the end, or stacks them along a new one.
-Value* join_items(Builder& builder, const Sequence& sequence, i64 axis, bool new_axis);
+Value* join_items(const NodeImport& node, const Sequence& sequence, i64 axis, bool new_axis);
 
 /// `value` with its first axis moved to `axis`.
 Value* move_first_axis(Builder& builder, Value* value, i64 axis);

@@ -171,6 +171,7 @@ void remove_dead_code(Model& model) {
     DeadCodeRemover remover;
     for (const Port& output : model.outputs) {
         std::ranges::for_each(output.shape, [&](const Size& size) { remover.need(size); });
+        remover.need(output.rank.value_or(0));
     }
     remover.clean(*model.graph);
 }

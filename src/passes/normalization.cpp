@@ -61,9 +61,11 @@ std::optional<Mean> as_mean(const Expr& expr, const Shape& shape) {
     }
     Value* sums = expr.argument(0)->source;
     std::optional<Mean> mean = is_plain_sum(sums) ? summed_axes(sums, shape) : std::nullopt;
-    const bool matches =
-        mean && expr == load(sums, indices_of(shape)) / size_as(expr.dtype(), product(permuted(shape, mean->axes)));
-    return matches ? mean : std::nullopt;
+    const auto divides_by = [&](const Size& count) {
+        return expr == load(sums, indices_of(shape)) / size_as(expr.dtype(), count);
+    };
+    const Size count = mean ? product(permuted(shape, mean->axes)) : 0;
+    return mean && (divides_by(count) || divides_by(max(count, 1))) ? mean : std::nullopt;
 }
 
 /// What `root` is the square root of, or nothing. A power of one half is a root with two special cases around it.

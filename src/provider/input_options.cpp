@@ -10,7 +10,9 @@ namespace {
 
 constexpr std::size_t kLargestFrozenBytes = 256;
 
-void fix_shape(onnx::ValueInfo& input, const std::vector<i64>& shape, std::map<std::string, i64>& named_sizes) {
+using NamedSizes = std::map<std::string, std::optional<i64>>;  // nothing where the given shapes disagree
+
+void fix_shape(onnx::ValueInfo& input, const std::vector<i64>& shape, NamedSizes& named_sizes) {
     std::vector<onnx::Dimension> sizes = input.type.shape.value_or(std::vector<onnx::Dimension>(shape.size()));
     if (input.type.kind != onnx::TypeProto::Kind::kTensor) {
         fail("input_shapes has a shape for {}, which is not a tensor", in_quotes(input.name));
@@ -19,13 +21,14 @@ void fix_shape(onnx::ValueInfo& input, const std::vector<i64>& shape, std::map<s
         fail("input_shapes gives {} {} axes, but it has {}", in_quotes(input.name), shape.size(), sizes.size());
     }
     for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-        const std::string& name = sizes[axis].name;
-        const bool is_named = !name.empty() && name != "?" && name != "-1";
-        const i64 fixed = is_named ? named_sizes.try_emplace(name, shape[axis]).first->second
-                                   : sizes[axis].value.value_or(shape[axis]);
+        const i64 fixed = sizes[axis].value.value_or(shape[axis]);
         if (fixed != shape[axis]) {
             fail("input_shapes makes axis {} of {} {}, but it must be {}", axis, in_quotes(input.name), shape[axis],
                  fixed);
+        }
+        if (const std::string& name = sizes[axis].name; !name.empty() && name != "?" && name != "-1") {
+            std::optional<i64>& given = named_sizes.try_emplace(name, fixed).first->second;
+            given = given == fixed ? given : std::nullopt;
         }
         sizes[axis] = {.value = fixed};
     }
@@ -43,7 +46,7 @@ void fix_input_shapes(onnx::GraphProto& graph, const Options& options, const std
         fail("input_shapes has {} shapes, which do not pair up with the model's inputs {}; give input_names",
              options.input_shapes.size(), join(required, ", ", in_quotes));
     }
-    std::map<std::string, i64> named_sizes;
+    NamedSizes named_sizes;
     for (std::size_t index = 0; index < names.size(); ++index) {
         const auto input = std::ranges::find(graph.inputs, names[index], &onnx::ValueInfo::name);
         if (input == graph.inputs.end()) {
@@ -54,7 +57,7 @@ void fix_input_shapes(onnx::GraphProto& graph, const Options& options, const std
     }
     for (onnx::ValueInfo& input : graph.inputs) {
         for (i64 axis = 0; input.type.shape && axis < length(*input.type.shape); ++axis) {
-            if (onnx::Dimension& size = (*input.type.shape)[axis]; named_sizes.contains(size.name)) {
+            if (onnx::Dimension& size = (*input.type.shape)[axis]; named_sizes[size.name]) {
                 size = {.value = named_sizes.at(size.name)};
             }
         }

@@ -49,7 +49,7 @@ std::vector<i64> shape_to_generate(const ingot_port& port, const onnx::ImportOpt
         return sizes.shapes.at(port.name);
     }
     if (port.ndim < 0) {
-        fail("the items of input {} may have any shape; give one with --shape", in_quotes(port.name));
+        fail("input {} may have any number of axes; give a shape with --shape", in_quotes(port.name));
     }
     std::vector<i64> shape(port.shape, port.shape + port.ndim);
     for (i32 axis = 0; axis < port.ndim; ++axis) {

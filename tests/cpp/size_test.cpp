@@ -189,6 +189,10 @@ TEST(SizeAlgebra, EqualPolynomialsAreEqualObjects) {
     EXPECT_EQ(broadcast(broadcast(n, m), n), broadcast(m, n));
 }
 
+TEST(SizeAlgebra, AnUnboundedSymbolMayBeTheLargestInteger) {
+    EXPECT_FALSE(equal(Size::symbol(0, "", Range{}), std::numeric_limits<i64>::max()).is_constant());
+}
+
 TEST(SizeAlgebra, OverflowIsAnError) {
     const Size n = Size::symbol(0, "");
     EXPECT_THROW(n * kLargestExtent * kLargestExtent, Error);

@@ -161,12 +161,6 @@ def test_scan_output_whose_size_is_found_in_the_body():
         loaded.run({"sizes": INT([[3], [4]]), "x": np.array(7, np.float32)})
 
 
-def test_carried_value_that_changes_rank_is_refused():
-    only = loop(["two", "", "x"], "y", [node("Unsqueeze", "a axis0", "b")], "i going a", "going b")
-    with pytest.raises(ingot.Error, match="1 axes on one path and 2"):
-        build(model([only], [value("x", [2])], "y", NUMBERS))
-
-
 def test_scan_along_any_axis_in_either_direction():
     nodes = [node("Mul", "a b", "t"), node("Add", "s t", "s2"), node("Neg", "s2", "u")]
     body = graph(nodes, [value(name, None) for name in "sab"], "s2 u t")
@@ -175,6 +169,18 @@ def test_scan_along_any_axis_in_either_direction():
     scan = node("Scan", "s0 x z", "last us ts", body=body, num_scan_inputs=2, **inputs, **outputs)
     source = model([scan], [value("s0", [2, 3]), value("x", [2, "t", 3]), value("z", [2, 3, "t"])], "last us ts")
     check(source, *({"s0": random(2, 3), "x": random(2, t, 3), "z": random(2, 3, t)} for t in (1, 5)))
+
+
+@pytest.mark.parametrize("lengths", ["lengths", ""])
+def test_scan_of_opset_8(lengths):
+    nodes = [node("Mul", "a b", "t"), node("Add", "s t", "s2")]
+    body = graph(nodes, [value(name, [2]) for name in "sab"], [value("s2", [2]), value("t", [2])])
+    scan = node("Scan", [lengths, "s0", "x", "x"], "last all", body=body, num_scan_inputs=2, directions=[0, 1])
+    feeds = {"lengths": INT([2, 4, 1]), "s0": whole(3, 2), "x": whole(3, 4, 2)}
+    loaded = ingot.load(check(model([scan], feeds, "last all", opset=8), feeds))
+    if lengths:
+        with pytest.raises(ingot.Error, match="a sequence length is 5, but the input has 4 steps"):
+            loaded.run(feeds | {"lengths": INT([2, 5, 1])})
 
 
 def function(name, inputs, outputs, nodes, **options):

@@ -82,7 +82,8 @@ def test_reports_and_traces_are_json(library, tmp_path):
 
 
 def test_a_name_in_a_message_takes_no_number_of_it():
-    loaded = ingot.load(build(model([node("Add", ["{}", "a{}"], "y")], [value("{}", ["n"]), value("a{}", ["n"])], "y")))
+    only = node("MatMul", ["{}", "a{}"], "y")
+    loaded = ingot.load(build(model([only], [value("{}", ["n"]), value("a{}", ["n"])], "y")))
     with pytest.raises(ingot.Error, match=r"is 3, but must equal .*, which is 2"):
         loaded.run({"{}": whole(2), "a{}": whole(3)})
 

@@ -223,3 +223,12 @@ def test_partition_needs_the_rank_of_what_the_host_gives(tmp_path):
     assert (groups, left[1]) == ([[2]], "its input 'a' has no known rank")
     # The 7 may be the size of an example.
     assert report("partition", tmp_path / "model.onnx")["groups"][0]["inputs"][0]["shape"] == [None]
+
+
+def test_ranks_that_follow_the_data_and_sizes_that_only_share_a_name():
+    nodes = [node("Concat", "a b", "both", axis=1), node("Mul", "both gain", "scaled"), node("Squeeze", "scaled", "y")]
+    inputs = [value("a", ["batch", "length"]), value("b", ["batch", "length"]), value("gain", [])]
+    source = model(nodes, inputs, [value("y", None)])
+    feeds = [{"a": random(rows, 3), "b": random(rows, 1), "gain": random(1)} for rows in (2, 1)]
+    check(source, *feeds)
+    check(source, feeds[0], options={"input_names": "a b", "input_shapes": "[2 3] [2 1]"})

@@ -75,9 +75,9 @@ def test_both_products_are_tuned_and_no_weight_is_rearranged_at_run_time():
     assert not [one for one in layers if "64, 256]" in one["result"]]
 
 
-def test_no_steps_leave_the_initial_state():
-    given = feeds(0, [0, 0])
-    assert_same(load(network([layer("GRU", "a")])).run(given), [np.zeros((0, 1, 2, HIDDEN), np.float32), given["h1"]])
+def test_sequence_of_length_zero_ends_in_zeros():
+    loaded = ingot.load(check(network([layer("GRU", "a"), layer("LSTM", "b")]), feeds(3, [0, 2])))
+    assert not any(output.any() for output in loaded.run(feeds(0, [0, 0])))
 
 
 def test_weights_of_the_wrong_size_are_refused():

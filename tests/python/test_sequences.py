@@ -156,8 +156,6 @@ def test_items_of_any_rank_pass_through():
     assert_same_values(loaded.run({"items": items, "x": np.array(2, half)}), [[*items, np.array(2, half)]])
     with pytest.raises(ingot.Error, match="9 axes, but may have at most 8"):
         loaded.run({"items": [np.zeros((1,) * 9, half)], "x": np.array(2, half)})
-    with pytest.raises(ingot.Error, match="declare the shape of its items"):
-        build(model([node("SequenceAt", "items zero", "y")], inputs, "y", {"zero": INT(0)}))
 
 
 def test_optionals_in_and_out():

@@ -21,14 +21,14 @@ def everything(nodes, inputs, constants=None, opset=18):
 
 
 def sliced(x, start, end, step):
-    """Python's slice, except that ONNX moves a start before the first element onto it."""
-    return x[max(start, -len(x)) : end : step]
+    """Python's slice, but a start before the first element moves onto it, and the largest integers are no end."""
+    return x[max(start, -len(x)) : None if end in (HIGHEST, 2**31 - 1) else end : step]
 
 
 def test_slices_with_fed_bounds():
     inputs = [value("x", ["n"])] + [value(name, [1], np.int64) for name in ("start", "end", "axis", "step")]
     loaded = load(everything([node("Slice", "x start end axis step", "y")], inputs))
-    bounds = [LOWEST, -6, -5, -1, 0, 1, 4, 5, HIGHEST]
+    bounds = [LOWEST, -6, -5, -1, 0, 1, 4, 5, 2**31 - 1, HIGHEST]
     for size, start, end, step in itertools.product([0, 1, 5], bounds, bounds, [LOWEST, -2, -1, 1, 3, HIGHEST]):
         feeds = {"x": random(size)} | integers(start=[start], end=[end], axis=[-1], step=[step])
         assert_same(loaded.run(feeds), [sliced(feeds["x"], start, end, step)], 0)
@@ -152,7 +152,8 @@ def test_borders_wider_than_the_data_and_negative_pads():
         ("Expand", "x i", [1, 2], [[2, 2]], "cannot be broadcast"),
         ("Tile", "x i", [1, 2], [[-1, 1], [1, HIGHEST]], "repeats"),
         ("Pad", "x i", [0, 0, 0, 0], [[-2, 0, -2, 0], [HIGHEST, 0, HIGHEST, 0]], "pad"),
-        ("ReduceSum", "x i", [0, 1], [[0, 2], [1, -1]], "out of range|given twice"),
+        ("ReduceSum", "x i", [0, 1], [[0, 2]], "out of range"),
+        ("Unsqueeze", "x i", [0, 1], [[1, -3]], "given twice"),
         ("Slice", "x i i i i", [1], [[0]], "step is 0"),
     ],
 )
@@ -182,8 +183,68 @@ def test_bad_constants_fail_the_compilation(only, message):
         build(model([only], [value("x", [3, 2])], "y", integers(five=[5], zero=[0]), opset=13))
 
 
-def test_squeeze_without_axes_does_not_guess_a_dynamic_size():
-    loaded = load(model([node("Squeeze", "x", "y")], [value("x", ["batch", 1, 3])], "y"))
-    assert loaded.run({"x": random(2, 1, 3)})[0].shape == (2, 3)
-    with pytest.raises(ingot.Error, match=r"name its axes.*batch"):
-        loaded.run({"x": random(1, 1, 3)})
+def test_axis_that_is_listed_twice():
+    nodes = [
+        node("ReduceMean", "x twice", "mean", keepdims=0),
+        node("ReduceSum", "x fed", "sum", keepdims=0),
+        node("ReduceMax", "x fed", "largest"),
+        node("Squeeze", "x middle", "squeezed"),
+        node("Pad", ["x", "pads", "", "fed"], "padded"),
+    ]
+    constants = integers(twice=[0, -3, 2, 0], middle=[1, -2], pads=[1, 2, 3, 4])
+    source = everything(nodes, [value("x", ["n", 1, 3]), value("fed", [2], np.int64)], constants)
+    check(source, *({"x": random(2, 1, 3)} | integers(fed=axes) for axes in ([2, -1], [0, 2])))
+
+
+def test_concat_skips_operands_that_are_empty_along_its_axis():
+    nodes = [
+        node("Concat", "a b", "given", axis=1),
+        node("Neg", "b", "minus"),
+        node("Concat", "a minus a", "three", axis=1),
+        node("Concat", "a nothing", "stored", axis=1),
+    ]
+    source = everything(nodes, [value(name, [None, None, None]) for name in "ab"], {"nothing": random(7, 0, 7)})
+    pairs = [((1, 0, 5), (3, 1, 2)), ((3, 2, 2), (0, 0, 0)), ((3, 2, 2), (3, 1, 2)), ((1, 0, 2), (3, 0, 4))]
+    loaded = load(source)
+    for a, b in ((random(*a), random(*b)) for a, b in pairs):
+        parts = [[x for x in some if x.shape[1]] or some[:1] for some in ([a, b], [a, -b, a], [a])]
+        assert_same(loaded.run({"a": a, "b": b})[::2], [np.concatenate(some, 1) for some in parts[:2]], 0)
+    with pytest.raises(ingot.Error, match="sizes of the joined tensors differ"):
+        loaded.run({"a": random(1, 1, 2), "b": random(3, 1, 2)})
+
+
+def reshaped_by_own_size(*more):
+    nodes = [node("Shape", "x", "n", end=1), node("Concat", "rest n", "shape", axis=0), node("Reshape", "x shape", "y")]
+    return everything([*nodes, *more], [value("x", ["n", 4])], integers(rest=[-1]))
+
+
+def test_computed_zero_in_a_new_shape_copies_a_size():
+    check(reshaped_by_own_size(), {"x": random(3, 4)}, {"x": random(0, 4)})
+
+
+def test_computed_zero_before_a_product_gives_no_other_answer():
+    source = reshaped_by_own_size(node("MatMul", "y x", "z"))
+    with pytest.raises(ingot.Error, match="would copy the size 4; set allowzero=1"):
+        ingot.load(check(source, {"x": random(3, 4)})).run({"x": random(0, 4)})
+    source.graph.node[2].attribute.append(onnx.helper.make_attribute("allowzero", 1))
+    assert_same(load(source).run({"x": random(0, 4)})[-1:], [np.zeros((4, 4), np.float32)])
+
+
+@pytest.mark.parametrize("opset", [18, 19])
+def test_pooling_window_that_overhangs_a_small_input(opset):
+    window = {"kernel_shape": [3, 4], "strides": [3, 2]}
+    nodes = [node(op, "x", op, **window) for op in ("AveragePool", "LpPool")]
+    nodes += [
+        node("MaxPool", "x", "largest where", **window),
+        node("AveragePool", "x", "all", count_include_pad=1, **window),
+    ]
+    source = everything(nodes, [value("x", [1, 2, "h", "w"])], opset=opset)
+    loaded = ingot.load(check(source, *({"x": random(1, 2, *sides)} for sides in [(1, 3), (2, 9), (7, 2), (4, 4)])))
+    with pytest.raises(ingot.Error, match="size 0 is too small for a window of size 4"):
+        loaded.run({"x": random(1, 2, 3, 0)})
+
+
+def test_mean_of_nothing_is_zero():
+    check(
+        everything([node("ReduceMean", "x zero", "y")], [value("x", ["n", 2])], integers(zero=[0])), {"x": random(0, 2)}
+    )

@@ -12,7 +12,12 @@ void list_operators(bool json) {
     for (const onnx::Family& family : onnx::operator_families()) {
         std::ranges::copy(family.operators(), std::back_inserter(all));
     }
-    std::ranges::sort(all, {}, [](const onnx::Operator& entry) { return std::string_view(entry.name); });
+    const auto name_of = [](const onnx::Operator& entry) { return std::string_view(entry.name); };
+    std::ranges::sort(all, {}, [&](const onnx::Operator& entry) { return std::pair(name_of(entry), entry.since); });
+    all.erase(std::ranges::unique(all, {}, name_of).begin(), all.end());
+    for (onnx::Operator& oldest : all) {
+        oldest.limits = onnx::find_operator(oldest.name, std::numeric_limits<i64>::max())->limits;
+    }
     Json list = Json::array();
     std::vector<Row> rows = {{"operator", "from opset", "limits"}};
     for (const onnx::Operator& entry : all) {

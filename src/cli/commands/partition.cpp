@@ -15,8 +15,8 @@ struct PartitionArguments {
 Json describe(const std::vector<onnx::ValueInfo>& values) {
     Json list = Json::array();
     for (const onnx::ValueInfo& value : values) {
-        Json shape = Json::array();
-        for (const onnx::Dimension& size : *value.type.shape) {
+        Json shape = value.type.shape ? Json::array() : Json();
+        for (const onnx::Dimension& size : value.type.shape.value_or(std::vector<onnx::Dimension>())) {
             shape.push_back(size.value ? Json(*size.value) : (size.name.empty() ? Json() : Json(size.name)));
         }
         list.push_back({{"name", value.name}, {"onnx_type", value.type.data_type}, {"shape", shape}});

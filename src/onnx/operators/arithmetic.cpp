@@ -74,13 +74,11 @@ Expr combined(Function function, const Exprs& elements) {
 
 template <Function Combiner>
 void import_variadic(NodeImport& node) {
-    node.set_output(
-        node.builder().elementwise(node.inputs(), [](const Exprs& all) { return combined(Combiner, all); }));
+    node.map_inputs(node.input_count(), [](const Exprs& all) { return combined(Combiner, all); });
 }
 
 void import_mean(NodeImport& node) {
-    node.set_output(node.builder().elementwise(
-        node.inputs(), [](const Exprs& all) { return combined(Function::kAdd, all) / all.size(); }));
+    node.map_inputs(node.input_count(), [](const Exprs& all) { return combined(Function::kAdd, all) / all.size(); });
 }
 
 }  // namespace

@@ -13,7 +13,10 @@ Rounding rounding_of(NodeImport& node) {
 void cast_to(NodeImport& node, ElementType type) {
     const Rounding rounding = rounding_of(node);
     const bool unchanged = type == node.input_type(0) && type != ElementType::kFloat8E5M2;  // its infinities saturate
-    node.set_output(0, unchanged ? node.binding(0) : convert_to(node.builder(), type, node.input(0), rounding));
+    const Binding& source = node.any_tensor(0);
+    Binding result = unchanged ? source : convert_to(node.builder(), type, source.value, rounding);
+    result.rank = source.rank;
+    node.set_output(0, result);
 }
 
 void import_cast(NodeImport& node) { cast_to(node, element_type(node.integer("to"))); }

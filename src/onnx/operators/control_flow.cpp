@@ -1,3 +1,4 @@
+#include "onnx/axes.h"
 #include "onnx/form.h"
 #include "onnx/loop_builder.h"
 #include "onnx/operator_table.h"
@@ -86,8 +87,8 @@ struct Scan {
     std::vector<i64> axes;
     std::vector<i64> backwards;
 
-    /// `operands` are the initial state and then the scanned inputs.
-    LoopResults add(Scope& scope, const Bindings& operands) const {
+    /// `operands` are the initial state and then the scanned inputs, of which only the first `used` steps count.
+    LoopResults add(Scope& scope, const Bindings& operands, const std::optional<Size>& used = std::nullopt) const {
         const i64 state_count = length(operands) - length(axes);
         const auto axis_of = [&](i64 input) {
             return normalized_axis(axes[input], operands[state_count + input].value->rank());
@@ -96,6 +97,11 @@ struct Scan {
         Size steps = length_of(0);
         for (i64 input = 1; input < length(axes); ++input) {
             steps = scope.builder().require_equal(steps, length_of(input), "the lengths of the scanned inputs");
+        }
+        if (used) {
+            scope.builder().require(both(at_most(0, *used), at_most(*used, steps)),
+                                    "a sequence length is {}, but the input has {} steps", {*used, steps});
+            steps = clamp(*used, 0, steps);
         }
         const LoopStep step = [&](Body& body, const Size& iteration, Bindings inputs) {
             for (i64 input = 0; input < length(axes); ++input) {
@@ -108,13 +114,20 @@ struct Scan {
     }
 };
 
-/// In opset 8 every operand has a batch axis in front.
+/// `stack` with zeros after it, up to `count` items.
+Value* filled_up(Builder& builder, Value* stack, const Size& count) {
+    Shape shape = stack->shape();
+    shape[0] = count;
+    return builder.map(shape, [&](const Shape& at) {
+        return guard(holds(less(at[0], stack->dim(0))), load(stack, at), literal(stack->dtype(), 0));
+    });
+}
+
+/// In opset 8 every operand has a batch axis in front, and the first is the length of each sequence.
 Bindings add_batched_scan(NodeImport& node, const Scan& scan, const Bindings& operands) {
-    if (node.has_input(0)) {
-        fail("sequence lengths are not supported; convert the model to opset 9 or later");
-    }
+    Value* lengths = node.has_input(0) ? integer_input(node, 0, 1, 1) : nullptr;
     Size batch = node.input(1, 1)->dim(0);
-    for (i64 position = 2; position < node.input_count(); ++position) {
+    for (i64 position = lengths != nullptr ? 0 : 1; position < node.input_count(); ++position) {
         batch = node.builder().require_equal(batch, node.input(position, 1)->dim(0), "the batch sizes");
     }
     const LoopStep step = [&](Body& body, const Size& item, const Bindings& /*carried*/) {
@@ -123,7 +136,18 @@ Bindings add_batched_scan(NodeImport& node, const Scan& scan, const Bindings& op
             own.push_back(slice_at(body, operand, 0, item));
         }
         Scope scope(node.scope(), body);
-        return LoopResults{.collected = all_of(scan.add(scope, own))};
+        if (lengths == nullptr) {
+            return LoopResults{.collected = all_of(scan.add(scope, own))};
+        }
+        Builder& inner = body.builder();
+        LoopResults results = scan.add(scope, own, inner.read_sizes(inner.slice(body.capture(lengths), 0, item, 1))[0]);
+        for (Binding& stack : results.collected) {
+            if (stack.rank) {
+                fail("with sequence lengths its scan outputs must have fixed ranks; reshape them in its body");
+            }
+            stack.value = filled_up(inner, stack.value, own.back().value->dim(0));
+        }
+        return LoopResults{.collected = all_of(results)};
     };
     return add_loop(node.builder(), batch, {}, step).collected;
 }
@@ -149,6 +173,11 @@ void import_scan(NodeImport& node) {
     const std::vector<i64> axes = per_operand(node, "scan_output_axes", length(results.collected));
     const std::vector<i64> backwards = per_operand(node, "scan_output_directions", length(results.collected));
     for (std::size_t output = 0; output < axes.size(); ++output) {
+        if (axes[output] == 0 && backwards[output] == 0) {
+            continue;
+        }
+        results.collected[output] =
+            node.with_fixed_rank(fmt::format("scan output {}", output), results.collected[output]);
         Value*& stack = results.collected[output].value;
         stack = move_first_axis(node.builder(), backwards[output] != 0 ? reversed(node.builder(), stack) : stack,
                                 normalized_axis(axes[output], stack->rank()));
@@ -160,9 +189,9 @@ void import_scan(NodeImport& node) {
 
 Operators control_flow_operators() {
     return {
-        {"If", 1, nullptr, "ranks that differ between the branches must agree again before an output"},
-        {"Loop", 1, import_loop, "a carried tensor keeps its rank"},
-        {"Scan", 8, import_scan, "no sequence lengths in opset 8"},
+        {"If", 1, nullptr},
+        {"Loop", 1, import_loop},
+        {"Scan", 8, import_scan},
     };
 }
 

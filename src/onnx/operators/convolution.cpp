@@ -112,7 +112,7 @@ void import_conv_transpose(NodeImport& node) {
 
 }  // namespace
 
-WindowGeometry read_window(NodeImport& node, const Shape& input, const Shape& taps, bool ceil_mode) {
+WindowGeometry read_window(NodeImport& node, const Shape& input, const Shape& taps, Fit fit) {
     const i64 rank = length(input);
     const WindowAttributes given(node, rank);
     WindowGeometry geometry{.window = {.strides = given.strides, .dilations = given.dilations}};
@@ -130,10 +130,18 @@ WindowGeometry read_window(NodeImport& node, const Shape& input, const Shape& ta
         } else {
             const Size room = input[axis] + before + after - span;
             // Rounding up adds no window that starts beyond the data.
-            count = ceil_mode ? min(ceil_div(room, stride) + 1, ceil_div(input[axis] + before, stride))
-                              : floor_div(room, stride) + 1;
-            node.builder().require(either(less(0, count), both(equal(count, 0), equal(input[axis], 0))),
-                                   "an input of size {} is too small for a window of size {}", {input[axis], span});
+            count = fit == Fit::kRoundedUp ? min(ceil_div(room, stride) + 1, ceil_div(input[axis] + before, stride))
+                                           : floor_div(room, stride) + 1;
+            const Size least = span - before - after;  // input that a window fits in
+            if (fit == Fit::kAtLeastOnce && stride > 1 && !provably_at_most(least, 1)) {
+                const Size is_near = less(max(least - stride, 0), input[axis]);
+                count = max(count, is_near);
+            }
+            // A pool that has no window, but for less than another stride, gives an empty result.
+            const Size fits = fit == Fit::kInside ? either(less(0, count), both(equal(count, 0), equal(input[axis], 0)))
+                                                  : less(-2 * stride, room);
+            node.builder().require(fits, "an input of size {} is too small for a window of size {}",
+                                   {input[axis], span});
         }
         geometry.window.pads.push_back(before);
         geometry.end_pads.push_back(after);

@@ -96,22 +96,22 @@ Selection select_slices(NodeImport& node, i64 batch) {
     if (batch < 0 || batch >= std::min(data->rank(), indices->rank())) {
         fail("the attribute 'batch_dims' is {}, but must be below the number of axes of both inputs", batch);
     }
-    const std::optional<i64> width = indices->dim(-1).constant();
-    if (!width || batch + *width > data->rank()) {
-        fail("the last axis of its indices must have a fixed size of at most {}", data->rank() - batch);
+    const i64 width = node.choose("the last size of its indices", indices->dim(-1));
+    if (batch + width > data->rank()) {
+        fail("the last axis of its indices has size {}, but may have at most {}", width, data->rank() - batch);
     }
     for (i64 axis = 0; axis < batch; ++axis) {
         node.builder().require_equal(data->dim(axis), indices->dim(axis),
                                      "the batch sizes of the data and the indices");
     }
     const i64 outer = indices->rank() - 1;
-    return {.extents = joined({part_of(indices->shape(), 0, outer), part_of(data->shape(), batch + *width)}),
+    return {.extents = joined({part_of(indices->shape(), 0, outer), part_of(data->shape(), batch + width)}),
             .locate = [=](const Shape& at, const UseIndices& use) {
-                Exprs target = as_expressions(joined({part_of(at, 0, batch), Shape(*width, 0), part_of(at, outer)}));
-                for (i64 entry = 0; entry < *width; ++entry) {
+                Exprs target = as_expressions(joined({part_of(at, 0, batch), Shape(width, 0), part_of(at, outer)}));
+                for (i64 entry = 0; entry < width; ++entry) {
                     target[batch + entry] = load(indices, joined({part_of(at, 0, outer), {entry}}));
                 }
-                return with_checked_indices(target, batch, batch + *width, data->shape(), use);
+                return with_checked_indices(target, batch, batch + width, data->shape(), use);
             }};
 }
 
@@ -204,10 +204,11 @@ std::string reduction_of(NodeImport& node) {
 /// `data[indices] = updates` that way.
 bool replaces_slices(const Value* data, Value* indices, const Value* updates, i64 axis) {
     const Shape strides = view_of(indices).strides;
-    bool whole = updates->type() == Type{data->dtype(), indices->shape()};
+    bool whole = updates->dtype() == data->dtype() && updates->rank() == data->rank();
     for (i64 other = 0; other < data->rank(); ++other) {
-        whole = whole && (other == axis || (strides[other] == 0 && indices->dim(other) == data->dim(other) &&
-                                            provably_at_most(1, data->dim(other))));
+        whole = whole &&
+                (other == axis || (strides[other] == 0 && indices->dim(other) == data->dim(other) &&
+                                   updates->dim(other) == data->dim(other) && provably_at_most(1, data->dim(other))));
     }
     return whole && data->rank() > 1;
 }
@@ -216,6 +217,7 @@ bool replaces_slices(const Value* data, Value* indices, const Value* updates, i6
 /// layout.
 Value* with_slices_replaced(Builder& builder, Value* data, Value* indices, Value* updates, i64 axis) {
     const Shape extent{data->dim(axis)};
+    builder.require_equal(indices->dim(axis), updates->dim(axis), "the numbers of indices and of updates");
     Value* vector = builder.map({indices->dim(axis)}, [&](const Shape& at) {
         Shape first(data->rank(), 0);
         first[axis] = at[0];

@@ -19,8 +19,58 @@ void import_transpose(NodeImport& node) {
     node.set_output(node.builder().transpose(data, order));
 }
 
+/// Whether a value is more than a view or a conversion of one input or constant.
+bool is_computed(const Value* value) {
+    while ((value->made_by<Map>() != nullptr || value->made_by<Reshape>() != nullptr) &&
+           value->producer()->operands().size() == 1) {
+        value = value->producer()->operands()[0];
+    }
+    return value->producer() != nullptr && !value->producer()->operands().empty();
+}
+
+/// The size on axis `other` of the parts that are not empty along `axis`.
+Size common_size(Values parts, i64 axis, i64 other) {
+    const auto prefer = [&](const auto& is_better) {
+        if (std::ranges::any_of(parts, is_better)) {
+            std::erase_if(parts, std::not_fn(is_better));
+        }
+    };
+    prefer([&](const Value* part) { return part->dim(axis) != 0; });
+    prefer([&](const Value* part) { return provably_at_most(1, part->dim(axis)); });
+    // Or each layer that appends to a cache would hand a longer formula to the next.
+    prefer(is_computed);
+    Size size = parts[0]->dim(other);
+    for (const Value* part : parts) {
+        size = select(equal(part->dim(axis), 0), size, part->dim(other));
+    }
+    return size;
+}
+
+/// As in ONNX Runtime, a part that is empty along the axis may have any other sizes.
 void import_concat(NodeImport& node) {
-    node.set_output(node.builder().concat(node.inputs(), node.axis("axis", node.input(0)->rank())));
+    Builder& builder = node.builder();
+    const Values given = node.inputs();
+    const i64 rank = given[0]->rank();
+    const i64 axis = node.axis("axis", rank);
+    Values parts = given;
+    for (i64 other = 0; other < rank; ++other) {
+        const auto has_rank = [&](const Value* part) { return part->rank() == rank; };
+        const auto agrees = [&](const Value* part) { return part->dim(other) == given[0]->dim(other); };
+        if (other == axis || !std::ranges::all_of(given, has_rank) || std::ranges::all_of(given, agrees)) {
+            continue;
+        }
+        const Size size = common_size(given, axis, other);
+        for (Value*& part : parts) {
+            if (!provably_at_most(1, part->dim(axis))) {
+                builder.require(either(equal(part->dim(axis), 0), equal(part->dim(other), size)),
+                                "the sizes of the joined tensors differ: {} and {}", {size, part->dim(other)});
+                Shape shape = part->shape();
+                shape[other] = size;
+                part = builder.reshape(part, shape);
+            }
+        }
+    }
+    node.set_output(builder.concat(parts, axis));
 }
 
 Shape equal_parts(NodeImport& node, const Size& whole) {
@@ -40,7 +90,7 @@ void import_split(NodeImport& node) {
     Builder& builder = node.builder();
     Value* data = node.input(0);
     const i64 axis = node.axis("axis", data->rank(), 0);
-    const Shape given = attribute_or_input(node, "split", 1, 13).value_or(Shape());
+    const Shape given = attribute_or_input(node, "split", 1, 13, node.output_count()).value_or(Shape());
     Shape parts = given.empty() ? equal_parts(node, data->dim(axis)) : given;
     if (length(parts) != node.output_count()) {
         fail("it has {} outputs for {} parts", node.output_count(), parts.size());
@@ -71,7 +121,7 @@ void import_expand(NodeImport& node) {
 void import_tile(NodeImport& node) {
     Builder& builder = node.builder();
     Value* data = node.input(0);
-    Shape shape = node.sizes(1);
+    Shape shape = node.sizes(1, data->rank());
     if (length(shape) != data->rank()) {
         fail("it has {} repeats for {} axes", shape.size(), data->rank());
     }

@@ -38,8 +38,7 @@ void import_bit_shift(NodeImport& node) {
 }
 
 void import_where(NodeImport& node) {
-    node.set_output(node.builder().elementwise({node.input(0), node.input(1), node.input(2)},
-                                               [](const Exprs& x) { return select(x[0], x[1], x[2]); }));
+    node.map_inputs(3, [](const Exprs& x) { return select(x[0], x[1], x[2]); });
 }
 
 }  // namespace

@@ -26,11 +26,13 @@ public:
         : builder_(node.builder()),
           extents_(spatial_axes(node.input(0, 3))),
           taps_(read_taps(node, node.input(0))),
-          geometry_(read_window(node, extents_, taps_, node.flag("ceil_mode"))),
+          geometry_(read_window(node, extents_, taps_, node.flag("ceil_mode") ? Fit::kRoundedUp : Fit::kAtLeastOnce)),
           input_(to_channels_last(builder_, node.input(0))),
           shape_(input_->shape()) {
         std::ranges::copy(geometry_.output, shape_.begin() + 1);
     }
+
+    const Shape& taps() const { return taps_; }
 
     Value* reduce(Reduction reduction, const Elementwise& term) const {
         return builder_.reduce(reduction, shape_, taps_, [&](const Shape& at, const Shape& tap) {
@@ -115,11 +117,11 @@ Expr raised(const Expr& magnitude, double power) {
 }
 
 double read_order(NodeImport& node) {
-    const i64 order = node.integer("p", 2);
-    if (order < 1) {
-        fail("the attribute 'p' is {}, but must be at least 1", order);
+    const double order = node.opset() < 2 ? node.real("p", 2) : static_cast<double>(node.integer("p", 2));
+    if (!(order > 0)) {
+        fail("the attribute 'p' is {}, but must be above 0", order);
     }
-    return static_cast<double>(order);
+    return order;
 }
 
 void import_max_pool(NodeImport& node) {
@@ -135,8 +137,11 @@ void import_max_pool(NodeImport& node) {
 void import_average_pool(NodeImport& node) {
     const Pool pool(node);
     const bool with_padding = node.flag("count_include_pad");
+    // Before opset 19, ONNX Runtime counts as padding what a window overhangs of an input that is too small for it.
+    const bool whole_windows = with_padding && node.opset() < 19 && !node.flag("ceil_mode");
     node.set_output(pool.finish(pool.reduce(Reduction::kSum, unchanged), [&](const Expr& sum, const Shape& at) {
-        return sum / size_as(sum.dtype(), max(pool.tap_count(at, with_padding), 1));
+        const Size count = whole_windows ? product(pool.taps()) : pool.tap_count(at, with_padding);
+        return sum / size_as(sum.dtype(), max(count, 1));
     }));
 }
 
@@ -177,7 +182,7 @@ void import_max_unpool(NodeImport& node) {
     const Shape taps = read_taps(node, input);
     const std::vector<i64> strides = node.integers("strides", std::vector<i64>(rank, 1));
     const std::vector<i64> pads = node.integers("pads", std::vector<i64>(2 * rank, 0));
-    Shape shape = node.has_input(2) ? node.sizes(2) : input->shape();
+    Shape shape = node.has_input(2) ? node.sizes(2, input->rank()) : input->shape();
     if (length(strides) != rank || length(pads) != 2 * rank || length(shape) != input->rank()) {
         fail("its strides, pads and output shape do not fit an input with {} spatial axes", rank);
     }
@@ -204,9 +209,9 @@ Operators pooling_operators() {
     return {
         {"AveragePool", 1, import_average_pool},
         {"GlobalAveragePool", 1, import_global_average_pool},
-        {"GlobalLpPool", 2, import_global_lp_pool},
+        {"GlobalLpPool", 1, import_global_lp_pool},
         {"GlobalMaxPool", 1, import_global_max_pool},
-        {"LpPool", 2, import_lp_pool},
+        {"LpPool", 1, import_lp_pool},
         {"MaxPool", 1, import_max_pool},
         {"MaxUnpool", 9, import_max_unpool},
     };

@@ -162,7 +162,7 @@ public:
                 }));
             }
             for (i64 state = 0; state < cell_.states; ++state) {
-                outputs[state + 1].push_back(builder_.reshape(results.carried[state].value, {1, batch(), hidden_}));
+                outputs[state + 1].push_back(final_state(results.carried[state].value));
             }
         }
         if (node_.wants_output(0)) {
@@ -181,6 +181,16 @@ private:
 
     Size time_of(i64 direction, const Size& iteration) const {
         return direction == 1 || direction_ == "reverse" ? steps() - 1 - iteration : iteration;
+    }
+
+    /// As in ONNX Runtime, a sequence of length 0 ends in zeros, not in its initial state.
+    Value* final_state(Value* state) const {
+        return builder_.map({1, batch(), hidden_}, [&](const Shape& at) {
+            const Expr element = load(state, Shape{at[1], at[2]});
+            return node_.has_input(kLengths) ? select(equal(load(node_.input(kLengths), Shape{at[1]}), 0),
+                                                      literal(state->dtype(), 0), element)
+                                             : element;
+        });
     }
 
     void require_shape(i64 operand, const Shape& shape) const {

@@ -39,7 +39,9 @@ Value* mean(const Reducer& in) {
     }
     const DType dtype = in.data->dtype();
     const DType wide = is_float(dtype) || dtype == DType::kU64 ? dtype : DType::kI64;
-    return in.each(in.sum(in.builder.cast(in.data, wide)), [&](const Expr& sum) { return sum / size_as(wide, count); });
+    // The mean of nothing is 0, as in ONNX Runtime. Exporters rely on that for an empty bag of embeddings.
+    return in.each(in.sum(in.builder.cast(in.data, wide)),
+                   [&](const Expr& sum) { return sum / size_as(wide, max(count, 1)); });
 }
 
 Value* sum_of_squares(const Reducer& in) { return in.sum(in.each(in.data, square)); }
@@ -62,8 +64,8 @@ Value* log_sum_exp(const Reducer& in) {
 }
 
 void set_reduced_output(NodeImport& node, const Axes& axes, Value* reduced) {
-    const bool keep = node.flag("keepdims", true);
-    node.set_output(keep ? reduced : node.builder().reshape(reduced, axes.removed_from(node.input(0)->shape())));
+    const Binding kept = node.typed(reduced);
+    node.set_output(0, node.flag("keepdims", true) ? kept : axes.removed_from(node.builder(), kept));
 }
 
 template <Value* (*Compute)(const Reducer&), int AxesInputSince = 18>
@@ -72,7 +74,8 @@ void import_reduce(NodeImport& node) {
     Value* data = node.input(0);
     const Shape given = attribute_or_input(node, "axes", 1, AxesInputSince).value_or(Shape());
     const bool empty_means_none = node.flag("noop_with_empty_axes");
-    const Axes axes(builder, given.empty() && !empty_means_none ? counting(data->rank()) : given, data->rank());
+    const Axes axes(builder, given.empty() && !empty_means_none ? counting(data->rank()) : given, data->rank(),
+                    Axes::Repeats::kAllowed);
     Value* reduced = Compute({.builder = builder, .data = data, .marks = axes.marks()});
     set_reduced_output(node, axes, builder.cast(reduced, data->dtype()));
 }
@@ -83,7 +86,7 @@ void import_position(NodeImport& node) {
     Value* data = node.input(0, 1);
     const i64 axis = node.axis("axis", data->rank(), 0);
     const Axes axes(builder, {axis}, data->rank());
-    builder.require(either(less(0, data->dim(axis)), equal(product(axes.removed_from(data->shape())), 0)),
+    builder.require(either(less(0, data->dim(axis)), equal(product(axes.spread({1}, data->shape(), "sizes")), 0)),
                     fmt::format("axis {} is empty, so it has no largest or smallest element", axis));
     set_reduced_output(node, axes,
                        builder.reduce_axes(node.flag("select_last_index") ? Last : First, data, axes.marks()));

@@ -251,7 +251,7 @@ void import_col2im(NodeImport& node) {
     Builder& builder = node.builder();
     Value* columns = node.input(0, 3, 3);
     Shape image = node.sizes(1);
-    Shape window = node.sizes(2);
+    Shape window = node.sizes(2, length(image));
     const i64 axes = length(image);
     if (axes == 0 || length(window) != axes) {
         fail("image_shape has {} sizes and block_shape has {}; they need one for each axis", axes, window.size());

@@ -37,7 +37,7 @@ void import_top_k(NodeImport& node) {
     Builder& builder = node.builder();
     Value* source = node.input(0, 1);
     const i64 axis = node.axis("axis", source->rank(), -1);
-    const Shape given = node.opset() < 10 ? Shape{node.integer("k")} : node.sizes(1);
+    const Shape given = node.opset() < 10 ? Shape{node.integer("k")} : node.sizes(1, 1);
     if (given.size() != 1) {
         fail("K must have one element, not {}", given.size());
     }

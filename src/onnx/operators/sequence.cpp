@@ -22,11 +22,11 @@ void set_sequence(NodeImport& node, Sequence sequence) {
     node.set_output(0, sequence_binding(node.any_binding(0).type, std::move(sequence)));
 }
 
-Value* item_input(const NodeImport& node, i64 position) {
+const Binding& item_input(const NodeImport& node, i64 position) {
     if (node.input_type(position) != node.any_binding(0).type) {
         fail("a sequence of {} cannot hold a tensor of {}", node.any_binding(0).type, node.input_type(position));
     }
-    return node.input(position);
+    return node.any_tensor(position);
 }
 
 /// `given`, counted from the start. `last` is the highest that it may be.
@@ -41,16 +41,16 @@ Size position_input(const NodeImport& node, i64 input, const Size& count, const 
     return checked_position(node, node.has_input(input) ? node.size(input) : last, count, last);
 }
 
-Binding appended(Builder& builder, const Binding& list, Value* item) {
+Binding appended(Builder& builder, const Binding& list, const Binding& item) {
     return sequence_binding(list.type, with_item(builder, *list.sequence, list.sequence->count(), item));
 }
 
 void import_empty(NodeImport& node) { node.set_output(0, empty_sequence(element_type(node.integer("dtype", 1)))); }
 
 void import_construct(NodeImport& node) {
-    Sequence sequence{.dtype = node.input(0)->dtype()};
+    Sequence sequence{.dtype = node.any_tensor(0).value->dtype()};
     for (i64 position = 0; position < node.input_count(); ++position) {
-        sequence.items.push_back(item_input(node, position));
+        sequence = with_item(node.builder(), std::move(sequence), position, item_input(node, position));
     }
     set_sequence(node, sequence);
 }
@@ -60,7 +60,7 @@ void import_length(NodeImport& node) { node.set_output(node.builder().scalar(seq
 void import_at(NodeImport& node) {
     const Sequence& sequence = sequence_input(node, 0);
     const Size position = checked_position(node, node.size(1), sequence.count(), sequence.count() - 1);
-    node.set_output(0, {.value = item_at(node.builder(), sequence, position), .type = node.any_binding(0).type});
+    node.set_output(0, item_at(node.builder(), node.any_binding(0), position));
 }
 
 void import_insert(NodeImport& node) {
@@ -76,7 +76,7 @@ void import_erase(NodeImport& node) {
 }
 
 void import_concat(NodeImport& node) {
-    Value* joined = join_items(node.builder(), sequence_input(node, 0), node.integer("axis"), node.flag("new_axis"));
+    Value* joined = join_items(node, sequence_input(node, 0), node.integer("axis"), node.flag("new_axis"));
     node.set_output(0, {.value = joined, .type = node.any_binding(0).type});
 }
 
@@ -114,6 +114,13 @@ Cutter cutter_of(NodeImport& node) {
     cutter.drops_axis = !node.flag("keepdims", true) && !node.has_input(1);
     if (node.has_input(1) && node.input(1, 0, 1)->rank() == 1) {
         cutter.lengths = node.input(1);
+        // PyTorch splits a dynamic axis by a list of ones. The pieces then have a fixed size.
+        const auto* filled = cutter.lengths->made_by<Map>();
+        if (filled != nullptr && filled->body.as_number() == 1) {
+            node.builder().require_equal(cutter.count(), cutter.extent,
+                                         "the sum of the lengths and the size of the axis");
+            cutter.lengths = nullptr;
+        }
     } else if (node.has_input(1)) {
         const Size given = node.size(1);
         node.builder().require(less(0, given), "the length of the pieces is {}, but must be positive", {given});
@@ -129,7 +136,7 @@ void import_split(NodeImport& node) {
     Size end = 0;
     if (const i64 count = cutter.count().constant().value_or(-1); count >= 0 && count <= kLongestSplitList) {
         for (i64 index = 0; index < count; ++index) {
-            pieces = appended(builder, pieces, cutter.cut(builder, node.input(0), index, end));
+            pieces = appended(builder, pieces, {.value = cutter.cut(builder, node.input(0), index, end)});
         }
     } else {
         const auto as_binding = [](Builder& into, const Size& size) {
@@ -141,7 +148,7 @@ void import_split(NodeImport& node) {
             own.lengths = cutter.lengths != nullptr ? body.capture(cutter.lengths) : nullptr;
             Size start = inner.read_sizes(carried[1].value)[0];
             Value* piece = own.cut(inner, body.capture(node.input(0)), index, start);
-            return LoopResults{.carried = {appended(inner, carried[0], piece), as_binding(inner, start)}};
+            return LoopResults{.carried = {appended(inner, carried[0], {.value = piece}), as_binding(inner, start)}};
         };
         const Bindings results = add_loop(builder, cutter.count(), {pieces, as_binding(builder, 0)}, step).carried;
         pieces = results[0];
@@ -157,7 +164,7 @@ void import_map(NodeImport& node) {
     const GraphProto& graph = node.graph("body");
     Size count = sequence_input(node, 0).count();
     for (i64 position = 1; position < node.input_count(); ++position) {
-        if (!node.any_binding(position).is_tensor()) {
+        if (!node.any_binding(position).is_any_tensor()) {
             count = node.builder().require_equal(count, sequence_input(node, position).count(),
                                                  "the lengths of the sequences");
         }
@@ -167,7 +174,7 @@ void import_map(NodeImport& node) {
         for (i64 position = 0; position < node.input_count(); ++position) {
             Binding& input = inputs.emplace_back(body.capture(node.any_binding(position)));
             if (input.sequence) {
-                input = {.value = item_at(body.builder(), *input.sequence, index), .type = input.type};
+                input = item_at(body.builder(), input, index);
             }
         }
         return import_body(node.scope(), body, graph, inputs);
@@ -176,7 +183,7 @@ void import_map(NodeImport& node) {
     Body trial(node.builder());
     Bindings initial;
     for (const Binding& item : map_item(trial, node.builder().new_symbol("the position in the sequence"))) {
-        if (!item.is_tensor()) {
+        if (!item.is_any_tensor()) {
             fail("the outputs of its body must be tensors");
         }
         initial.push_back(empty_sequence(item.type));
@@ -184,7 +191,7 @@ void import_map(NodeImport& node) {
     const LoopStep step = [&](Body& body, const Size& index, Bindings lists) {
         const Bindings items = map_item(body, index);
         for (std::size_t position = 0; position < lists.size(); ++position) {
-            lists[position] = appended(body.builder(), lists[position], items[position].value);
+            lists[position] = appended(body.builder(), lists[position], items[position]);
         }
         return LoopResults{.carried = lists};
     };
@@ -224,13 +231,13 @@ Operators sequence_operators() {
         {"Optional", 15, import_optional},
         {"OptionalGetElement", 15, import_get_element},
         {"OptionalHasElement", 15, import_has_element},
-        {"SequenceAt", 11, import_at, "with a run-time position or length, all items have one rank"},
+        {"SequenceAt", 11, import_at},
         {"SequenceConstruct", 11, import_construct},
         {"SequenceEmpty", 11, import_empty},
         {"SequenceErase", 11, import_erase},
         {"SequenceInsert", 11, import_insert},
         {"SequenceLength", 11, import_length},
-        {"SequenceMap", 17, import_map, "all items have one rank"},
+        {"SequenceMap", 17, import_map},
         {"SplitToSequence", 11, import_split},
     };
 }

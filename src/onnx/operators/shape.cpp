@@ -2,7 +2,9 @@
 #include <algorithm>
 
 #include "onnx/axes.h"
+#include "onnx/open_rank.h"
 #include "onnx/operator_table.h"
+#include "onnx/scope.h"
 
 namespace ingot::onnx {
 namespace {
@@ -18,13 +20,43 @@ void import_shape(NodeImport& node) {
     node.set_output(node.builder().sizes(part_of(data->shape(), start, std::max(start, bound("end", rank)))));
 }
 
-void import_size(NodeImport& node) { node.set_output(node.builder().scalar(node.input(0)->count())); }
+void import_size(NodeImport& node) { node.set_output(node.builder().scalar(node.any_tensor(0).value->count())); }
 
-/// Whether an entry of a new shape stands for the input's size on that axis, which a zero does. An exporter that
-/// computes an entry from the sizes of the input means it literally, also when the input is empty.
-Size means_copy(const Size& entry, const Size& count) {
-    const bool is_factor = !entry.is_constant() && floor_div(count, entry) * entry == count;
-    return is_factor ? 0 : equal(entry, 0);
+bool divides(const Size& factor, const Size& size) { return floor_div(size, factor) * factor == size; }
+
+/// For each entry of a new shape, whether it stands for the input's size on that axis, which a zero does.
+///
+/// An entry that is computed from the input's sizes is 0 only for an empty input, and the exporter means it literally.
+/// So it copies only where that too gives an empty shape. Such a choice in their sizes would slow down the products
+/// that follow on every input, so before one of those it fails the run instead.
+Shape copied_axes(const NodeImport& node, const Value& data, const Shape& entries) {
+    const auto extent_at = [&](i64 axis) { return axis < data.rank() ? data.dim(axis) : 0; };
+    Size stays_empty = 0;
+    for (i64 axis = 0; axis < length(entries); ++axis) {
+        const Size is_zero = both(equal(entries[axis], 0), equal(extent_at(axis), 0));
+        stays_empty = either(stays_empty, either(is_zero, equal(entries[axis], -1)));
+    }
+    const bool feeds_product = node.wants_output(0) && node.scope().index().feeds_product(node.proto().outputs[0]);
+    Shape copies(entries.size(), 0);
+    for (i64 axis = 0; axis < std::min(length(entries), data.rank()); ++axis) {
+        const Size& entry = entries[axis];
+        const Size& extent = data.dim(axis);
+        if (entry.is_constant() || !divides(entry, data.count())) {
+            copies[axis] = equal(entry, 0);
+        } else if (!divides(entry, extent) &&
+                   !(divides(extent, entry) && floor_div(entry, extent).is_constant() && !extent.is_constant())) {
+            copies[axis] = both(both(equal(entry, 0), less(0, extent)), stays_empty);
+            if (feeds_product) {
+                node.builder().require(
+                    negation(std::exchange(copies[axis], 0)),
+                    fmt::format("its input is empty, and the 0 on axis {} of the new shape would copy "
+                                "the size {{}}; set allowzero=1 to mean 0",
+                                axis),
+                    {extent});
+            }
+        }
+    }
+    return copies;
 }
 
 /// Whether the product of `shape` is at most `count`. It divides, because sizes from data could make a product wrap.
@@ -39,10 +71,12 @@ Size fits_within(const Shape& shape, Size count) {
 
 void import_reshape(NodeImport& node) {
     Builder& builder = node.builder();
-    Value* data = node.input(0);
-    const Size count = data->count();
     const Shape entries = node.sizes(1);
-    const bool allow_zero = node.flag("allowzero");
+    // Only a copied size needs to know where the axes start.
+    const auto never_copies = [&](const Size& entry) { return node.flag("allowzero") || equal(entry, 0) == 0; };
+    Value* data = std::ranges::all_of(entries, never_copies) ? node.any_tensor(0).value : node.input(0);
+    const Size count = data->count();
+    const Shape copies = node.flag("allowzero") ? Shape(entries.size(), 0) : copied_axes(node, *data, entries);
 
     // Copied axes take no part in the division, so that -1 has a value even where one of them is empty.
     Shape shape;
@@ -51,7 +85,7 @@ void import_reshape(NodeImport& node) {
     Size unknowns = 0;
     for (const Size& entry : entries) {
         const i64 axis = length(shape);
-        const Size copied = allow_zero || axis >= data->rank() ? 0 : means_copy(entry, count);
+        const Size& copied = copies[axis];
         shape.push_back(copied == 0 ? entry : select(copied, data->dim(axis), entry));
         if (copied != 0) {
             dividend[axis] = select(copied, 1, dividend[axis]);
@@ -82,33 +116,39 @@ void import_flatten(NodeImport& node) {
         data, {product(part_of(data->shape(), 0, axis)), product(part_of(data->shape(), axis))}));
 }
 
-/// The axes of size 1. The rank of a tensor is fixed, so a size that is bound at run time must not be one of them.
-Shape unit_axes(Builder& builder, const Shape& shape) {
-    Shape axes;
-    for (i64 axis = 0; axis < length(shape); ++axis) {
-        if (shape[axis] == 1) {
-            axes.emplace_back(axis);
-        } else {
-            builder.require(negation(equal(shape[axis], 1)),
-                            fmt::format("axis {} has size 1, so a Squeeze without axes would change the compiled rank; "
-                                        "name its axes, or fix that size with --shape",
-                                        axis));
-        }
+Binding without_unit_axes(const NodeImport& node, const Binding& tensor) {
+    Shape marks;
+    Shape fixed_marks;
+    for (const Size& size : tensor.value->shape()) {
+        marks.push_back(equal(size, 1));
+        fixed_marks.emplace_back(size == 1 ? 1 : 0);
     }
-    return axes;
+    const Binding any = without_axes(node.builder(), tensor, marks);
+    const Binding usual = without_axes(node.builder(), tensor, fixed_marks);
+    if (tensor.rank || any.value->shape() == usual.value->shape()) {
+        return any;
+    }
+    // The sizes move with the axes that go. The usual case, in which no dynamic one does, keeps them plain.
+    const i64 most = usual.value->rank();
+    return node.scope().decide(equal(rank_of(any), most)) ? usual
+                                                          : with_rank(node.builder(), any, min(rank_of(any), most - 1));
 }
 
 void import_squeeze(NodeImport& node) {
     Builder& builder = node.builder();
-    Value* data = node.input(0);
     const Shape given = attribute_or_input(node, "axes", 1, 13).value_or(Shape());
-    const Axes axes(builder, given.empty() ? unit_axes(builder, data->shape()) : given, data->rank());
+    if (given.empty()) {
+        node.set_output(0, without_unit_axes(node, node.any_tensor(0)));
+        return;
+    }
+    Value* data = node.input(0);
+    const Axes axes(builder, given, data->rank(), Axes::Repeats::kAllowed);
     const Shape removed = axes.marks();
     for (i64 axis = 0; axis < data->rank(); ++axis) {
         builder.require(either(negation(removed[axis]), equal(data->dim(axis), 1)),
                         fmt::format("axis {} has size {{}}, and only size 1 can be squeezed", axis), {data->dim(axis)});
     }
-    node.set_output(builder.reshape(data, axes.removed_from(data->shape())));
+    node.set_output(0, axes.removed_from(builder, node.binding(0)));
 }
 
 void import_unsqueeze(NodeImport& node) {
@@ -125,12 +165,8 @@ void import_unsqueeze(NodeImport& node) {
 
 Operators shape_operators() {
     return {
-        {"Flatten", 1, import_flatten},
-        {"Reshape", 5, import_reshape},
-        {"Shape", 1, import_shape},
-        {"Size", 1, import_size},
-        {"Squeeze", 1, import_squeeze, "without axes, a dynamic size must not be 1"},
-        {"Unsqueeze", 1, import_unsqueeze},
+        {"Flatten", 1, import_flatten}, {"Reshape", 5, import_reshape}, {"Shape", 1, import_shape},
+        {"Size", 1, import_size},       {"Squeeze", 1, import_squeeze}, {"Unsqueeze", 1, import_unsqueeze},
     };
 }
 

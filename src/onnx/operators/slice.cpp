@@ -19,6 +19,13 @@ Size from_start(const Size& given, const Size& extent) {
     return select(less(bound, 0), bound + extent, bound);
 }
 
+/// ONNX Runtime takes the largest int32 or int64 to mean "to the end" in either direction, and exporters rely on that.
+Size end_of(const Size& given, const Size& step, const Size& extent) {
+    const Size is_open =
+        either(equal(given, std::numeric_limits<i32>::max()), equal(given, std::numeric_limits<i64>::max()));
+    return select(both(less(step, 0), is_open), -1, is_open == 1 ? extent : from_start(given, extent));
+}
+
 /// The positions that a slice takes from one axis. Only those that it takes are in range, which keeps `first` simple.
 struct Stride {
     Size first;
@@ -40,24 +47,29 @@ void import_slice(NodeImport& node) {
     Builder& builder = node.builder();
     Value* data = node.input(0);
     const i64 rank = data->rank();
-    const std::optional<Shape> given_starts = attribute_or_input(node, "starts", 1, 10);
-    const std::optional<Shape> given_ends = attribute_or_input(node, "ends", 2, 10);
+    std::optional<i64> count;  // of the entries in each list
+    for (i64 position = 1; position < node.input_count() && !count; ++position) {
+        count = node.has_input(position) ? node.any_tensor(position).value->count().constant() : std::nullopt;
+    }
+    const std::optional<Shape> given_starts = attribute_or_input(node, "starts", 1, 10, count);
+    count = given_starts ? length(*given_starts) : 0;
+    const std::optional<Shape> given_ends = attribute_or_input(node, "ends", 2, 10, count);
     if (!given_starts || !given_ends) {
         fail("its starts or its ends are missing");
     }
-    const Axes axes(builder, attribute_or_input(node, "axes", 3, 10).value_or(counting(length(*given_starts))), rank);
+    const Axes axes(builder, attribute_or_input(node, "axes", 3, 10, count).value_or(counting(*count)), rank);
     const Shape starts = axes.spread(*given_starts, Shape(rank, 0), "starts");
     const Shape ends = axes.spread(*given_ends, Shape(rank, kLargestExtent), "ends");
     const Shape steps =
-        axes.spread(node.has_input(4) ? node.sizes(4) : Shape(axes.count(), 1), Shape(rank, 1), "steps");
+        axes.spread(node.has_input(4) ? node.sizes(4, count) : Shape(axes.count(), 1), Shape(rank, 1), "steps");
 
     std::vector<Stride> strides;
     Shape shape;
     for (i64 axis = 0; axis < rank; ++axis) {
         const Size& extent = data->dim(axis);
         builder.require(negation(equal(steps[axis], 0)), "a step is 0");
-        strides.push_back(
-            stride_of(from_start(starts[axis], extent), from_start(ends[axis], extent), tamed(steps[axis]), extent));
+        strides.push_back(stride_of(from_start(starts[axis], extent), end_of(ends[axis], steps[axis], extent),
+                                    tamed(steps[axis]), extent));
         const bool whole = starts[axis] == 0 && tamed(ends[axis]) == kLargestExtent && steps[axis] == 1;
         shape.push_back(whole ? extent : strides.back().count);
     }
@@ -128,8 +140,8 @@ void import_pad(NodeImport& node) {
     Builder& builder = node.builder();
     Value* data = node.input(0);
     const i64 rank = data->rank();
-    const Axes axes(builder, node.has_input(3) ? node.sizes(3) : counting(rank), rank);
-    Shape pads = attribute_or_input(node, "pads", 1, 11).value_or(Shape());
+    const Axes axes(builder, node.has_input(3) ? node.sizes(3) : counting(rank), rank, Axes::Repeats::kAllowed);
+    Shape pads = attribute_or_input(node, "pads", 1, 11, 2 * axes.count()).value_or(Shape());
     if (length(pads) != 2 * axes.count()) {
         fail("it has {} pads, but {} axes need {}", pads.size(), axes.count(), 2 * axes.count());
     }
@@ -153,8 +165,8 @@ void import_center_crop_pad(NodeImport& node) {
     Builder& builder = node.builder();
     Value* data = node.input(0);
     const std::vector<i64> given = node.integers("axes", constants_of(counting(data->rank())));
-    Shape shape =
-        Axes(builder, Shape(given.begin(), given.end()), data->rank()).spread(node.sizes(1), data->shape(), "sizes");
+    Shape shape = Axes(builder, Shape(given.begin(), given.end()), data->rank())
+                      .spread(node.sizes(1, length(given)), data->shape(), "sizes");
     Shape offsets;
     for (i64 axis = 0; axis < data->rank(); ++axis) {
         shape[axis] = builder.require_extent(shape[axis], "a size of the window");
