@@ -17,6 +17,10 @@ constexpr i64 kMostSizeFactors = 4096;           // in all the terms of one size
 constexpr int kDeepestSize = 1024;               // quotients, minima and the like inside each other
 constexpr i64 kMostBroadcastSizes = 256;         // that are not known to be equal, on one axis
 
+// Sparse tensors are made dense. All together may have so many elements, and more for each byte of their values.
+constexpr i64 kSparseElements = i64{1} << 25;
+constexpr i64 kSparseElementsPerByte = 256;
+
 // Folding stops here, and what is left is computed at run time.
 constexpr i64 kFoldedBytes = i64{16} << 20;
 constexpr i64 kFoldedBytesPerWeightByte = 128;

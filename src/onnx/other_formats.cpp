@@ -91,6 +91,23 @@ const char* file_advice(std::string_view content) {
     return tensorflow_advice(content);
 }
 
+/// The onnx package's name for the text form that a model is saved in. Null if it is none.
+const char* text_format(std::string_view content) {
+    constexpr std::size_t kSampleBytes = 256;
+    const std::string_view start = content.substr(0, kSampleBytes);
+    const auto has = [&](std::string_view words) { return content.find(words) != std::string::npos; };
+    if (std::ranges::any_of(start, [](u8 letter) { return letter < '\t'; })) {
+        return nullptr;
+    }
+    if (has("\"graph\":") || has("\"graph\" :")) {
+        return "json";
+    }
+    if (has("op_type:") || has("opset_import {")) {
+        return "textproto";
+    }
+    return has("=> (") || has("=>(") ? "onnxtxt" : nullptr;
+}
+
 const char* folder_advice(const Path& folder) {
     const auto has = [&](const char* name) {
         std::error_code ignored;
@@ -114,6 +131,14 @@ Bytes map_model_file(const Path& path) {
     Bytes file = map_file(path);
     refuse_lfs_pointer(file.view(), to_utf8(path));
     refuse_if(file_advice(file.view()));
+    if (const char* format = text_format(file.view())) {
+        fail(
+            "{} is a model saved as text ({}); make it binary with `python -c \"import onnx, sys; "
+            "onnx.save(onnx.load_model_from_string(open(sys.argv[1], encoding='utf-8-sig').read(), '{}'), "
+            "sys.argv[2])\" "
+            "FILE binary.onnx`",
+            in_quotes(to_utf8(path)), format, format);
+    }
     return file;
 }
 

@@ -7,6 +7,7 @@
 #include "onnx/external_data.h"
 #include "onnx/other_formats.h"
 #include "onnx/proto.h"
+#include "onnx/sparse.h"
 #include "onnx/tensor_file.h"
 #include "support/error.h"
 
@@ -134,14 +135,19 @@ public:
     ModelProto read() {
         ModelProto model{.file = file_};
         bool has_graph = false;
+        i64 ir_version = 0;
         for (Message message(file_.data(), file_.size()); message.next();) {
             switch (message.tag()) {
+                case 1: ir_version = integer(message); break;
                 case 7: model.graph = read_graph(nested(message), 0), has_graph = true; break;
                 case 8: read_opset(nested(message), model.opsets); break;
                 case 14: model.metadata.push_back(read_entry(nested(message))); break;
                 case 25: model.functions.push_back(read_function(nested(message))); break;
                 default: message.skip();
             }
+        }
+        if (ir_version == 1 || ir_version == 2) {
+            model.opsets.emplace("", 1);  // opsets came with version 3
         }
         if (!has_graph || model.opsets.empty()) {
             fail("it has no {}, so it is truncated or not an ONNX model; export it again",
@@ -214,6 +220,31 @@ private:
         return tensor;
     }
 
+    TensorProto read_sparse_tensor(Message message) {
+        TensorProto values;
+        TensorProto indices;
+        TensorProto dense;
+        while (message.next()) {
+            switch (message.tag()) {
+                case 1: values = read_tensor(nested(message)); break;
+                case 2: indices = read_tensor(nested(message)); break;
+                case 3: append_integers(message, dense.dims); break;
+                default: message.skip();
+            }
+        }
+        dense.name = values.name;
+        const i64 count = element_count(dense);
+        try {
+            sparse_room_ += (limits::kSparseElementsPerByte * length(values.data)) - count;
+            if (sparse_room_ < 0) {
+                fail("it has {} elements, which is past the limit for so few values", count);
+            }
+            return densified(dense, count, values, indices);
+        } catch (const Error& error) {
+            fail("sparse tensor {}: {}; save it as a dense one", in_quotes(dense.name), error.what());
+        }
+    }
+
     static void read_type_details(Message message, TypeProto& type, int depth) {
         while (message.next()) {
             if (message.tag() == 1 && type.kind == TypeProto::Kind::kTensor) {
@@ -281,6 +312,7 @@ private:
                 case 14: attribute.type = read_type(nested(message), 0); break;
                 case 20: attribute.kind = static_cast<Attribute::Kind>(integer(message)); break;
                 case 21: attribute.reference = text(message); break;
+                case 22: attribute.tensor = read_sparse_tensor(nested(message)); break;
                 default: message.skip();
             }
         }
@@ -318,7 +350,7 @@ private:
                 case 5: graph.initializers.push_back(read_tensor(nested(message))); break;
                 case 11: graph.inputs.push_back(read_value_info(nested(message))); break;
                 case 12: graph.outputs.push_back(read_value_info(nested(message))); break;
-                case 15: fail("it has a sparse initializer; save the model with dense weights");
+                case 15: graph.initializers.push_back(read_sparse_tensor(nested(message))); break;
                 default: message.skip();
             }
         }
@@ -348,6 +380,7 @@ private:
     ExternalData external_;
     i64 nodes_ = 0;
     i64 records_ = 0;
+    i64 sparse_room_ = limits::kSparseElements;
 };
 
 }  // namespace

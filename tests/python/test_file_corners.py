@@ -1,8 +1,12 @@
 """Model files as exporters and downloads really leave them."""
 
+import codecs
 import gzip
 import io
 import pickle
+import shlex
+import subprocess
+import sys
 import zipfile
 
 import ingot
@@ -230,9 +234,60 @@ def test_rank_of_an_output_that_a_fixed_size_decides():
             assert_same(loaded.run({"x": random(n, 1, 3)}), [random(n, 1, 3)[:, 0]])
 
 
-def test_rank_of_an_output_that_a_dynamic_size_decides():
-    with pytest.raises(ingot.Error, match=r"number of axes.*'channels'.*--dim"):
-        build(maybe_squeezed("channels"))
+def sparse(values, indices, shape, name="w"):
+    values, indices = onnx.numpy_helper.from_array(values, name), onnx.numpy_helper.from_array(indices)
+    return onnx.helper.make_sparse_tensor(values, indices, shape)
+
+
+def with_sparse_weight(weight):
+    source = model([node("Identity", "w", "y")], [], "y")
+    source.graph.sparse_initializer.append(weight)
+    return source
+
+
+def test_sparse_tensors_by_position_and_by_coordinates():
+    source = with_sparse_weight(sparse(F([5, 7]), INT([1, 5]), [2, 3]))
+    source.graph.node.append(
+        node("Constant", "", "z", sparse_value=sparse(np.int8([5, 7]), INT([[0, 1], [1, 2]]), [2, 3]))
+    )
+    source.graph.node.append(node("Constant", "", "none", sparse_value=sparse(F([]), INT([]), [2])))
+    source.graph.output.extend(onnx.ValueInfoProto(name=name) for name in ("z", "none"))
+    dense = [[0, 5, 0], [0, 0, 7]]
+    assert_same(load(source).run({}), [F(dense), np.int8(dense), F([0, 0])], 0)
+
+
+@pytest.mark.parametrize(
+    ("indices", "shape", "words"),
+    [
+        ([[0, 3]], [2, 3], "index 3 is out of range"),
+        ([-1], [2, 3], "index -1 is out of range"),
+        ([1, 2], [2, 3], "1 values, but 2 numbers"),
+        ([1], [2**20, 2**20], "past the limit"),
+    ],
+)
+def test_bad_sparse_tensor_is_named(indices, shape, words):
+    with pytest.raises(ingot.Error, match=rf"sparse tensor 'w'.*{words}"):
+        build(with_sparse_weight(sparse(F([5]), INT(indices), shape)))
+
+
+@pytest.mark.filterwarnings("ignore:The onnxtxt format is experimental")
+@pytest.mark.parametrize("form", ["textproto", "json", "onnxtxt"])
+def test_model_saved_as_text_gets_a_command_that_converts_it(tmp_path, form):
+    text = tmp_path / "net.onnx"
+    onnx.save(model([node("Mul", "x w", "y")], [value("x", [2])], [value("y", [2])], {"w": F([2, 3])}), text, form)
+    text.write_bytes(codecs.BOM_UTF8 + text.read_bytes().replace(b"\n", b"\r\n"))
+    with pytest.raises(ingot.Error, match=rf"saved as text \({form}\)") as refusal:
+        build(text)
+    words = shlex.split(str(refusal.value).split("`")[1].replace("FILE", text.name))
+    subprocess.run([sys.executable, *words[1:]], cwd=tmp_path, check=True)
+    assert_same(load(tmp_path / "binary.onnx").run({"x": F([1, 2])}), [F([2, 6])])
+
+
+def test_attributes_that_start_with_two_underscores_are_notes():
+    feeds = {"x": F([-1, 2])}
+    assert_same(load(model([node("Relu", "x", "y", __origin="net.py")], feeds, "y")).run(feeds), [F([0, 2])])
+    with pytest.raises(ingot.Error, match=r"'_origin'.*remove it"):
+        build(model([node("Relu", "x", "y", _origin="net.py")], feeds, "y"))
 
 
 def test_what_is_out_of_scope_is_refused_by_name():

@@ -12,6 +12,8 @@ void import_constant(NodeImport& node) {
     Builder& builder = node.builder();
     if (const Attribute* tensor = node.attribute("value", Kind::kTensor)) {
         node.set_output(0, import_tensor(builder, tensor->tensor));
+    } else if (const Attribute* sparse = node.attribute("sparse_value", Kind::kSparseTensor)) {
+        node.set_output(0, import_tensor(builder, sparse->tensor));
     } else if (const Attribute* floats = node.attribute("value_floats", Kind::kFloats)) {
         node.set_output(builder.constant(Tensor::of({length(floats->floats)}, floats->floats)));
     } else if (const Attribute* ints = node.attribute("value_ints", Kind::kInts)) {
@@ -21,7 +23,7 @@ void import_constant(NodeImport& node) {
     } else if (node.has_attribute("value_int")) {
         node.set_output(builder.scalar(Size(node.integer("value_int"))));
     } else {
-        fail("strings and sparse tensors are not supported; store a dense numeric value");
+        fail("strings are not supported; store a numeric value");
     }
 }
 
@@ -102,7 +104,7 @@ void import_one_hot(NodeImport& node) {
 
 Operators constant_operators() {
     return {
-        {"Constant", 1, import_constant, "no strings or sparse tensors"},
+        {"Constant", 1, import_constant, "no strings"},
         {"ConstantOfShape", 9, import_constant_of_shape},
         {"EyeLike", 9, import_eye_like},
         {"Identity", 1, import_identity},
