@@ -17,6 +17,8 @@ Expr hard_swish(const Expr& x) { return x * hard_sigmoid(x, 1.0 / 6, 0.5); }
 
 Expr softplus(const Expr& x) { return relu(x) + log1p(exp(-abs(x))); }
 
+Expr tanh(const Expr& x) { return apply(Function::kTanh, {x}); }
+
 Expr softsign(const Expr& x) { return x / (1 + abs(x)); }
 
 /// `tanh(softplus(x))` is `n / (n + 2)` with `n = e^x (e^x + 2)`, and is 1 to the last bit from 20 on.
@@ -31,7 +33,7 @@ Expr elu(const Expr& x, double height, double width) { return select(less(x, 0),
 void import_clip(NodeImport& node) {
     const auto bound = [&](const char* name, i64 position) {
         if (node.opset() < 11) {
-            return node.has_attribute(name) ? literal(node.input(0)->dtype(), node.real(name)) : Expr();
+            return node.has_attribute(name) ? literal(node.any_tensor(0).value->dtype(), node.real(name)) : Expr();
         }
         return node.has_input(position) ? node.scalar(position) : Expr();
     };
@@ -56,8 +58,8 @@ using Activation = std::function<Expr(const Expr&)>;
 Activation gelu(NodeImport& node) {
     using std::numbers::inv_sqrtpi, std::numbers::sqrt2;
     return [exact = node.choice("approximate", {"none", "tanh"}) == "none"](const Expr& x) {
-        const Expr step = exact ? apply(Function::kErf, {x * (1 / sqrt2)})
-                                : apply(Function::kTanh, {(x + x * x * x * 0.044715) * (sqrt2 * inv_sqrtpi)});
+        const Expr step =
+            exact ? apply(Function::kErf, {x * (1 / sqrt2)}) : tanh((x + x * x * x * 0.044715) * (sqrt2 * inv_sqrtpi));
         return x * 0.5 * (step + 1);
     };
 }
@@ -96,6 +98,19 @@ void import_thresholded_relu(NodeImport& node) {
     map_unary(node, [&](const Expr& x) { return select(less(node.real("alpha", 1), x), x, like(x, 0)); });
 }
 
+void import_affine(NodeImport& node) {
+    map_unary(node, [&](const Expr& x) { return x * node.real("alpha", 1) + node.real("beta", 0); });
+}
+
+void import_scale(NodeImport& node) {
+    map_unary(node, [&](const Expr& x) { return x * node.real("scale", 1); });
+}
+
+template <Expr (*Curve)(const Expr&)>
+void import_stretched(NodeImport& node) {
+    map_unary(node, [&](const Expr& x) { return Curve(x * node.real("beta")) * node.real("alpha"); });
+}
+
 void import_shrink(NodeImport& node) {
     const double threshold = node.real("lambd", 0.5);
     const double bias = node.real("bias", 0);
@@ -110,6 +125,7 @@ void import_shrink(NodeImport& node) {
 
 Operators activation_operators() {
     return {
+        {"Affine", 1, import_affine},
         {"Celu", 12, import_celu},
         {"Clip", 6, import_clip},
         {"Elu", 6, import_elu},
@@ -119,8 +135,11 @@ Operators activation_operators() {
         {"HardSwish", 14, import_unary<hard_swish>},
         {"LeakyRelu", 6, import_leaky_relu},
         {"Mish", 18, import_unary<mish>},
+        {"ParametricSoftplus", 1, import_stretched<softplus>},
         {"PRelu", 7, import_binary<leaky>},
         {"Relu", 6, import_unary<relu>},
+        {"Scale", 1, import_scale},
+        {"ScaledTanh", 1, import_stretched<tanh>},
         {"Selu", 6, import_selu},
         {"Shrink", 9, import_shrink},
         {"Sigmoid", 6, import_function<Function::kSigmoid>},
@@ -128,7 +147,7 @@ Operators activation_operators() {
         {"Softsign", 1, import_unary<softsign>},
         {"SwiGLU", 28, import_gated<swish>},
         {"Swish", 24, import_activation<swish>},
-        {"ThresholdedRelu", 10, import_thresholded_relu},
+        {"ThresholdedRelu", 1, import_thresholded_relu},
     };
 }
 

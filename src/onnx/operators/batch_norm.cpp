@@ -30,6 +30,7 @@ void import_batch_norm(NodeImport& node) {
     Value* mean = vector(3);
     Value* variance = vector(4);
     const double momentum = node.real("momentum", 0.9);
+    const double epsilon = node.real("epsilon", 1e-5F);
     if (node.flag("training_mode") || (node.opset() < 14 && node.wants_output(1))) {
         node.input(0, 2);
         Value* seen_mean = channel_means(builder, input, [](const Expr& x, const Size&) { return x; });
@@ -42,10 +43,13 @@ void import_batch_norm(NodeImport& node) {
                             node.input_type(3)});
         node.set_output(2, {builder.cast(builder.elementwise({variance, seen_variance}, blend), node.input(4)->dtype()),
                             node.input_type(4)});
+        // ONNX calls the last output a variance. ONNX Runtime saves the inverse of the deviation there.
+        node.set_output(3, seen_mean);
+        node.set_output(4,
+                        builder.elementwise({seen_variance}, [&](const Exprs& x) { return 1 / sqrt(x[0] + epsilon); }));
         mean = seen_mean;
         variance = seen_variance;
     }
-    const double epsilon = node.real("epsilon", 1e-5F);
     Value* gain = builder.elementwise({vector(1), variance},
                                       [&](const Exprs& pair) { return pair[0] / sqrt(pair[1] + epsilon); });
     Value* result = map_by_channel(builder, input, {mean, gain, vector(2)},
