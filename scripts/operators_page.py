@@ -15,6 +15,10 @@ Ingot imports {imported} of the {defined} operators of ONNX's default domain, ea
 opset {newest}. `ingot operators` prints the same table. Functions that a model defines itself are inlined, whatever
 their domain. [Control flow](control-flow.md) covers If, Loop, Scan, sequences, optionals and the recurrent layers.
 
+The table also has the experimental operators that ONNX withdrew, and those of
+[MMDeploy and TensorRT](detection.md#mmdeploys-and-tensorrts-operators), where `*::` stands for any domain. Sparse
+tensors are made dense, and an attribute whose name starts with `__` is ignored.
+
 The node tests of ONNX {version} run in `make test`.
 [tests/python/failing_node_tests.txt](../tests/python/failing_node_tests.txt) lists those that fail, with the reasons.
 

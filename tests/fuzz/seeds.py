@@ -20,6 +20,7 @@ from windows import MINGW, ZIG, msvc_object, run
 LARGEST = 6000
 OPERATOR_TESTS = "attention control_flow convolution detection_operators einsum element_types file_corners math"
 OPERATOR_TESTS += " normalization numeric operator_corners packing quantization recurrent sequences shapes"
+OPERATOR_TESTS += " detection_plugins early_opsets open_ranks"
 
 SOURCE = """
 namespace shapes { template <class T, int N> struct Box { virtual T get(const char*, double (*)[N]) const; }; }

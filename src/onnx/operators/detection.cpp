@@ -1,22 +1,12 @@
 // Operators on boxes.
-#include "ir/detection_operations.h"
+#include "onnx/detection.h"
+
 #include "ir/linear_operations.h"
 #include "ir/selection_operations.h"
 #include "onnx/operator_table.h"
 
 namespace ingot::onnx {
 namespace {
-
-/// Boxes that are given as a centre and two sides, or as any two opposite corners, with the lower corner first.
-Value* ordered_corners(Builder& builder, Value* boxes, bool centred) {
-    return builder.map(boxes->shape(), [&](const Shape& at) {
-        const Size axis = floor_mod(at[2], 2);
-        const Expr first = load(boxes, Shape{at[0], at[1], axis});
-        const Expr second = load(boxes, Shape{at[0], at[1], axis + 2});
-        return select(holds(less(at[2], 2)), centred ? first - second / 2 : minimum(first, second),
-                      centred ? first + second / 2 : maximum(first, second));
-    });
-}
 
 Value* float_input(const NodeImport& node, i64 position, i64 rank) {
     Value* value = node.input(position, rank, rank);
@@ -60,17 +50,11 @@ void import_non_max_suppression(NodeImport& node) {
     }));
 }
 
-void pool_regions(NodeImport& node, PoolRegions pool, i64 rows, i64 columns) {
-    constexpr i64 kMostBins = i64{1} << 20;
+void pool_input(NodeImport& node, PoolRegions pool, i64 rows, i64 columns) {
     Builder& builder = node.builder();
-    if (std::min(rows, columns) < 1 || std::max(rows, columns) > kMostBins) {
-        fail("a region cannot be pooled into {} by {} bins", rows, columns);
-    }
     pool.images = to_channels_last(builder, float_input(node, 0, 4));
-    pool.regions = builder.cast(pool.regions, pool.images->dtype());
     pool.scale = node.real("spatial_scale", 1);
-    const Type type{.dtype = pool.images->dtype(), .shape = {pool.regions->dim(0), rows, columns, pool.images->dim(3)}};
-    node.set_output(to_channels_first(builder, builder.add(pool, type)));
+    node.set_output(to_channels_first(builder, pool_regions(builder, pool, rows, columns)));
 }
 
 void import_roi_align(NodeImport& node) {
@@ -90,22 +74,46 @@ void import_roi_align(NodeImport& node) {
     pool.aligned = node.opset() >= 16 &&
                    node.choice("coordinate_transformation_mode", {"half_pixel", "output_half_pixel"}) == "half_pixel";
     const i64 rows = node.integer("output_height", 1);
-    pool_regions(node, pool, rows, node.integer("output_width", 1));
+    pool_input(node, pool, rows, node.integer("output_width", 1));
 }
 
 void import_max_roi_pool(NodeImport& node) {
     PoolRegions pool;
     pool.method = PoolRegions::Method::kLargestPixel;
     pool.regions = float_input(node, 1, 2);
-    node.builder().require(equal(pool.regions->dim(1), 5), "a region needs 5 numbers, not {}", {pool.regions->dim(1)});
     const std::vector<i64> bins = node.integers("pooled_shape");
     if (bins.size() != 2) {
         fail("pooled_shape needs 2 sizes, not {}", bins.size());
     }
-    pool_regions(node, pool, bins[0], bins[1]);
+    pool_input(node, pool, bins[0], bins[1]);
 }
 
 }  // namespace
+
+Value* ordered_corners(Builder& builder, Value* boxes, bool centred) {
+    return builder.map(boxes->shape(), [&](const Shape& at) {
+        const Size axis = floor_mod(at[2], 2);
+        const Expr first = load(boxes, Shape{at[0], at[1], axis});
+        const Expr second = load(boxes, Shape{at[0], at[1], axis + 2});
+        return select(holds(less(at[2], 2)), centred ? first - second / 2 : minimum(first, second),
+                      centred ? first + second / 2 : maximum(first, second));
+    });
+}
+
+Value* with_last_pixel(Builder& builder, Value* boxes) {
+    return builder.map(boxes->shape(),
+                       [&](const Shape& at) { return load(boxes, at) + size_as(boxes->dtype(), at_most(2, at[2])); });
+}
+
+Value* pool_regions(Builder& builder, PoolRegions pool, i64 rows, i64 columns) {
+    constexpr i64 kMostBins = i64{1} << 20;
+    if (std::min(rows, columns) < 1 || std::max(rows, columns) > kMostBins) {
+        fail("a region cannot be pooled into {} by {} bins", rows, columns);
+    }
+    builder.require(equal(pool.regions->dim(1), 5), "a region needs 5 numbers, not {}", {pool.regions->dim(1)});
+    pool.regions = builder.cast(pool.regions, pool.images->dtype());
+    return builder.add(pool, {pool.images->dtype(), {pool.regions->dim(0), rows, columns, pool.images->dim(3)}});
+}
 
 Operators detection_operators() {
     return {
