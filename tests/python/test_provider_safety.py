@@ -120,3 +120,21 @@ def test_terminate_stops_a_loop_and_only_its_own_run():
         finally:
             other.terminate = True
         assert "terminate flag" in str(bystander.exception())
+
+
+def test_a_squeeze_without_axes_follows_the_sizes_of_each_run():
+    nodes = [node("Neg", "x", "negative"), node("Squeeze", "negative", "squeezed"), node("Abs", "squeezed", "y")]
+    check(model(nodes, [value("x", ["rows", 3])], "y"), {"x": whole(1, 3)}, {"x": whole(2, 3)}, alone=False)
+
+
+def test_inputs_with_one_name_for_a_size_may_differ_in_it():
+    nodes = [node("Concat", "a b", "joined", axis=0), node("Neg", "joined", "y")]
+    check(model(nodes, [value("a", ["n"]), value("b", ["n"])], "y"), {"a": whole(2), "b": whole(5)})
+
+
+def test_a_slice_back_to_the_largest_end_reverses_the_axis():
+    bounds = {name: np.array([bound]) for name, bound in {"start": -1, "end": 2**63 - 1, "axis": 0, "step": -1}.items()}
+    made = check(
+        model([node("Slice", "x start end axis step", "y")], [value("x", ["n"])], "y", bounds), {"x": whole(4)}
+    )
+    assert made.run(None, {"x": np.float32([1, 2])})[0].tolist() == [2, 1]
