@@ -45,6 +45,15 @@ def test_layers_after_a_squeeze_are_compiled_once():
     assert len(kernels(check(source, *shapes("x", (1, 32, 1, 1), (3, 32, 1, 1))))) == 1
 
 
+def test_reductions_take_what_a_squeeze_leaves_of_one_element():
+    nodes = [
+        node("Squeeze", "x", "s"),
+        node("ReduceL2", "s axis0", "norm", keepdims=0),
+        node("ArgMax", "s", "best", axis=-1),
+    ]
+    check(model(nodes, [value("x", ["n", 1])], "norm best", NUMBERS), *shapes("x", (1, 1), (4, 1)))
+
+
 def test_gemm_takes_what_a_squeeze_leaves_of_one_row():
     nodes = [node("Squeeze", "x", "s"), node("Gemm", "s w", "y", transB=1)]
     source = model(nodes, [value("x", ["batch", 32, 1, 1])], "y", {"w": random(16, 32)})

@@ -72,7 +72,10 @@ template <Value* (*Compute)(const Reducer&), int AxesInputSince = 18>
 void import_reduce(NodeImport& node) {
     Builder& builder = node.builder();
     Value* data = node.input(0);
-    const Shape given = attribute_or_input(node, "axes", 1, AxesInputSince).value_or(Shape());
+    Shape given = attribute_or_input(node, "axes", 1, AxesInputSince).value_or(Shape());
+    if (data->rank() == 0) {
+        given.clear();  // as in ONNX Runtime, for what a Squeeze has left of one element
+    }
     const bool empty_means_none = node.flag("noop_with_empty_axes");
     const Axes axes(builder, given.empty() && !empty_means_none ? counting(data->rank()) : given, data->rank(),
                     Axes::Repeats::kAllowed);
@@ -83,7 +86,14 @@ void import_reduce(NodeImport& node) {
 template <Reduction First, Reduction Last>
 void import_position(NodeImport& node) {
     Builder& builder = node.builder();
-    Value* data = node.input(0, 1);
+    Value* data = node.input(0);
+    if (data->rank() == 0) {
+        for (const char* name : {"axis", "keepdims", "select_last_index"}) {
+            node.ignore(name);
+        }
+        node.set_output(builder.scalar(Size(0)));
+        return;
+    }
     const i64 axis = node.axis("axis", data->rank(), 0);
     const Axes axes(builder, {axis}, data->rank());
     builder.require(either(less(0, data->dim(axis)), equal(product(axes.spread({1}, data->shape(), "sizes")), 0)),
