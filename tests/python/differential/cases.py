@@ -8,7 +8,7 @@ import onnx
 from graphs import model
 from ingot._allowance import all_nodes
 
-from differential import arithmetic, control_flow, layers, movement, quantized
+from differential import arithmetic, control_flow, foreign, layers, movement, open_ranks, quantized
 from differential.builder import CHANNELS, FEEDS, Builder, Unsuitable, fixed, need
 
 OPSET = 21
@@ -17,10 +17,10 @@ GLUE = arithmetic.SAME_SHAPE + movement.STEPS[:9]
 EVERYTHING = arithmetic.SAME_SHAPE + arithmetic.OTHERS + movement.STEPS
 THEMES = [
     ("image", layers.IMAGE_STEPS * 2 + GLUE + arithmetic.SAME_SHAPE),
-    ("image", layers.IMAGE_STEPS + layers.TOKEN_STEPS + EVERYTHING),
+    ("image", layers.IMAGE_STEPS + layers.TOKEN_STEPS + EVERYTHING + foreign.STEPS * 2),
     ("tokens", layers.TOKEN_STEPS * 2 + GLUE),
     ("image", quantized.STEPS * 3 + GLUE),
-    ("any", EVERYTHING),
+    ("any", EVERYTHING + open_ranks.STEPS * 2),
     ("any", EVERYTHING + movement.STEPS),
     ("any", control_flow.STEPS * 3 + EVERYTHING),
 ]

@@ -11,6 +11,7 @@ from ingot._allowance import Allowance, all_nodes
 from onnx.reference import ReferenceEvaluator
 
 from differential.cases import part_of
+from differential.foreign import for_peers
 from differential.running import Unoptimized
 
 TOLERANCE = 1e-4
@@ -22,7 +23,7 @@ UNSETTLED = {
     *("Relu", "LeakyRelu", "Clip", "Max", "Min", "Sign", "Sigmoid", "Tanh", "HardSigmoid", "HardSwish", "Erf", "Gelu"),
     *("MaxPool", "ReduceMax", "ReduceMin", "ArgMax", "ArgMin", "TopK", "Unique", "ScatterElements", "Softmax"),
     *("LogSoftmax", "Cast", "QuantizeLinear", "DynamicQuantizeLinear", "Resize", "RoiAlign", "DFT", "Det"),
-    *("LayerNormalization", "InstanceNormalization", "Elu", "Softplus"),
+    *("LayerNormalization", "InstanceNormalization", "Elu", "Softplus", "GridSample", "DeformConv"),
 }
 
 
@@ -30,10 +31,14 @@ def onnx_runtime(model):
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 4
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    return onnxruntime.InferenceSession(model.SerializeToString(), options)
+    return onnxruntime.InferenceSession(for_peers(model).SerializeToString(), options)
 
 
-PEERS = {"ONNX Runtime": onnx_runtime, "the reference": ReferenceEvaluator}
+def reference_evaluator(model):
+    return ReferenceEvaluator(for_peers(model))
+
+
+PEERS = {"ONNX Runtime": onnx_runtime, "the reference": reference_evaluator}
 
 
 class Judge:
