@@ -61,3 +61,15 @@ def test_a_dll_in_use_is_reported(tmp_path):
     assert done.returncode == 1
     assert "a running program has it loaded" in done.stderr
     assert library.read_bytes() == product_library("windows-x64", "dll").read_bytes()
+
+
+@pytest.mark.parametrize("place", ["short", "/".join(["long" * 15] * 6)], ids=["short", "long"])
+def test_the_users_files_survive(place, tmp_path):
+    folder = tmp_path / place
+    folder.mkdir(parents=True)
+    source = save_product(folder / "net.onnx")
+    (folder / "NET.H").write_text("mine")
+    before = {file: file.read_bytes() for file in folder.iterdir()}
+    assert "net.h' exists" in ingot_exe("compile", source, "-o", folder / "net.dll", check=False).stderr
+    assert "is an input" in ingot_exe("bench", source, "--trace", folder / "NET.onnx", "--force", check=False).stderr
+    assert {file: file.read_bytes() for file in folder.iterdir()} == before
