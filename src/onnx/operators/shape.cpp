@@ -24,6 +24,12 @@ void import_size(NodeImport& node) { node.set_output(node.builder().scalar(node.
 
 bool divides(const Size& factor, const Size& size) { return floor_div(size, factor) * factor == size; }
 
+/// Whether `extent` is sure to be 0 whenever `entry` is, so that a copy changes nothing.
+bool is_zero_with(const Size& entry, const Size& extent) {
+    const bool is_multiple = !extent.is_constant() && divides(extent, entry) && floor_div(entry, extent).is_constant();
+    return is_multiple || divides(entry, extent);
+}
+
 /// For each entry of a new shape, whether it stands for the input's size on that axis, which a zero does.
 ///
 /// An entry that is computed from the input's sizes is 0 only for an empty input, and the exporter means it literally.
@@ -43,8 +49,7 @@ Shape copied_axes(const NodeImport& node, const Value& data, const Shape& entrie
         const Size& extent = data.dim(axis);
         if (entry.is_constant() || !divides(entry, data.count())) {
             copies[axis] = equal(entry, 0);
-        } else if (!divides(entry, extent) &&
-                   !(divides(extent, entry) && floor_div(entry, extent).is_constant() && !extent.is_constant())) {
+        } else if (!is_zero_with(entry, extent)) {
             copies[axis] = both(both(equal(entry, 0), less(0, extent)), stays_empty);
             if (feeds_product) {
                 node.builder().require(
@@ -123,7 +128,7 @@ Binding without_unit_axes(const NodeImport& node, const Binding& tensor) {
         marks.push_back(equal(size, 1));
         fixed_marks.emplace_back(size == 1 ? 1 : 0);
     }
-    const Binding any = without_axes(node.builder(), tensor, marks);
+    Binding any = without_axes(node.builder(), tensor, marks);
     const Binding usual = without_axes(node.builder(), tensor, fixed_marks);
     if (tensor.rank || any.value->shape() == usual.value->shape()) {
         return any;
