@@ -223,7 +223,7 @@ def test_run_and_bench_feed_sequences():
     assert outputs_of(library, "-i", "items=a.npy", "-i", "items=a.npy") == [2]
     assert "'items' is missing" in refusal("run", library)
     assert "does not take one picture" in refusal("run", library, "-i", SEVEN.with_suffix(".png"))
-    assert "give one with --shape" in refusal("bench", library)
+    assert "give a shape with --shape" in refusal("bench", library)
     assert "no input has a size named 'n'" in refusal("bench", library, "--dim", "n=2")
     assert report("bench", library, "--shape", "items=2x3", "--runs", "1")["inputs"][0]["shape"] == [2, 3]
     assert report("bench", library, "-i", "a.npy", "--runs", "1")["inputs"][0]["shape"] == [2, 3, 4]
