@@ -21,10 +21,9 @@ mkdir -p lists/partial parts
 for suite in $suites; do
     echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $suite main"
 done >sources.list
-# A mirror that lags behind a rolling suite will do: an older signed package is as good here.
 private=(-qq -o Dir::Etc::sourcelist="$work/sources.list" -o Dir::Etc::sourceparts="$work/parts"
     -o Dir::State::lists="$work/lists" -o Dir::State::status=/dev/null -o Dir::Cache="$work"
-    -o Acquire::Check-Valid-Until=false -o Acquire::Languages=none
+    -o Acquire::Languages=none
     -o Debug::NoLocking=1 -o APT::Sandbox::User="$(id -un)")
 apt-get "${private[@]}" update
 for package in "$@"; do
