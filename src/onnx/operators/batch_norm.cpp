@@ -1,20 +1,9 @@
+#include "ir/normalization.h"
 #include "onnx/convolution.h"
 #include "onnx/operator_table.h"
 
 namespace ingot::onnx {
 namespace {
-
-/// The mean, for each channel, of `term(element, channel)`.
-Value* channel_means(Builder& builder, Value* input, const std::function<Expr(const Expr&, const Size&)>& term) {
-    Shape others = input->shape();
-    others[1] = 1;
-    Value* sums = builder.reduce(Reduction::kSum, {input->dim(1)}, others, [&](const Shape& channel, Shape at) {
-        at[1] = channel[0];
-        return term(load(input, at), channel[0]);
-    });
-    return builder.elementwise({sums},
-                               [&](const Exprs& sum) { return sum[0] / size_as(input->dtype(), product(others)); });
-}
 
 void import_batch_norm(NodeImport& node) {
     Builder& builder = node.builder();
@@ -33,11 +22,11 @@ void import_batch_norm(NodeImport& node) {
     const double epsilon = node.real("epsilon", 1e-5F);
     if (node.flag("training_mode") || (node.opset() < 14 && node.wants_output(1))) {
         node.input(0, 2);
-        Value* seen_mean = channel_means(builder, input, [](const Expr& x, const Size&) { return x; });
-        Value* seen_variance = channel_means(builder, input, [&](const Expr& x, const Size& channel) {
-            const Expr centred = x - load(seen_mean, Shape{channel});
-            return centred * centred;
-        });
+        std::vector<i64> axes = axes_from(1, input->rank());
+        axes.front() = 0;
+        const Centre centre = centre_of(builder, input, axes);
+        Value* seen_mean = builder.reshape(mean_at(builder, centre), {input->dim(1)});
+        Value* seen_variance = builder.reshape(variance_over(builder, input, centre, axes), {input->dim(1)});
         const auto blend = [&](const Exprs& pair) { return pair[0] * momentum + pair[1] * (1 - momentum); };
         node.set_output(1, {builder.cast(builder.elementwise({mean, seen_mean}, blend), node.input(3)->dtype()),
                             node.input_type(3)});
@@ -47,7 +36,8 @@ void import_batch_norm(NodeImport& node) {
         node.set_output(3, seen_mean);
         node.set_output(4,
                         builder.elementwise({seen_variance}, [&](const Exprs& x) { return 1 / sqrt(x[0] + epsilon); }));
-        mean = seen_mean;
+        input = deviations_from(builder, input, centre);
+        mean = builder.map({input->dim(1)}, literal(input->dtype(), 0));
         variance = seen_variance;
     }
     Value* gain = builder.elementwise({vector(1), variance},
