@@ -44,6 +44,7 @@ struct Attention final : Operation {
     bool hides_values = false;  // see `MatMul::hides_right`
 
     const char* name() const override { return "attention"; }
+    bool fits(const Node& node) const override;
     void visit(FieldVisitor& visit) override {
         visit("heads", heads);
         visit("query_count", query_count);

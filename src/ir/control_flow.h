@@ -13,6 +13,7 @@ struct If final : Operation {
     std::shared_ptr<Graph> else_body;
 
     const char* name() const override { return "if"; }
+    bool fits(const Node& node) const override;
     void visit(FieldVisitor& visit) override {
         visit("condition", condition);
         visit("arguments", arguments);
@@ -36,6 +37,7 @@ struct Loop final : Operation {
     std::shared_ptr<Graph> body;
 
     const char* name() const override { return "loop"; }
+    bool fits(const Node& node) const override;
     void visit(FieldVisitor& visit) override {
         visit("limit", limit);
         visit("iteration", iteration);

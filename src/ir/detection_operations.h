@@ -14,6 +14,7 @@ struct Suppress final : Operation {
     Expr score_threshold;  // may be empty
 
     const char* name() const override { return "suppress"; }
+    bool fits(const Node& node) const override;
     void visit(FieldVisitor& visit) override {
         visit("boxes", boxes);
         visit("scores", scores);
@@ -35,6 +36,7 @@ struct PoolRegions final : Operation {
     bool aligned = false;
 
     const char* name() const override { return "pool_regions"; }
+    bool fits(const Node& node) const override;
     void visit(FieldVisitor& visit) override {
         visit("images", images);
         visit("regions", regions);

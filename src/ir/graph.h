@@ -59,6 +59,9 @@ public:
     /// The definition in simpler operations, which is also the general kernel. Empty for the simplest ones.
     virtual std::vector<Value*> decompose(Builder& /*builder*/, const Node& /*node*/) const { return {}; }
 
+    /// Whether the operands and results can be what this operation needs. Sizes that differ only in some runs pass.
+    virtual bool fits(const Node& /*node*/) const { return true; }
+
     /// Whether the node stays even though nothing uses its results.
     virtual bool has_effect() const { return false; }
 };

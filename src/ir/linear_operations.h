@@ -13,6 +13,7 @@ struct MatMul final : Operation {
     Expr finish;
 
     const char* name() const override { return "matmul"; }
+    bool fits(const Node& node) const override;
     Expr* epilogue() override { return &finish; }
     Values decompose(Builder& builder, const Node& node) const override;
     void visit(FieldVisitor& visit) override {
@@ -53,6 +54,7 @@ struct Conv final : Operation {
     Expr finish;
 
     const char* name() const override { return "conv"; }
+    bool fits(const Node& node) const override;
     Expr* epilogue() override { return &finish; }
     Values decompose(Builder& builder, const Node& node) const override;
     void visit(FieldVisitor& visit) override {

@@ -20,6 +20,7 @@ struct Normalize final : Operation {
     double epsilon = 0;
 
     const char* name() const override { return "normalize"; }
+    bool fits(const Node& node) const override;
     Values decompose(Builder& builder, const Node& node) const override;
     void visit(FieldVisitor& visit) override {
         visit("kind", kind);
@@ -37,6 +38,7 @@ struct NormalizeRows final : Operation {
     Expr finish;
 
     const char* name() const override { return "normalize_rows"; }
+    bool fits(const Node& node) const override;
     Expr* epilogue() override { return &finish; }
     void visit(FieldVisitor& visit) override {
         visit("kind", kind);

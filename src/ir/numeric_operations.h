@@ -15,6 +15,7 @@ struct Cumulative final : Operation {
     bool exclusive = false;  // each total leaves out its own element
 
     const char* name() const override { return "cumulative"; }
+    bool fits(const Node& node) const override;
     void visit(FieldVisitor& visit) override {
         visit("source", source);
         visit("total", total);
@@ -29,6 +30,7 @@ struct Determinant final : Operation {
 
     explicit Determinant(Value* operand) : matrices(operand) {}
     const char* name() const override { return "determinant"; }
+    bool fits(const Node& node) const override;
     void visit(FieldVisitor& visit) override { visit("matrices", matrices); }
 };
 
@@ -40,6 +42,7 @@ struct Fourier final : Operation {
 
     Fourier(Value* operand, Value* powers) : signals(operand), roots(powers) {}
     const char* name() const override { return "fourier"; }
+    bool fits(const Node& node) const override;
     void visit(FieldVisitor& visit) override {
         visit("signals", signals);
         visit("roots", roots);

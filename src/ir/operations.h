@@ -5,11 +5,15 @@
 
 namespace ingot {
 
+/// Whether `element` has the type of the node's result, and no index beyond its axes.
+bool stores_result(const Expr& element, const Node& node);
+
 struct Constant final : Operation {
     Tensor tensor;
 
     explicit Constant(Tensor data) : tensor(std::move(data)) {}
     const char* name() const override { return "constant"; }
+    bool fits(const Node& node) const override;
     void visit(FieldVisitor& visit) override { visit("tensor", tensor); }
 };
 
@@ -25,6 +29,7 @@ struct SizeTensor final : Operation {
 
     explicit SizeTensor(Shape sizes) : elements(std::move(sizes)) {}
     const char* name() const override { return "sizes"; }
+    bool fits(const Node& node) const override;
     void visit(FieldVisitor& visit) override { visit("elements", elements); }
 };
 
@@ -34,6 +39,7 @@ struct Bind final : Operation {
 
     explicit Bind(Value* elements) : source(elements) {}
     const char* name() const override { return "bind"; }
+    bool fits(const Node& node) const override;
     void visit(FieldVisitor& visit) override { visit("source", source); }
 };
 
@@ -58,6 +64,7 @@ struct Reshape final : Operation {
 
     explicit Reshape(Value* operand) : source(operand) {}
     const char* name() const override { return "reshape"; }
+    bool fits(const Node& node) const override;
     void visit(FieldVisitor& visit) override { visit("source", source); }
 };
 
@@ -76,6 +83,7 @@ struct Map final : Operation {
 
     explicit Map(Expr element) : body(std::move(element)) {}
     const char* name() const override { return "map"; }
+    bool fits(const Node& node) const override;
     void visit(FieldVisitor& visit) override { visit("body", body); }
 };
 
@@ -112,6 +120,7 @@ struct Concat final : Operation {
     i64 axis = 0;
 
     const char* name() const override { return "concat"; }
+    bool fits(const Node& node) const override;
     void visit(FieldVisitor& visit) override {
         visit("parts", parts);
         visit("axis", axis);
@@ -128,6 +137,7 @@ struct Scatter final : Operation {
     Expr update;
 
     const char* name() const override { return "scatter"; }
+    bool fits(const Node& node) const override;
     void visit(FieldVisitor& visit) override {
         visit("base", base);
         visit("extents", extents);

@@ -24,6 +24,7 @@ struct Quantize final : Operation {
     Value* zero_point = nullptr;
 
     const char* name() const override { return "quantize"; }
+    bool fits(const Node& node) const override;
     Values decompose(Builder& builder, const Node& node) const override;
     void visit(FieldVisitor& visit) override {
         visit("source", source);
@@ -39,6 +40,7 @@ struct Dequantize final : Operation {
     Value* zero_point = nullptr;
 
     const char* name() const override { return "dequantize"; }
+    bool fits(const Node& node) const override;
     Values decompose(Builder& builder, const Node& node) const override;
     void visit(FieldVisitor& visit) override {
         visit("source", source);

@@ -12,6 +12,7 @@ struct TopK final : Operation {
     bool largest = true;
 
     const char* name() const override { return "top_k"; }
+    bool fits(const Node& node) const override;
     void visit(FieldVisitor& visit) override {
         visit("source", source);
         visit("largest", largest);

@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <unordered_set>
 
-#include "ir/control_flow.h"
 #include "ir/model.h"
 #include "ir/operations.h"
 #include "support/error.h"
@@ -47,24 +46,9 @@ private:
     }
 
     static void check_types(const Node& node) {
-        const auto* map = node.as<Map>();
-        if (const Expr* stored = map != nullptr ? &map->body : node.operation().epilogue()) {
-            expect(stored->dtype() == node.result()->dtype(), node, "stores another type than its result has");
-            for_each_part(*stored, [&](const Expr& part) {
-                expect(!part->size.uses_index(node.result()->rank()), node, "uses an index beyond its axes");
-            });
-        } else if (const auto* reshape = node.as<Reshape>()) {
-            expect(reshape->source->dtype() == node.result()->dtype(), node, "changes the type");
-        } else if (const auto* branch = node.as<If>()) {
-            for (const Graph* body : node.bodies()) {
-                expect(body->parameters().size() == branch->arguments.size(), node, "has the wrong arguments");
-                expect(body->results().size() == node.results().size(), node, "has the wrong results");
-            }
-        } else if (const auto* loop = node.as<Loop>()) {
-            expect(loop->body->parameters().size() == loop->initial.size() + loop->arguments.size(), node,
-                   "has the wrong arguments");
-            expect(loop->body->results().size() == loop->initial.size(), node, "has the wrong results");
-        }
+        const Expr* epilogue = node.operation().epilogue();
+        expect(epilogue == nullptr || stores_result(*epilogue, node), node, "has an epilogue that does not fit it");
+        expect(node.operation().fits(node), node, "has operands or results that do not fit it");
     }
 
     std::unordered_set<i64> symbols_;
