@@ -2,11 +2,13 @@
 
 import collections
 import contextlib
+import copy
 import operator
 import warnings
 
 import numpy as np
 import onnxruntime
+from graphs import node
 from ingot._allowance import Allowance, all_nodes
 from onnx.reference import ReferenceEvaluator
 
@@ -17,6 +19,8 @@ from differential.running import Unoptimized
 TOLERANCE = 1e-4
 MOST_WITHOUT_PEER = 0.01  # the share of all outputs that neither peer may be able to give
 NO_PEER = "had no peer"
+
+SUMS = {"MatMul", "Gemm", "Conv", "ConvTranspose", "ReduceSum", "ReduceMean", "CumSum", "AveragePool"}
 
 # ONNX does not say what these do with NaN or an infinity, or its runtimes do not agree. Ingot must agree with itself.
 UNSETTLED = {
@@ -36,6 +40,31 @@ def onnx_runtime(model):
 
 def reference_evaluator(model):
     return ReferenceEvaluator(for_peers(model))
+
+
+def with_noisy_sums(model):
+    """ONNX Runtime, with the terms of each sum shaken apart. Terms may cancel whatever the inputs are, as deviations
+    from a mean do."""
+
+    def shake(graph):
+        nodes, integers = [], {name for one in graph.node if one.op_type == "Mod" for name in one.output}
+        for one in graph.node:
+            for attribute in one.attribute:
+                if attribute.HasField("g"):
+                    shake(attribute.g)
+            if one.op_type in SUMS and one.input[0] not in integers:
+                noise, shaken = f"{one.output[0]}_noise", f"{one.output[0]}_shaken"
+                nodes.append(node("RandomUniformLike", one.input[:1], noise, low=1 - TOLERANCE, high=1 + TOLERANCE))
+                nodes.append(node("Mul", [one.input[0], noise], shaken))
+                one.input[0] = shaken
+            nodes.append(copy.deepcopy(one))
+        del graph.node[:]
+        graph.node.extend(nodes)
+
+    noisy = copy.deepcopy(model)
+    shake(noisy.graph)
+    onnxruntime.set_seed(0)
+    return onnx_runtime(noisy)
 
 
 PEERS = {"ONNX Runtime": onnx_runtime, "the reference": reference_evaluator}
@@ -64,7 +93,7 @@ class Judge:
         feeds, pick = self.case.feeds[feed], operator.itemgetter(self.case.outputs.index(name))
         largest = max(np.abs(x[np.isfinite(x)]).max(initial=2) / 2 for x in feeds.values() if x.dtype.kind == "f")
         wrong = np.ones(got.shape, bool)
-        for engine in engines:
+        for engine in (*engines, with_noisy_sums):
             if (engine, feed) not in self._allowances:
                 self._allowances[engine, feed] = Allowance(engine, self.case.model, feeds, TOLERANCE)
             if wrong.any():
@@ -90,7 +119,7 @@ class Judge:
     def is_unsettled(self, name, feed):
         if all(np.isfinite(array).all() for array in self.case.feeds[feed].values()):
             return False
-        return any(node.op_type in UNSETTLED for node in all_nodes(part_of(self.case, [name]).model.graph))
+        return any(one.op_type in UNSETTLED for one in all_nodes(part_of(self.case, [name]).model.graph))
 
     def against_peers(self, name, feed, got):
         complaints = []
