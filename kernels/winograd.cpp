@@ -179,7 +179,7 @@ private:
     using Pixels = const float* [kSide][kSide];
 
     bool* is_direct() const { return reinterpret_cast<bool*>(scratch_.rest()); }  // for each tile of the block
-    float* zeros() const { return scratch_.rest() + blocking::kMostBlockRows / sizeof(float); }
+    float* zeros() const { return reinterpret_cast<float*>(is_direct() + blocking::kMostBlockRows); }
 
     Place place_of(i64 tile) const {
         const i64 line = tile / across_.count();

@@ -4,6 +4,7 @@
 // Where s does not divide the window, some phases have a tap less. They get a convolution of their own, because a tap
 // of zero would carry an infinity to results that do not read it.
 #include <numeric>
+#include <ranges>
 
 #include "ir/builder.h"
 #include "ir/linear_operations.h"
@@ -79,9 +80,9 @@ private:
         const Expr zero = literal(DType::kF32, 0);
         const std::vector<Phases> kinds = axis.kinds();
         Expr found = zero;
-        for (auto phases = kinds.rbegin(); phases != kinds.rend(); ++phases) {
-            chosen_.push_back(*phases);
-            found = guard(holds(less(axis.first_tap(position), phases->first + phases->count)), element(), found);
+        for (const Phases& phases : std::views::reverse(kinds)) {
+            chosen_.push_back(phases);
+            found = guard(holds(less(axis.first_tap(position), phases.first + phases.count)), element(), found);
             chosen_.pop_back();
         }
         return guard(holds(equal(floor_mod(position + axis.pad, axis.common), 0)), found, zero);
