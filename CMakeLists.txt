@@ -20,33 +20,32 @@ string(REPLACE -O3 -O2 CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 find_package(Threads REQUIRED)
 include(cmake/Dependencies.cmake)
 include(cmake/Embed.cmake)
-include(cmake/FileLists.cmake)
 
 # Folding must give the bits that generated code gives: signed overflow wraps, and nothing is contracted.
-add_compile_options(-Wall -Wextra $<$<CONFIG:Dev>:-Werror> -Wno-missing-field-initializers
+add_compile_options(-Wall -Wextra $<$<CONFIG:Dev>:-Werror> -Wno-missing-field-initializers -Wno-unknown-pragmas
     $<IF:$<CXX_COMPILER_ID:GNU>,-Wno-restrict,-Wno-potentially-evaluated-expression> -fwrapv -ffp-contract=off)
 
-file(GLOB_RECURSE compiler_sources CONFIGURE_DEPENDS src/*.cpp)
-list(FILTER compiler_sources EXCLUDE REGEX "/src/(cli|provider)/")
+include(cmake/Folders.cmake)
+include(cmake/FileLists.cmake)
 ingot_embed(embedded_source)
-ingot_list_operator_families(families_source)
-add_library(ingot_compiler STATIC ${compiler_sources} ${embedded_source} ${families_source})
-target_include_directories(ingot_compiler PUBLIC src .)
-target_link_libraries(ingot_compiler PUBLIC ingot_dependencies Threads::Threads ${CMAKE_DL_LIBS})
+target_sources(src_support PRIVATE ${embedded_source})
+target_link_libraries(src_support PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
+# These bring macros, or names of the runtime's, that their neighbours must not see.
+set_source_files_properties(src/support/basics.cpp src/support/system_windows.cpp src/host/stb_image.cpp
+    src/host/library_survey.cpp src/toolchain/usable_cores.cpp tools/cli/main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
-file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
-ingot_list_commands(commands_source)
-add_executable(ingot ${cli_sources} ${commands_source})
-target_link_libraries(ingot PRIVATE ingot_compiler)
+add_executable(ingot tools/cli/main.cpp)
+target_link_libraries(ingot PRIVATE tools_cli)
 if(WIN32)
     target_link_options(ingot PRIVATE LINKER:--stack,8388608)  # what the other systems give
 endif()
 
 find_package(GTest QUIET)
-file(GLOB test_sources CONFIGURE_DEPENDS tests/cpp/*_test.cpp)
+file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS tests/*_test.cpp)
 if(GTest_FOUND AND test_sources)
     add_executable(ingot_tests EXCLUDE_FROM_ALL ${test_sources})
-    target_link_libraries(ingot_tests PRIVATE ingot_compiler GTest::gtest_main)
+    set_target_properties(ingot_tests PROPERTIES UNITY_BUILD ON)
+    target_link_libraries(ingot_tests PRIVATE src_driver GTest::gtest_main)
 endif()
 
 include(cmake/Package.cmake)

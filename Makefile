@@ -5,7 +5,7 @@ BUILD ?= build
 BIN := $(abspath $(VENV))/bin
 SITE := $(abspath $(BUILD))/site
 INGOT := $(SITE)/ingot/bin/ingot
-C_FAMILY = $(shell find $(wildcard benchmarks) examples include kernels runtime src tests -type f \
+C_FAMILY = $(shell find $(wildcard benchmarks) contract examples include kernels runtime src tests tools -type f \
 	\( -name '*.c' -o -name '*.cpp' -o -name '*.h' -o -name '*.hpp' \))
 
 # Paths relative to the checkout let all clones share one compiler cache.
@@ -18,7 +18,7 @@ MAKEFLAGS += --no-print-directory
 
 .PHONY: build configure setup demo test test-tools test-packages lint check-format tidy ruff mypy format \
 	test-cpp test-python test-install bench bench-scenarios bench-kernels gpu-check test-windows dist clean \
-	test-differential test-large sanitized test-sanitized fuzz provider provider-windows provider-wheels
+	same-code test-differential test-large sanitized test-sanitized fuzz provider provider-windows provider-wheels
 
 build: configure
 	cmake --build $(BUILD) --parallel $(shell getconf _NPROCESSORS_ONLN)
@@ -100,9 +100,14 @@ bench-kernels: setup test-tools
 	mkdir -p $(BUILD)
 	clang++-22 -std=c++20 -O2 -march=native -mprefer-vector-width=512 -I. \
 		-DINGOT_LANES=$$(grep -q avx512vl /proc/cpuinfo && echo 16 || (grep -q avx2 /proc/cpuinfo && echo 8 || echo 4)) \
-		benchmarks/kernels.cpp kernels/product.cpp kernels/convolution.cpp kernels/winograd.cpp \
+		benchmarks/kernels.cpp kernels/matmul/*.cpp kernels/conv/*.cpp \
 		-lbenchmark -pthread -o $(BUILD)/kernel_benchmarks
 	$(BUILD)/kernel_benchmarks
+
+same-code: build test-tools test-packages
+	rm -rf $(BUILD)/base && mkdir $(BUILD)/base && git archive $(BASE) | tar -x -C $(BUILD)/base
+	$(MAKE) -C $(BUILD)/base build VENV=$(abspath $(VENV)) BUILD=build
+	PYTHONPATH=$(SITE):tests/helpers $(BIN)/python scripts/same_code.py $(BUILD)/base/build/site/ingot/bin/ingot $(INGOT) $(MODELS)
 
 # A folder that checks and times the GPU code on a machine with a card. TARGET=windows-x64 makes it for Windows.
 gpu-check: build test-packages
@@ -113,7 +118,7 @@ test-windows: build test-tools test-packages
 	$(BIN)/python scripts/dist.py $(BUILD)/windows windows-x64
 	$(BIN)/python -m pip install --quiet --no-compile --platform win_amd64 --only-binary :all: \
 		--target $(BUILD)/windows/site $(BUILD)/windows/*.whl
-	INGOT_EXE=$(BUILD)/windows/site/ingot/bin/ingot.exe PYTHONPATH=$(SITE):tests/python \
+	INGOT_EXE=$(BUILD)/windows/site/ingot/bin/ingot.exe PYTHONPATH=$(SITE):tests/helpers \
 		$(BIN)/python -m pytest -q tests/windows
 
 # docs/reliability.md describes the next five.
@@ -124,11 +129,11 @@ FUZZERS ?= model data symbols
 SANITIZED := $(abspath $(BUILD))/sanitized
 
 test-differential: build test-tools test-packages
-	PYTHONPATH=$(SITE):tests/python $(BIN)/python -m differential --first $(FIRST_SEED) --count $(GRAPHS) --cover \
+	PYTHONPATH=$(SITE):tests/helpers $(BIN)/python -m differential --first $(FIRST_SEED) --count $(GRAPHS) --cover \
 		--save $(BUILD)/shrunk
 
 test-large: build test-packages
-	PYTHONPATH=$(SITE):tests/python $(BIN)/python -m pytest -q tests/large
+	PYTHONPATH=$(SITE):tests/helpers $(BIN)/python -m pytest -q tests/large
 
 sanitized: test-tools
 	cmake -S . -B $(SANITIZED) -G Ninja -DCMAKE_BUILD_TYPE=Sanitized -DCMAKE_CXX_COMPILER=clang++-22 \
@@ -136,11 +141,11 @@ sanitized: test-tools
 	cmake --build $(SANITIZED) --parallel $(shell getconf _NPROCESSORS_ONLN)
 
 test-sanitized: sanitized test-packages
-	PYTHONPATH=$(SANITIZED)/site:tests/python $(BIN)/python -m differential --first $(FIRST_SEED) --count 300
+	PYTHONPATH=$(SANITIZED)/site:tests/helpers $(BIN)/python -m differential --first $(FIRST_SEED) --count 300
 
 # The corpus stays in the build folder, and grows from run to run.
 fuzz: build sanitized test-packages
-	PYTHONPATH=$(SITE):$(CURDIR)/tests/python $(BIN)/python tests/fuzz/seeds.py $(SANITIZED)/corpus
+	PYTHONPATH=$(SITE):$(CURDIR)/tests/helpers $(BIN)/python tests/fuzz/seeds.py $(SANITIZED)/corpus
 	for name in $(FUZZERS); do \
 		$(SANITIZED)/$${name}_fuzzer $(SANITIZED)/corpus/$$name -max_total_time=$(FUZZ_SECONDS) -max_len=8192 \
 			-timeout=60 -print_funcs=0 -artifact_prefix=$(SANITIZED)/$$name- || exit; \

@@ -6,7 +6,10 @@
 #include <chrono>
 #include <vector>
 
-#include "kernels/convolution.h"
+#include "kernels/conv/direct.h"
+#include "kernels/conv/winograd.h"
+#include "kernels/matmul/floats.h"
+#include "kernels/matmul/matrix.h"
 
 namespace ingot::INGOT_ISA {
 namespace {
@@ -62,7 +65,8 @@ void time_kernel(benchmark::State& state, i64 rows, i64 columns, i64 depth, Kern
     const auto finish = [at = bias.data()](auto lanes, i64 /*row*/, i64 column, Floats sums) {
         return maximum(sums + load(lanes, at + column), Floats{});
     };
-    const Destination destination{.data = result.data(), .stride = columns, .epilogue = epilogue_of(finish)};
+    const Destination<float> destination{
+        .data = result.data(), .stride = columns, .epilogue = epilogue_of<float, float>(finish)};
     Fault fault;
     const auto start = Clock::now();
     for ([[maybe_unused]] auto step : state) {
@@ -83,10 +87,10 @@ void product(benchmark::State& state) {
     const i64 columns = state.range(2);
     Buffer left(rows * depth);
     Buffer weights(depth * columns);
-    const Partition partition{.row_blocks = ceil_div(rows, 100), .span = columns, .group = blocking::kGroupWidth};
-    time_kernel(state, rows, columns, depth, [&](const Destination& destination, const Task& task) {
-        multiply({left.data(), depth, rows, depth, columns, {weights.data(), 0}, partition}, destination, task, 0,
-                 partition.row_blocks);
+    const Partition partition{.row_blocks = ceil_div(rows, 100), .span = columns, .group = kGroupWidth};
+    time_kernel(state, rows, columns, depth, [&](const Destination<float>& destination, const Task& task) {
+        multiply({left.data(), depth, rows, depth, columns, {multiply_f32, weights.data()}, partition}, destination,
+                 task, 0, partition.row_blocks);
     });
 }
 
@@ -97,16 +101,18 @@ void convolution(benchmark::State& state) {
     const i64 tile = state.range(2);
     Buffer input(side * side * channels);
     Buffer weights(64 * channels * channels);
-    const ImagePart part{input.data(), channels, 0, side * channels, channels, 1};
-    const Axis axis{.input = side, .output = side, .taps = 3, .stride = 1, .dilation = 1, .pad = 1};
+    const ImagePart<float> part{input.data(), channels, 0, side * channels, channels, 1};
+    const Axis<i64> axis{.input = side, .output = side, .taps = 3, .stride = 1, .dilation = 1, .pad = 1};
     const i64 blocks =
         tile > 0 ? ceil_div(ceil_div(side, tile) * ceil_div(side, tile), 30) : ceil_div(side, 200 / side);
-    const Convolution conv{
-        &part, 1, 1, axis, axis, channels, channels, 1, {weights.data(), 0}, {blocks, channels, blocking::kGroupWidth}};
-    time_kernel(state, side * side, channels, 9 * channels, [&](const Destination& destination, const Task& task) {
-        tile > 0 ? convolve_winograd(conv, tile, {weights.data(), weights.data()}, destination, task, 0, blocks)
-                 : convolve_staged(conv, {blocks, 1}, false, destination, task, 0, blocks);
-    });
+    const Convolution<float> conv{&part, 1, 1, axis, axis, channels, channels, 1, {blocks, channels, kGroupWidth}};
+    time_kernel(state, side * side, channels, 9 * channels,
+                [&](const Destination<float>& destination, const Task& task) {
+                    tile > 0 ? convolve_winograd(conv, {weights.data(), weights.data(), weights.data()}, tile,
+                                                 destination, task, 0, blocks)
+                             : convolve_staged(conv, {multiply_f32, weights.data()}, {blocks, 1}, false, destination,
+                                               task, 0, blocks);
+                });
 }
 
 BENCHMARK(product)

@@ -1,23 +1,23 @@
 // The whole runtime as one unit, which is how it goes into a library.
 // NOLINTBEGIN(bugprone-suspicious-include)
-#include "runtime/call.cpp"
-#include "runtime/compiler_support.cpp"
-#include "runtime/instance.cpp"
-#include "runtime/memory.cpp"
-#include "runtime/processor.cpp"
-#include "runtime/run.cpp"
-#include "runtime/status.cpp"
-#include "runtime/thread_pool.cpp"
-#include "runtime/values.cpp"
-#include "runtime/weights.cpp"
+#include "runtime/arch/processor.cpp"
+#include "runtime/core/call.cpp"
+#include "runtime/core/compiler_support.cpp"
+#include "runtime/core/instance.cpp"
+#include "runtime/core/memory.cpp"
+#include "runtime/core/run.cpp"
+#include "runtime/core/thread_pool.cpp"
+#include "runtime/core/values.cpp"
+#include "runtime/core/weights.cpp"
+#include "runtime/freestanding/text.cpp"
 
 #ifdef _WIN32
-#include "runtime/os_windows.cpp"
+#include "runtime/os/windows.cpp"
 #elif defined(__APPLE__)
-#include "runtime/os_macos.cpp"
-#include "runtime/os_posix.cpp"
+#include "runtime/os/macos.cpp"
+#include "runtime/os/posix.cpp"
 #else
-#include "runtime/os_linux.cpp"
-#include "runtime/os_posix.cpp"
+#include "runtime/os/linux.cpp"
+#include "runtime/os/posix.cpp"
 #endif
 // NOLINTEND(bugprone-suspicious-include)

@@ -18,7 +18,7 @@ fi
 site=$build/provider-windows/site
 build_in "$build/provider-windows" -DINGOT_SITE="$site" -DCMAKE_SYSTEM_NAME=Windows \
     -DCMAKE_CXX_COMPILER=x86_64-w64-mingw32-g++-posix -DCMAKE_MODULE_LINKER_FLAGS=-s \
-    -DONNXRUNTIME_INCLUDE_DIR="$build/provider/dependencies/onnxruntime"
+    -DCMAKE_INCLUDE_PATH="$build/provider/dependencies/include"
 release=$(grep '^onnxruntime==' requirements-dev.txt)
 [[ -d $site/${release/==/-}.dist-info ]] ||
     "$3" -m pip install --quiet --disable-pip-version-check --no-compile --no-deps --upgrade --platform win_amd64 \

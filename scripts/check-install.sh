@@ -16,7 +16,7 @@ CXX=${CXX:-c++} "$folder/venv/bin/pip" install --quiet --disable-pip-version-che
     --config-settings cmake.build-type=Dev --config-settings build-dir=../../build-wheel/provider
 
 for package in ingot_compiler onnxruntime_ep_ingot; do
-    for library in $(sed -n 's|^ingot_require(.*/\(.*\) .*)$|\1|p' "$source/cmake/Dependencies.cmake") Apache; do
+    for library in $(sed -n 's|^ingot_require([^ ]* [^ ]* [^/]*/\([^ ]*\) .*|\1|p' "$source/cmake/Dependencies.cmake") Apache; do
         grep -q -r -w "$library" "$folder"/venv/lib/*/site-packages/"$package"-*.dist-info/licenses ||
             { echo "$package has no licence notice for $library" && exit 1; }
     done

@@ -1,31 +1,37 @@
 #!/usr/bin/env bash
 # debian-unpack.sh FOLDER "SUITE..." PACKAGE...
-# Unpacks packages of other releases of Debian into FOLDER, each in the newest version that those suites have. They come
-# from the system's own mirror, with their signatures checked. Nothing is installed, and no privileges are needed.
+# Unpacks packages into FOLDER, each in the newest version that those suites of Debian have or, with no suite, that the
+# system would install. They come from the system's own mirror, with their signatures checked. Nothing is installed,
+# and no privileges are needed.
 set -euo pipefail
 mkdir -p "$1"
 folder=$(realpath "$1")
 suites=$2
 shift 2
 
-release=$(. /etc/os-release && echo "$VERSION_CODENAME")
-# shellcheck disable=SC2016
-mirror=$(apt-get indextargets --no-release-info --format '$(RELEASE) $(COMPONENT) $(REPO_URI)' |
-    awk -v release="$release" '!found && $2 == "main" && ($1 == release || $1 ~ /^(old)*stable$/) { found = 1; print $3 }')
-[[ $mirror ]] || { echo "debian-unpack: apt has no mirror of Debian" >&2 && exit 1; }
-
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work"
 mkdir -p lists/partial parts
-for suite in $suites; do
-    echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $suite main"
-done >sources.list
-private=(-qq -o Dir::Etc::sourcelist="$work/sources.list" -o Dir::Etc::sourceparts="$work/parts"
-    -o Dir::State::lists="$work/lists" -o Dir::State::status=/dev/null -o Dir::Cache="$work"
-    -o Acquire::Languages=none
-    -o Debug::NoLocking=1 -o APT::Sandbox::User="$(id -un)")
-apt-get "${private[@]}" update
+private=(-qq -o Dir::State::lists="$work/lists" -o Dir::State::status=/dev/null -o Dir::Cache="$work"
+    -o Acquire::Languages=none -o Debug::NoLocking=1 -o APT::Sandbox::User="$(id -un)")
+if [[ $suites ]]; then
+    release=$(. /etc/os-release && echo "$VERSION_CODENAME")
+    # shellcheck disable=SC2016
+    mirror=$(apt-get indextargets --no-release-info --format '$(RELEASE) $(COMPONENT) $(REPO_URI)' |
+        awk -v release="$release" '!found && $2 == "main" && ($1 == release || $1 ~ /^(old)*stable$/) { found = 1; print $3 }')
+    [[ $mirror ]] || { echo "debian-unpack: apt has no mirror of Debian" >&2 && exit 1; }
+    for suite in $suites; do
+        echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $suite main"
+    done >sources.list
+    private+=(-o Dir::Etc::sourcelist="$work/sources.list" -o Dir::Etc::sourceparts="$work/parts")
+elif apt-get -qq download "$@" 2>/dev/null; then  # otherwise the system's lists are old, and only root may renew those
+    for package in *.deb; do
+        dpkg-deb --extract "$package" "$folder"
+    done
+    exit
+fi
+apt-get "${private[@]}" update || true  # one source may be out of reach, and the others enough
 for package in "$@"; do
     version=$(apt-cache "${private[@]}" madison "$package" | awk 'NR == 1 { print $3 }')
     apt-get "${private[@]}" download "$package=$version"

@@ -20,7 +20,7 @@ The table also has the experimental operators that ONNX withdrew, and those of
 tensors are made dense, and an attribute whose name starts with `__` is ignored.
 
 The node tests of ONNX {version} run in `make test`.
-[tests/python/failing_node_tests.txt](../tests/python/failing_node_tests.txt) lists those that fail, with the reasons.
+[failing_node_tests.txt](../tests/src/onnx/operators/failing_node_tests.txt) lists those that fail, with the reasons.
 
 This page is generated: `python scripts/operators_page.py > docs/operators.md`, with `build/site` on `PYTHONPATH`.
 

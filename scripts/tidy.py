@@ -22,6 +22,7 @@ TIDY = "clang-tidy-22"
 PASSED = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "ingot-dev", "tidy")
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
 
+VISION = "tools/vision/library"  # freestanding, like the runtime
 HOSTED = ("-std=c++20", "-Isrc", "-I.")
 # As src/toolchain compiles kernels/ and runtime/.
 FREESTANDING = (
@@ -62,12 +63,13 @@ def files_in(folder: str, *patterns: str) -> list[Path]:
 
 
 def freestanding_units() -> Iterator[Unit]:
-    runtimes = [Unit(Path("runtime/gpu/runtime.cpp"), (*FREESTANDING, *BASELINE, *system)) for system in SYSTEMS]
+    runtimes = [Unit(Path("runtime/runtime_gpu.cpp"), (*FREESTANDING, *BASELINE, *system)) for system in SYSTEMS]
     runtimes.append(Unit(Path("runtime/runtime.cpp"), (*FREESTANDING, *BASELINE, LINUX)))
     yield from runtimes
     in_runtime = {path for unit in runtimes for path in files_of(unit)}
     others = [path for path in files_in("runtime", "*.h", "*.cpp") if path not in in_runtime]
-    for path in files_in("kernels", "*.h", "*.cpp") + others:
+    others += [path for folder in ("contract", "kernels", VISION) for path in files_in(folder, "*.h", "*.cpp")]
+    for path in others:
         if "__declspec" in text_of(path):
             yield Unit(path, (*FREESTANDING, *BASELINE, *WINDOWS))
             continue
@@ -93,15 +95,10 @@ def system_flags(path: Path) -> tuple[str, ...]:
 
 
 def hosted_units(build: Path, model_headers: Path) -> Iterator[Unit]:
-    onnxruntime = f"-isystem{build}/provider/dependencies/onnxruntime"
-    for path in (
-        files_in("src", "*.cpp")
-        + files_in("tests/cpp", "*.cpp")
-        + files_in("tests/fuzz", "*.cpp")
-        + files_in("benchmarks", "*.cpp")
-    ):
-        own = (onnxruntime,) if path.is_relative_to("src/provider") else ()
-        yield Unit(path, (*HOSTED, *own, *system_flags(path)))
+    onnxruntime = f"-idirafter{build}/provider/dependencies/include"
+    for path in (path for folder in ("src", "tools", "tests", "benchmarks") for path in files_in(folder, "*.cpp")):
+        if not path.is_relative_to(VISION) and not path.is_relative_to("tests/programs"):
+            yield Unit(path, (*HOSTED, "-idirafter/usr/include/stb", onnxruntime, *system_flags(path)))
     cuda_headers = importlib.metadata.distribution("nvidia-cuda-runtime").locate_file("nvidia/cu13/include")
     third_party = ("-isystem/usr/include/stb", f"-isystem{cuda_headers}", onnxruntime)
     for path in files_in("examples", "*.c", "*.cpp") + files_in("tests/programs", "*.c", "*.cpp"):
@@ -162,7 +159,7 @@ def write_generated_headers(build: Path) -> Path:
     for name, model in {"digits": digits, "detector": digits, "one": pair, "two": pair}.items():
         subprocess.check_output([*ingot, model, "-o", str(folder / f"{name}.so")])
     usings = "".join(f"using namespace ingot{inner};\n" for inner in ("", "::INGOT_ISA", "::INGOT_ISA::custom"))
-    (folder / "custom_operator.h").write_text(f'#include "kernels/custom.h"\n{usings}')
+    (folder / "custom_operator.h").write_text(f'#include "kernels/general/custom.h"\n{usings}')
     return folder
 
 

@@ -61,7 +61,7 @@ jobs:
           path: dist
       - run: python -m pip install dist/*.whl onnx onnxruntime pytest
       - name: Compare kernels with ONNX Runtime
-        run: python -m pytest -q tests/python/test_fusion.py tests/python/test_normalization.py
+        run: python -m pytest -q tests/src/optimize/test_fusion.py tests/src/optimize/test_normalization.py
       - name: Link with the system's own linker, which on Windows is link.exe
         run: |
           for extension in ${{ matrix.shared }} ${{ matrix.static }}; do

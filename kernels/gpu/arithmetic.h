@@ -1,4 +1,5 @@
-// The functions that ir/scalar.h lists, each as NAME_TYPE, with the meanings of kernels/arithmetic.h. A bool is a u8.
+// The functions that ir/expr/scalar.h lists, each as NAME_TYPE, with the meanings of kernels/math/arithmetic.h. A bool
+// is a u8.
 //
 // There is no float64, which OpenCL leaves optional: such work stays on the host.
 #pragma once
@@ -44,7 +45,7 @@
         return (T)result;                                                                                        \
     }
 
-// What sizes need besides. See kernels/integers.h.
+// What sizes need besides. See kernels/math/integers.h.
 #define GPU_SIZE_FUNCTIONS(T, U)                                                    \
     GPU_FUNCTION T natural_div_##T(T a, T b) { return (T)divide_##U((U)a, (U)b); }  \
     GPU_FUNCTION T floor_div_##T(T a, T b) {                                        \
@@ -78,7 +79,7 @@ GPU_FUNCTION float negate_float(float a) { return -a; }
 GPU_FUNCTION float sigmoid_float(float a) { return 1.0F / (1.0F + exp(-a)); }
 #else
 #pragma clang force_cuda_host_device begin
-#include "kernels/scalar.h"
+#include "kernels/math/scalar.h"
 #pragma clang force_cuda_host_device end
 #define GPU_MATH(opencl_name, own_name) ingot::INGOT_ISA::own_name
 GPU_FUNCTION float sigmoid_float(float a) { return ingot::INGOT_ISA::sigmoid(a); }

@@ -7,7 +7,7 @@
 
 #include "kernels/gpu/arithmetic.h"
 
-// src/codegen/gpu/emit_attention.cpp repeats the first four.
+// src/backends/gpu/methods/attention.cpp repeats the first four.
 enum { kQueries = 16, kKeys = 64, kWidth = 64, kTeam = 8, kKeysEach = kKeys / kTeam, kDepthStep = 32 };
 
 /// The block's memory. The rows are padded so that the lanes of a warp read different banks.

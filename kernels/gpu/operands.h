@@ -93,7 +93,7 @@ GPU_FUNCTION float4 window_quad(const Windows* windows, Corner corner, i32 depth
     return four;
 }
 
-/// `WeightFormat` in kernels/blocking.h.
+/// The formats that the compiler numbers in backends/gpu/methods/products.cpp.
 enum { kFloatWeights, kHalfWeights, kBfloatWeights, kByteWeights };
 
 /// The right matrix, packed as the CPU has it so that a library holds one copy: panels of `[depth][16]`.

@@ -44,7 +44,7 @@ typedef ulong u64;
 
 #else
 
-#include "kernels/base.h"
+#include "contract/base.h"
 
 using ingot::i16;
 using ingot::i32;

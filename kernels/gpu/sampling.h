@@ -1,4 +1,5 @@
-// Where RoiAlign samples an image, for models and for the vision library. kernels/roi_align.h defines the results.
+// Where RoiAlign samples an image, for models and for the vision library. kernels/vision/roi_align.h defines the
+// results.
 #pragma once
 
 #include "kernels/gpu/portable.h"

@@ -1,4 +1,5 @@
-// The vision library's pooling of regions, in planes. kernels/roi_align.h and kernels/roi_pool.h define the results.
+// The vision library's pooling of regions, in planes. kernels/vision/roi_align.h and kernels/vision/roi_pool.h define
+// the results.
 //
 // A thread has one bin of one region, for a few channels. Going backward, threads add to the pixels atomically.
 #include "kernels/gpu/sampling.h"

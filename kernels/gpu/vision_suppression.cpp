@@ -1,4 +1,4 @@
-// The vision library's non-maximum suppression. kernels/suppression.h defines the result.
+// The vision library's non-maximum suppression. kernels/vision/suppression.h defines the result.
 //
 // The boxes are ranked, and then decided in chunks, so that memory grows with their number and not with its square. For
 // each chunk, `meet_survivors` strikes out what the earlier chunks' survivors cover, `compare_boxes` makes a matrix of

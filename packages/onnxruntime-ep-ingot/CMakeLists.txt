@@ -14,17 +14,19 @@ string(REPLACE -O3 -O2 CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 
 find_package(Threads REQUIRED)
 include(${root}/cmake/Dependencies.cmake)
-include(OnnxRuntimeHeaders.cmake)
+# No wheel has these headers, and no stable release of Debian. The API only grows, so any from 1.24 on will do.
+ingot_require(onnxruntime_ep_c_api.h libonnxruntime-dev microsoft/onnxruntime
+    releases/download/v1.24.2/onnxruntime-linux-x64-1.24.2.tgz
+    43725474ba5663642e17684717946693850e2005efbd724ac72da278fead25e6 "unstable experimental")
 
-file(GLOB sources CONFIGURE_DEPENDS ${root}/src/provider/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS ${root}/tools/provider/*.cpp)
 set(shared_with_compiler
-    ir/types.cpp onnx/node_order.cpp runner/library_file.cpp support/basics.cpp support/files.cpp support/sha256.cpp
-    support/system_posix.cpp support/system_windows.cpp toolchain/cache.cpp toolchain/target.cpp)
+    ir/expr/types.cpp onnx/file/node_order.cpp host/library_file.cpp support/basics.cpp support/files.cpp support/sha256.cpp
+    support/system_posix.cpp support/system_windows.cpp support/cache.cpp support/text.cpp machine/target.cpp)
 list(TRANSFORM shared_with_compiler PREPEND ${root}/src/)
 
 add_library(onnxruntime_ep_ingot MODULE ${sources} ${shared_with_compiler})
 target_include_directories(onnxruntime_ep_ingot PRIVATE ${root}/src ${root})
-target_include_directories(onnxruntime_ep_ingot SYSTEM PRIVATE ${ONNXRUNTIME_INCLUDE_DIR})
 target_link_libraries(onnxruntime_ep_ingot PRIVATE ingot_dependencies Threads::Threads ${CMAKE_DL_LIBS})
 target_compile_options(onnxruntime_ep_ingot PRIVATE -Wall -Wextra $<$<CONFIG:Dev>:-Werror>
     -Wno-missing-field-initializers -Wno-restrict -ffunction-sections)
@@ -36,7 +38,7 @@ set_source_files_properties(${root}/src/support/basics.cpp PROPERTIES SKIP_UNITY
 
 # The host may have another C++ library, so this one is linked in and kept out of sight.
 if(WIN32)
-    set_source_files_properties(${root}/src/support/system_windows.cpp ${root}/src/provider/own_path.cpp
+    set_source_files_properties(${root}/src/support/system_windows.cpp ${root}/tools/provider/own_path.cpp
         PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
     set_target_properties(onnxruntime_ep_ingot PROPERTIES PREFIX "")
     target_compile_options(onnxruntime_ep_ingot PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wa,-mbig-obj>)

@@ -77,66 +77,39 @@ def _serialize(model: Any, file: Path) -> Path:
 
 
 def _listed(value: object) -> str:
-    return ",".join(map(str, value)) if isinstance(value, Iterable) and not isinstance(value, str) else str(value)
+    if isinstance(value, str | bytes | os.PathLike):
+        return os.fsdecode(value)
+    return ",".join(map(str, value)) if isinstance(value, Iterable) else str(value)
 
 
-def _assignments(flag: str, values: Mapping[str, Any] | None) -> list[str]:
-    if not isinstance(values, Mapping | None):
-        raise Error(f"{flag} must be a dictionary by name, not {type(values).__name__}")
-    return [f"--{flag}={name}={_listed(value) or '[]'}" for name, value in (values or {}).items()]
+def _flags(keyword: str, value: object) -> list[str]:
+    flag = "--" + keyword.replace("_", "-")
+    if isinstance(value, Mapping):
+        return [f"{flag}={name}={_listed(each) or '[]'}" for name, each in value.items()]
+    if value is None or isinstance(value, bool):
+        return [flag] if value else []
+    if keyword in ("shape", "dim", "op"):
+        raise Error(f"{keyword} must be a dictionary by name, not {type(value).__name__}")
+    return [f"{flag}={_listed(value)}"] if _listed(value) else []
 
 
 def compile(
     model: StrPath | ModelProto | Sequence[StrPath] | _torch.Module,
     output: StrPath,
     *,
-    target: str | None = None,
-    name: str | None = None,
-    shape: Mapping[str, Sequence[int] | str] | None = None,
-    dim: Mapping[str, int] | None = None,
-    op: Mapping[str, StrPath] | None = None,
-    cpu: str | Sequence[str] | None = None,
-    device: str | Sequence[str] | None = None,
-    precision: str | None = None,
-    exact: bool = False,
     optimize: bool = True,
-    weights: str | None = None,
-    tune: bool = False,
-    tune_seconds: float | None = None,
-    tune_threads: int | None = None,
-    tune_input: StrPath | None = None,
-    tuning: StrPath | None = None,
-    embed_limit: int | None = None,
-    emit_source: StrPath | None = None,
-    toolchain: StrPath | None = None,
-    sanitize: str | None = None,
-    jobs: int | None = None,
-    force: bool = False,
     example_inputs: Any = None,
     dynamic_shapes: Any = None,
+    **options: object,
 ) -> Path:
     """Compile an ONNX file, a list of them, or an `onnx.ModelProto`, and return the library's path.
 
-    The keywords are the flags of `ingot compile`: `shape={"image": (1, 3, 224, 224)}`, `dim={"batch": 1}`.
+    The options are the flags of `ingot compile`: `exact=True`, `tune_seconds=30`, `shape={"image": (1, 3, 224, 224)}`.
     A `torch.nn.Module` is exported first, with `example_inputs` and `dynamic_shapes`.
     """
     library = as_path(output, "output")
-    texts: dict[str, Any] = {"target": target, "name": name, "cpu": cpu, "device": device, "embed-limit": embed_limit}
-    texts |= {
-        "precision": precision,
-        "weights": weights,
-        "tune-seconds": tune_seconds,
-        "tune-threads": tune_threads,
-        "sanitize": sanitize,
-        "jobs": jobs,
-    }
-    paths = {"output": library, "emit-source": emit_source, "toolchain": toolchain}
-    paths |= {"tuning": tuning, "tune-input": tune_input}
-    flags = [f"--{flag}={_listed(value)}" for flag, value in texts.items() if value not in (None, "")]
-    flags += [f"--{flag}={as_path(value, flag)}" for flag, value in paths.items() if value]
-    flags += _assignments("shape", shape) + _assignments("dim", dim) + _assignments("op", op)
-    switches = {"--exact": exact, "--tune": tune, "--no-optimize": not optimize, "--force": force}
-    flags += [flag for flag, wanted in switches.items() if wanted]
+    options |= {"output": library, "no_optimize": not optimize}
+    flags = [flag for keyword, value in options.items() for flag in _flags(keyword, value)]
     with contextlib.ExitStack() as stack:
         if _torch.is_module(model):
             files = [_torch.export(model, example_inputs, dynamic_shapes, stack.enter_context(_scratch_file()))]

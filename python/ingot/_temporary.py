@@ -1,7 +1,6 @@
 """Libraries that are made only to be run here and now."""
 
 import shutil
-import sys
 import tempfile
 import threading
 import weakref
@@ -12,8 +11,7 @@ from typing import Any
 from ingot._compile import ModelProto, compile
 from ingot._library import Instance
 from ingot._model import Model, load
-
-_SUFFIX = {"win32": ".dll", "darwin": ".dylib"}.get(sys.platform, ".so")
+from ingot._paths import LIBRARY_SUFFIX
 
 
 def _discard(instance: Instance, lock: threading.Lock, folder: str) -> None:
@@ -28,7 +26,7 @@ def compile_and_load(model: ModelProto, threads: int, options: Mapping[str, Any]
     """`options` are the keywords of `compile`. The files go when the model does."""
     folder = tempfile.mkdtemp(prefix="ingot-")
     try:
-        library = compile(model, Path(folder, "model" + _SUFFIX), **{"cpu": "native", **options})
+        library = compile(model, Path(folder, "model" + LIBRARY_SUFFIX), **{"cpu": "native", **options})
         loaded = load(library, threads=threads)
     except BaseException:
         shutil.rmtree(folder, ignore_errors=True)

@@ -16,12 +16,12 @@ from numpy.typing import NDArray
 from ingot import _abi
 from ingot._compile import _execute
 from ingot._error import Error
-from ingot._paths import EXECUTABLE
+from ingot._paths import EXECUTABLE, LIBRARY_SUFFIX
 
 Array = NDArray[Any]
 
 _DTYPES = {dtype: _abi.DType(*key, 1) for key, dtype in _abi.DTYPES.items()}
-_FILE_NAME = "ingot_vision" + {"win32": ".dll", "darwin": ".dylib"}.get(sys.platform, ".so")
+_FILE_NAME = "ingot_vision" + LIBRARY_SUFFIX
 
 
 def _cache_folder() -> Path:

@@ -1,6 +1,6 @@
 // One call on a device. The host's code checks and delivers all values; for a tensor on the device it sees a stand-in.
+#include "runtime/core/values.h"
 #include "runtime/gpu/session.h"
-#include "runtime/values.h"
 
 namespace ingot::gpu {
 namespace {
@@ -145,6 +145,8 @@ private:
 };
 
 }  // namespace
+
+const runtime::Program& host_of(const Program& program) { return program.host; }
 
 bool execute(ingot_instance& instance, const ingot_value* inputs, ingot_value* outputs,
              const runtime::RunSettings& settings, runtime::Status& status) {

@@ -1,6 +1,6 @@
 // From the caller's choice of device to a session on it.
+#include "runtime/core/instance.h"
 #include "runtime/gpu/session.h"
-#include "runtime/instance.h"
 
 namespace ingot::gpu {
 namespace {

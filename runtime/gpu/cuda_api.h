@@ -2,8 +2,8 @@
 // constant with the one that its comment names.
 #pragma once
 
+#include "contract/base.h"
 #include "include/ingot/abi.h"
-#include "kernels/base.h"
 
 // NOLINTBEGIN(readability-identifier-naming)
 struct CUctx_st;

@@ -17,7 +17,7 @@ void* ingot::gpu::find_function(void* driver, const char* name) { return GetProc
 
 #else
 
-#include "runtime/libc.h"
+#include "runtime/os/libc.h"
 
 INGOT_LIBC void* dlsym(void* handle, const char* name);
 

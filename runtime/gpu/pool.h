@@ -1,7 +1,7 @@
 #pragma once
 
+#include "runtime/core/memory.h"
 #include "runtime/gpu/device.h"
-#include "runtime/memory.h"
 
 namespace ingot::gpu {
 

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "include/ingot/devices.h"
-#include "runtime/program.h"
+#include "runtime/core/program.h"
 
 namespace ingot::gpu {
 

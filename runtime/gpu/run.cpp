@@ -1,6 +1,6 @@
 // The services that a schedule uses on the device.
+#include "runtime/core/values.h"
 #include "runtime/gpu/session.h"
-#include "runtime/values.h"
 
 namespace ingot::gpu {
 

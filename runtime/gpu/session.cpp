@@ -1,6 +1,6 @@
 #include "runtime/gpu/session.h"
 
-#include "runtime/instance.h"
+#include "runtime/core/instance.h"
 
 namespace ingot::gpu {
 

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "include/ingot/devices.h"
+#include "runtime/core/status.h"
 #include "runtime/gpu/cuda_api.h"
 #include "runtime/gpu/opencl_api.h"
-#include "runtime/status.h"
 
 namespace ingot::gpu {
 

@@ -3,37 +3,18 @@
 #include <algorithm>
 #include <future>
 
-#include "codegen/gpu/emitters.h"
-#include "codegen/library.h"
+#include "backends/backends.h"
+#include "backends/common/panels.h"
 #include "driver/custom_code.h"
 #include "driver/model_files.h"
-#include "passes/passes.h"
-#include "passes/placement.h"
+#include "plan/pipeline.h"
+#include "plan/planner.h"
+#include "support/code_writer.h"
 #include "support/error.h"
 #include "support/sha256.h"
 
 namespace ingot {
 namespace {
-
-void report(const CompileOptions& options, const std::string& stage, i64 done = 0, i64 total = 0) {
-    if (options.progress) {
-        options.progress(stage, done, total);
-    }
-}
-
-void optimize(Model& model, const CompileOptions& options, SourceFolder& kept, const Path& graph_folder) {
-    int count = 0;
-    const auto after_pass = [&](const std::string& pass, const Model& current, double seconds) {
-        report(options, pass);
-        if (kept.is_wanted()) {
-            kept.add(graph_folder / fmt::format("{:02}_{}.txt", count++, identifier_from(pass)),
-                     fmt::format("// {} took {:.3f} s\n{}", pass, seconds, *current.graph));
-        }
-    };
-    run_passes(
-        model,
-        {.optimize = options.optimize, .exact = options.exact, .tiling = options.tiling, .after_pass = after_pass});
-}
 
 /// Takes the file's content, so that the passes can free each weight once they have packed it.
 Model import_file(ModelFile&& given) {
@@ -45,58 +26,99 @@ Model import_file(ModelFile&& given) {
     }
 }
 
-/// A device wants other fusions and methods than the CPU, so the model goes through the passes again. Where both pack
-/// a weight alike, the library holds it once.
-void prepare_for_gpu(NamedModel& named, ModelFile file, CompileOptions options, SourceFolder& kept,
-                     const Path& graph_folder) {
-    options.tiling = {.weights = options.tiling.weights, .for_gpu = true};
-    named.placed_model = import_file(std::move(file));
-    optimize(named.placed_model, options, kept, graph_folder);
-    named.placement = place_on_device(named.placed_model, gpu::has_kernel);
-    if (kept.is_wanted()) {
-        kept.add(graph_folder / "placed.txt", to_string(*named.placed_model.graph));
+void check_request(const Request& request, const Methods& methods) {
+    weight_format(request.weights);
+    if (!request.preferred.empty() && std::ranges::count(methods, request.preferred, &Method::name) == 0) {
+        fail<UsageError>("unknown --prefer {}; the methods are {}", in_quotes(request.preferred),
+                         join(methods, ", ", [](const Method& method) { return method.name; }));
     }
 }
 
-NamedModel prepare(ModelFile file, const CompileOptions& options, SourceFolder& kept) {
-    std::future<std::string> digest =
-        std::async(std::launch::async, [bytes = file.proto.file] { return sha256(bytes.view()); });
-    NamedModel named{.name = file.name};
-    for (const auto& [location, bytes] : file.proto.data_files) {
-        named.data_hashes[location] = hash_bytes(bytes.view());
+/// Takes models from their files to the source of one library.
+class Generator {
+public:
+    Generator(const CompileOptions& options, const CodegenOptions& codegen, SourceFolder& kept)
+        : options_(options), codegen_(codegen), request_(options.request), replay_(options.replay), kept_(kept) {
+        check_request(request_, cpu_.methods);
+        if (!replay_.file.empty()) {
+            replay_.record = read_tuning_record(replay_.file);
+        }
+        if (replay_.record) {
+            request_.recorded = [this](const std::string& shape) { return replay_.choose(shape, matches_); };
+        }
     }
-    const Path all_graphs = "graphs";
-    const Path graphs = options.models.size() > 1 ? all_graphs / named.name : all_graphs;
-    if (options.gpu.any()) {
-        prepare_for_gpu(named, file, options, kept, graphs / "gpu");
-    }
-    named.model = import_file(std::move(file));
-    optimize(named.model, options, kept, graphs);
-    named.model.source_sha256 = digest.get();
-    return named;
-}
 
-LibrarySource generate(CompileOptions options, const CodegenOptions& codegen, SourceFolder& kept, Matches& matches) {
-    if (options.replay) {
-        options.tiling.choose = [&](const std::string& /*node*/, const std::string& shape) {
-            return options.replay->choose(shape, matches);
-        };
-    }
-    report(options, "read");
-    std::vector<NamedModel> models;
-    try {
-        for (ModelFile& file : read_models(options)) {
-            models.push_back(prepare(std::move(file), options, kept));
+    LibrarySource generate() {
+        options_.progress("read", 0, 0);
+        std::vector<NamedModel> models;
+        for (ModelFile& file : read_models(options_)) {
+            models.push_back(prepare(std::move(file)));
         }
-        if (options.replay && options.optimize) {
-            options.replay->require_a_match(matches);
+        if (!replay_.file.empty() && request_.optimize) {
+            replay_.require_a_match(matches_);
+            options_.note(fmt::format("The tuning record matched {} of {} layers that can be tuned.", matches_.matched,
+                                      matches_.layers));
         }
-        return generate_library(models, codegen);
-    } catch (const std::exception&) {
-        kept.write();  // the graphs show how it came to this
-        throw;
+        return generate_library(models, weights_, codegen_);
     }
-}
+
+private:
+    NamedModel prepare(ModelFile file) {
+        std::future<std::string> digest =
+            std::async(std::launch::async, [bytes = file.proto.file] { return sha256(bytes.view()); });
+        NamedModel named{.name = file.name};
+        for (const auto& [location, bytes] : file.proto.data_files) {
+            named.data_hashes[location] = hash_bytes(bytes.view());
+        }
+        const Path graphs = options_.models.size() > 1 ? Path("graphs") / named.name : Path("graphs");
+        // A GPU wants other fusions and methods, so the model is lowered again. Where both pack a weight alike, the
+        // library holds it once.
+        Request for_device = request_;
+        for_device.observe = nullptr;
+        std::optional<Model> placed;
+        if (codegen_.gpu.any()) {
+            placed = lowered(file, gpu_, for_device, graphs / "gpu");
+        }
+        named.model = lowered(std::move(file), cpu_, request_, graphs);
+        named.plan = planned(named.model, {cpu_, nullptr, request_, options_.sanitizer == "address"}, graphs);
+        if (placed) {
+            named.gpu_plan = planned(*placed, {cpu_, &gpu_, for_device, false}, graphs / "gpu");
+        }
+        named.model.source_sha256 = digest.get();
+        return named;
+    }
+
+    Model lowered(ModelFile file, const Backend& backend, const Request& request, const Path& folder) {
+        Model model = import_file(std::move(file));
+        int count = 0;
+        lower(model, backend, request, [&](const std::string& pass, const Model& current, double seconds) {
+            options_.progress(pass, 0, 0);
+            if (kept_.is_wanted()) {
+                kept_.add(folder / fmt::format("{:02}_{}.txt", count++, identifier_from(pass)),
+                          fmt::format("// {} took {:.3f} s\n{}", pass, seconds, *current.graph));
+            }
+        });
+        return model;
+    }
+
+    Plan planned(Model& model, const Planning& planning, const Path& folder) {
+        Plan plan = make_plan(model, planning, weights_);
+        if (kept_.is_wanted()) {
+            kept_.add(folder / "plan.txt", to_string(plan));
+        }
+        return plan;
+    }
+
+    const CompileOptions& options_;
+    const CodegenOptions& codegen_;
+    Request request_;
+    Replay replay_;
+    Backend cpu_{codegen_.target.machine, cpu::all_methods()};
+    Backend gpu_{kGpuMachine, gpu::all_methods()};
+    SourceFolder& kept_;
+    WeightSection weights_;
+    Matches matches_;
+};
 
 }  // namespace
 
@@ -104,14 +126,37 @@ BuildOptions build_options(const CompileOptions& options) {
     if (options.jobs < 0) {
         fail<UsageError>("--jobs is {}; give a count, or 0 for all usable cores", options.jobs);
     }
-    const Target target = choose_target(options.target, options.output);
+    const Target& target = choose_target(options.target, options.output);
     return {.target = target,
             .output = options.output,
             .overwrite = options.overwrite,
             .companions = options.companions,
             .jobs = options.jobs,
-            .progress = [&options](i64 done, i64 total) { report(options, "compile", done, total); },
+            .progress = [&options](i64 done, i64 total) { options.progress("compile", done, total); },
             .sanitizer = sanitizer_flags(options.sanitizer, target)};
+}
+
+CodegenOptions codegen_options(const CompileOptions& options, const std::string& name) {
+    const Target& target = choose_target(options.target, options.output);
+    const GpuOptions gpu = parse_gpu_options(options.devices);
+    if (options.request.precision != Precision::kFloat32 && !gpu.cuda) {
+        fail<UsageError>("--precision {} is for NVIDIA's tensor cores; add --device cuda", options.request.precision);
+    }
+    return {.name = name,
+            .target = target,
+            .variants = choose_variants(target, options.cpu.empty() ? "portable" : options.cpu),
+            .embed_limit = std::min(options.embed_limit, kLargestEmbeddedWeights),
+            .weight_file = to_utf8(options.output.filename()) + ".weights",
+            .gpu = gpu,
+            .precision = options.request.precision};
+}
+
+CompileOptions for_this_machine(CompileOptions options, const Path& folder) {
+    options.output = folder / (identifier_from(to_utf8(options.models.front().stem())) + host_target().extension);
+    options.cpu = options.cpu.empty() ? "native" : options.cpu;
+    options.target = options.name = options.sanitizer = "";
+    options.companions.clear();
+    return options;
 }
 
 void check_outputs(const CompileOptions& options) {
@@ -121,28 +166,23 @@ void check_outputs(const CompileOptions& options) {
 
 CompileResult compile_model(const CompileOptions& options) {
     const BuildOptions build = build_options(options);
-    const Target target = build.target;
-    const CodegenOptions codegen{.name = library_name(options),
-                                 .target = to_string(target),
-                                 .tuning = options.optimize ? Tuning::kTuned : Tuning::kGeneral,
-                                 .baseline = baseline_of(target),
-                                 .instruction_sets = choose_instruction_sets(target, options.cpu),
-                                 .embed_limit = std::min(options.embed_limit, kLargestEmbeddedWeights),
-                                 .weight_file = to_utf8(options.output.filename()) + ".weights",
-                                 .fenced = options.sanitizer == "address",
-                                 .gpu = options.gpu};
+    const CodegenOptions codegen = codegen_options(options, library_name(options));
     check_outputs(options);
     const Toolchain toolchain(options.toolchain);
 
     SourceFolder kept(options.source_folder, options.overwrite);
-    Matches matches;
-    const LibrarySource source = generate(options, codegen, kept, matches);
+    Generator generator(options, codegen, kept);
+    LibrarySource source;
     try {
-        return {.files = build_library(source, toolchain, build, kept),
-                .description = source.description,
-                .matches = matches};
+        source = generator.generate();
+    } catch (const std::exception&) {
+        kept.write();  // the graphs show how it came to this
+        throw;
+    }
+    try {
+        return {.files = build_library(source, toolchain, build, kept), .description = source.description};
     } catch (const InternalError&) {
-        check_custom_code(options.import.custom_operators, codegen.instruction_sets, toolchain, build);
+        check_custom_code(options.import.custom_operators, codegen.variants, toolchain, build);
         throw;
     }
 }

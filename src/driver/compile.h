@@ -4,8 +4,8 @@
 #include <functional>
 
 #include "driver/tuning_record.h"
-#include "onnx/importer.h"
-#include "support/gpu_options.h"
+#include "onnx/import/importer.h"
+#include "print/library.h"
 #include "toolchain/build.h"
 
 namespace ingot {
@@ -18,31 +18,34 @@ struct CompileOptions {
     Path output;
     std::string target;  // empty: what the output's extension implies
     std::string name;    // empty: the output's stem
-    std::string cpu = "portable";
-    GpuOptions gpu;
+    std::string cpu;     // empty: portable
+    std::string devices;
     onnx::ImportOptions import;                 // with several models, an input or a size may be written MODEL:NAME
     i64 embed_limit = kLargestEmbeddedWeights;  // weights of more bytes go to a file beside the library
-    bool exact = false;
-    bool optimize = true;
-    TilingOptions tiling;
-    std::optional<Replay> replay;  // in place of `tiling.choose`
-    Path source_folder;            // keeps the generated C++, and the graph after each pass
+    Request request;
+    Replay replay;       // in place of `request.recorded`
+    Path source_folder;  // keeps the generated C++, the graph after each pass, and the plan
     OverwriteRule overwrite;
     std::vector<Companion> companions;
     Path toolchain;
     i64 jobs = 0;           // compilers at once; 0 for one on each usable core
     std::string sanitizer;  // "address", "thread" or empty
-    std::function<void(const std::string& stage, i64 done, i64 total)> progress;
+    std::function<void(const std::string& stage, i64 done, i64 total)> progress = [](const auto&...) {};
+    std::function<void(const std::string& text)> note = [](const auto&) {};
 };
 
 struct CompileResult {
     std::vector<Path> files;  // the library first
     std::string description;  // JSON
-    Matches matches;          // of the replayed record
 };
 
 /// Those of `options` that the toolchain takes.
 BuildOptions build_options(const CompileOptions& options);
+/// And those that the printer takes.
+CodegenOptions codegen_options(const CompileOptions& options, const std::string& name);
+
+/// For a library in `folder` that is loaded here and now.
+CompileOptions for_this_machine(CompileOptions options, const Path& folder);
 
 /// Throws if the files could not be put in place, as far as that is known before the models are read.
 void check_outputs(const CompileOptions& options);

@@ -2,29 +2,29 @@
 
 #include <algorithm>
 
-#include "codegen/emit_custom.h"
-#include "onnx/custom_operator.h"
+#include "backends/cpu/general/custom.h"
+#include "onnx/import/custom_operator.h"
 #include "support/system.h"
 
 namespace ingot {
 namespace {
 
-LibrarySource library_of(const onnx::CustomOperator& custom, const std::vector<InstructionSet>& sets) {
+LibrarySource library_of(const onnx::CustomOperator& custom, const std::vector<Variant>& sets) {
     const bool needs_shape = std::ranges::any_of(
         custom.signature.outputs, [](const auto& output) { return std::ranges::count(output.sizes, "?") > 0; });
     LibrarySource library{.name = "custom"};
-    for (const InstructionSet& set : sets) {
+    for (const Variant& set : sets) {
         const std::string& caller = library.exports.emplace_back("custom_" + set.name);
         library.units.push_back({.file_name = caller + ".cpp",
-                                 .text = custom_code_alone(*custom.source, needs_shape, caller),
-                                 .instruction_set = set});
+                                 .text = cpu::custom_code_alone(*custom.source, needs_shape, caller),
+                                 .variant = set});
     }
     return library;
 }
 
 }  // namespace
 
-void check_custom_code(const std::map<std::string, Path>& files, const std::vector<InstructionSet>& sets,
+void check_custom_code(const std::map<std::string, Path>& files, const std::vector<Variant>& sets,
                        const Toolchain& toolchain, const BuildOptions& library) {
     const onnx::CustomOperators operators(files);
     const InterruptionScope interruptions;

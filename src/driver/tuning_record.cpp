@@ -9,7 +9,7 @@ namespace {
 
 using Json = nlohmann::json;
 
-constexpr int kRecordVersion = 1;
+constexpr int kRecordVersion = 2;
 
 /// The JSON library would cut a fraction off, and convert a number beyond 64 bits to anything.
 i64 whole_number(const Json& object, const char* key) {
@@ -24,12 +24,17 @@ LayerChoice read_choice(const std::string& shape, const Json& entry) {
     if (entry.get_ref<const Json::object_t&>().contains("block_percent")) {
         choice.block_percent = whole_number(entry, "block_percent");
     }
-    if (entry.contains("winograd_tile")) {
-        choice.winograd_tile = whole_number(entry, "winograd_tile");
+    if (choice.block_percent < 10 || choice.block_percent > 400) {
+        fail("for {}, block_percent must be from 10 to 400", in_quotes(shape));
     }
-    const i64 tile = choice.winograd_tile.value_or(0);
-    if (tile < 0 || tile > 6 || tile % 2 != 0 || choice.block_percent < 10 || choice.block_percent > 400) {
-        fail("for {}, winograd_tile must be 0, 2, 4 or 6, and block_percent from 10 to 400", in_quotes(shape));
+    choice.method = entry.value("method", "");
+    if (entry.contains("winograd_tile")) {  // version 1 knew no other method
+        const i64 tile = whole_number(entry, "winograd_tile");
+        if (tile < 0 || tile > 6 || tile % 2 != 0) {
+            fail("for {}, winograd_tile must be 0, 2, 4 or 6", in_quotes(shape));
+        }
+        choice.exact = tile == 0;
+        choice.method = tile == 0 ? "" : fmt::format("conv.winograd{0}x{0}", tile);
     }
     return choice;
 }
@@ -41,8 +46,9 @@ TuningRecord read_tuning_record(const Path& path) {
     const std::string name = in_quotes(to_utf8(path));
     try {
         const Json content = Json::parse(file.view());
-        if (const i64 version = whole_number(content, "ingot_tuning_version"); version != kRecordVersion) {
-            fail("it has version {}, and this release reads version {}; update Ingot, or tune again", version,
+        if (const i64 version = whole_number(content, "ingot_tuning_version");
+            version < 1 || version > kRecordVersion) {
+            fail("it has version {}, and this release reads up to version {}; update Ingot, or tune again", version,
                  kRecordVersion);
         }
         TuningRecord record;
@@ -61,8 +67,8 @@ std::string tuning_record_text(const TuningRecord& record, const std::string& me
     Json layers = Json::object();
     for (const auto& [shape, choice] : record) {
         layers[shape] = {{"block_percent", choice.block_percent}};
-        if (choice.winograd_tile) {
-            layers[shape]["winograd_tile"] = *choice.winograd_tile;
+        if (!choice.method.empty()) {
+            layers[shape]["method"] = choice.method;
         }
     }
     const Json content = {{"ingot_tuning_version", kRecordVersion}, {"measured_on", measured_on}, {"layers", layers}};
@@ -75,15 +81,15 @@ const FileKind kTuningRecord = {"a tuning record", [](std::string_view content) 
 
 LayerChoice Replay::choose(const std::string& shape, Matches& matches) const {
     ++matches.layers;
-    if (!record.contains(shape)) {
+    if (!record->contains(shape)) {
         return {};
     }
     ++matches.matched;
-    return record.at(shape);
+    return record->at(shape);
 }
 
 void Replay::require_a_match(const Matches& matches) const {
-    const bool has_nothing_to_tune = matches.layers == 0 && record.empty();
+    const bool has_nothing_to_tune = matches.layers == 0 && record->empty();
     if (matches.matched == 0 && !has_nothing_to_tune && !may_miss) {
         fail(
             "the tuning record {} matches 0 of the model's {} layers that can be tuned, so it is for another model or "

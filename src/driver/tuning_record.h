@@ -3,7 +3,7 @@
 
 #include <map>
 
-#include "passes/tuning.h"
+#include "plan/method.h"
 #include "support/overwrite.h"
 
 namespace ingot {
@@ -23,8 +23,8 @@ struct Matches {
 
 /// A record, as a compile uses it.
 struct Replay {
-    Path file;
-    TuningRecord record;
+    Path file;  // that the record is read from, unless it is given
+    std::optional<TuningRecord> record;
     bool may_miss = false;
 
     LayerChoice choose(const std::string& shape, Matches& matches) const;

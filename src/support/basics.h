@@ -52,7 +52,7 @@ std::string join(const Items& items, std::string_view separator = ", ") {
     return join(items, separator, [](const auto& item) { return fmt::format("{}", item); });
 }
 
-/// `text` in single quotes, with control characters escaped so that it is safe on a terminal.
+/// `text` in single quotes, made `inert`.
 std::string in_quotes(std::string_view text);
 
 /// The same on every host, so that whatever is ordered by hash is too.

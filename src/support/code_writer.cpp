@@ -2,17 +2,15 @@
 
 #include <algorithm>
 
+#include "support/text.h"
+
 namespace ingot {
 namespace {
 
-bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
-
-bool is_alphanumeric(char letter) {
-    return is_digit(letter) || (letter >= 'a' && letter <= 'z') || (letter >= 'A' && letter <= 'Z');
-}
+bool is_alphanumeric(char letter) { return is_digit(letter) || is_letter(letter); }
 
 // A question mark may start a trigraph.
-bool stands_for_itself(char letter) { return letter >= ' ' && letter <= '~' && letter != '\\' && letter != '?'; }
+bool stands_for_itself(char letter) { return is_plain(letter) && letter != '\\' && letter != '?'; }
 
 }  // namespace
 

@@ -7,6 +7,7 @@
 
 #include "support/error.h"
 #include "support/system.h"
+#include "support/text.h"
 
 namespace ingot {
 namespace {
@@ -55,6 +56,8 @@ std::string to_utf8(const Path& path) {
     const std::u8string text = path.u8string();
     return {text.begin(), text.end()};
 }
+
+std::string lower_case_extension(const Path& path) { return lower_case(to_utf8(path.extension())); }
 
 void write_file(const Path& path, std::span<const std::string_view> pieces) {
     std::error_code ignored;

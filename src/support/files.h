@@ -15,6 +15,8 @@ using Path = std::filesystem::path;
 Path path_from_utf8(std::string_view text);
 std::string to_utf8(const Path& path);
 
+std::string lower_case_extension(const Path& path);
+
 /// Maps a whole file, read-only.
 Bytes map_file(const Path& path);
 

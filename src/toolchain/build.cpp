@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "contract/files.h"
 #include "support/code_writer.h"
 #include "support/embedded.h"
 #include "support/system.h"
@@ -40,9 +41,9 @@ std::string data_header(const LibrarySource& source, const Target& target) {
 }
 
 /// Lists what has to be compiled for a library.
-class Plan {
+class Jobs {
 public:
-    Plan(const LibrarySource& source, const BuildOptions& options)
+    Jobs(const LibrarySource& source, const BuildOptions& options)
         : source_(source),
           target_(options.target),
           sanitizer_(options.sanitizer),
@@ -50,24 +51,20 @@ public:
           data_(data_header(source, target_)) {
         // The last unit, which has the schedule, gets the weights. It may take longest, so it starts first.
         for (const SourceUnit& unit : std::views::reverse(source.units)) {
-            add(unit.file_name, unit.text, unit.instruction_set);
+            add(unit.file_name, unit.text, unit.variant);
             jobs_.back().cached = unit.reusable && !is_static_;
         }
         force_include(jobs_.front(), kDataHeader, data_);
-        add_runtime(source.gpu.options.any() ? "runtime/gpu/runtime.cpp" : "runtime/runtime.cpp", baseline_of(target_));
-        if (target_.architecture == Architecture::kX64) {
-            add_runtime("runtime/known_answers_avx2.cpp", choose_instruction_sets(target_, "avx2").front());
-            add_runtime("runtime/known_answers_avx512.cpp", choose_instruction_sets(target_, "avx512").front());
-        }
-        if (target_ == Target{.system = System::kWindows, .architecture = Architecture::kX64}) {
-            add_runtime("runtime/float_marker.cpp", baseline_of(target_));
+        add_runtime(source.gpu.options.any() ? "runtime/runtime_gpu.cpp" : "runtime/runtime.cpp", target_.baseline());
+        for (const Target::Unit& unit : target_.units) {
+            add_runtime(unit.path, choose_variants(target_, unit.variant).front());
         }
         if (is_dll()) {
-            add_runtime("runtime/load_configuration.cpp", baseline_of(target_));
+            add_runtime("runtime/os/load_configuration.cpp", target_.baseline());
         }
     }
 
-    const std::vector<Compilation>& jobs() const { return jobs_; }
+    const std::vector<Compilation>& all() const { return jobs_; }
 
 private:
     bool is_dll() const { return target_.system == System::kWindows && !is_static_; }
@@ -77,7 +74,7 @@ private:
         add_with_includes(job.sources, path, text);
     }
 
-    void add(std::string_view path, std::string_view text, const InstructionSet& set) {
+    void add(std::string_view path, std::string_view text, const Variant& set) {
         Compilation& job =
             jobs_.emplace_back(Compilation{.main_file = std::string(path), .flags = compiler_flags(target_, set)});
         add_with_includes(job.sources, path, text);
@@ -89,11 +86,11 @@ private:
             // Renaming the namespace gives every C++ symbol the prefix, so static libraries of any releases can meet.
             const std::string prefix = source_.name + "_ingot";
             job.flags.insert(job.flags.end(), {"-Dingot=" + prefix, "-DINGOT_STATIC_PREFIX=" + prefix});
-            force_include(job, "runtime/own_names.h", embedded_text("runtime/own_names.h"));
+            force_include(job, "runtime/core/own_names.h", embedded_text("runtime/core/own_names.h"));
         }
     }
 
-    void add_runtime(std::string_view path, const InstructionSet& set) {
+    void add_runtime(std::string_view path, const Variant& set) {
         add(path, embedded_text(path), set);
         jobs_.back().cached = !is_static_;
     }
@@ -128,15 +125,15 @@ std::string compile_gpu_texts(const GpuSource& source, const Toolchain& toolchai
     constexpr const char* kFileName = "gpu-texts.cpp";
     const Compilation job{.sources = {{kFileName, text}},
                           .main_file = kFileName,
-                          .flags = compiler_flags(options.target, baseline_of(options.target))};
+                          .flags = compiler_flags(options.target, options.target.baseline())};
     compile_all({job}, toolchain, folder, 1, {});
     return job.object();
 }
 
 std::vector<Path> compile_and_link(const LibrarySource& source, const Toolchain& toolchain, const BuildOptions& options,
                                    SourceFolder& kept, const Path& folder) {
-    const Plan plan(source, options);
-    std::vector<Compilation> jobs = plan.jobs();
+    const Jobs listed(source, options);
+    std::vector<Compilation> jobs = listed.all();
     if (source.gpu.options.cuda) {
         jobs.insert(jobs.begin(), ptx_compilation(source.gpu));
     }
@@ -144,7 +141,7 @@ std::vector<Path> compile_and_link(const LibrarySource& source, const Toolchain&
         keep_sources(jobs, source.gpu, kept);
     }
     write_file(folder / "description.bin",
-               fmt::format("{}{:016}{}", kDescriptionMarker, source.description.size(), source.description));
+               fmt::format("{}{:016}{}", runtime::kDescriptionMarker, source.description.size(), source.description));
     if (source.weight_file.empty()) {
         write_pieces(folder / "weights.bin", source.weights);
     }
@@ -160,7 +157,7 @@ std::vector<Path> compile_and_link(const LibrarySource& source, const Toolchain&
                  .file_name = to_utf8(options.output.filename()),
                  .exports = source.exports,
                  .sanitized = !options.sanitizer.empty()};
-    std::ranges::transform(plan.jobs(), std::back_inserter(link.objects), &Compilation::object);
+    std::ranges::transform(listed.all(), std::back_inserter(link.objects), &Compilation::object);
     if (source.gpu.options.any()) {
         link.objects.push_back(compile_gpu_texts(source.gpu, toolchain, options, folder));
     }

@@ -2,8 +2,8 @@
 
 #include <functional>
 
+#include "machine/target.h"
 #include "toolchain/source_folder.h"
-#include "toolchain/target.h"
 #include "toolchain/toolchain.h"
 
 namespace ingot {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "toolchain/target.h"
+#include "machine/target.h"
 
 namespace ingot {
 

@@ -6,8 +6,10 @@
 #include <mutex>
 #include <set>
 
+#include "support/cache.h"
 #include "support/embedded.h"
-#include "toolchain/cache.h"
+#include "support/system.h"
+#include "support/text.h"
 #include "toolchain/usable_cores.h"
 
 namespace ingot {
@@ -92,10 +94,20 @@ std::string Compilation::object() const {
     return to_utf8(Path(main_file).filename().replace_extension(main_file.ends_with(".cu") ? ".ptx" : ".o"));
 }
 
-Arguments compiler_flags(const Target& target, const InstructionSet& set) {
-    Arguments flags = {"--target=" + triple_of(target),           "-std=c++20", "-O2", "-w", "-DINGOT_ISA=" + set.name,
-                       fmt::format("-DINGOT_LANES={}", set.lanes)};
+// A user can do nothing about a warning, so only Ingot's own tests ask for them.
+Arguments warning_flags() {
+    return path_from_environment("INGOT_WARNINGS").empty()
+               ? Arguments{"-w"}
+               : words_of(
+                     "-Wall -Wextra -Werror -Wno-missing-field-initializers -Wno-unused -Wno-unused-parameter "
+                     "-Wno-psabi");
+}
+
+Arguments compiler_flags(const Target& target, const Variant& set) {
+    Arguments flags = {"--target=" + target.triple, "-std=c++20", "-O2"};
     const auto add = [&](const Arguments& more) { flags.insert(flags.end(), more.begin(), more.end()); };
+    add({"-DINGOT_ISA=" + set.name, fmt::format("-DINGOT_LANES={}", set.lanes)});
+    add(warning_flags());
     // Nothing from the host, and nothing that needs a language runtime.
     add({"--no-default-config", "-ffreestanding", "-nostdinc", "-I.", "-Iruntime/freestanding"});
     add({"-fno-exceptions", "-fno-rtti", "-fno-threadsafe-statics", "-fno-stack-protector", "-fno-math-errno"});
@@ -109,9 +121,7 @@ Arguments compiler_flags(const Target& target, const InstructionSet& set) {
     } else {
         add({"-fPIC", "-fvisibility=hidden"});
     }
-    if (target.architecture == Architecture::kArm64) {
-        add({"-mno-outline-atomics"});
-    }
+    add(target.flags);
     add(set.flags);
     return flags;
 }

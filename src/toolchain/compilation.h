@@ -3,7 +3,7 @@
 #include <functional>
 #include <map>
 
-#include "toolchain/target.h"
+#include "machine/target.h"
 #include "toolchain/toolchain.h"
 
 namespace ingot {
@@ -23,7 +23,8 @@ struct Compilation {
     std::string object() const;
 };
 
-Arguments compiler_flags(const Target& target, const InstructionSet& set);
+Arguments warning_flags();
+Arguments compiler_flags(const Target& target, const Variant& set);
 
 /// Makes the objects in `folder`, `at_once` at a time or, for 0, one on each usable core. Writes only the sources that
 /// it needs.

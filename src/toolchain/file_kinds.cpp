@@ -1,5 +1,7 @@
 #include "toolchain/file_kinds.h"
 
+#include "contract/files.h"
+
 namespace ingot {
 namespace {
 
@@ -17,17 +19,17 @@ std::string_view first_line(std::string_view content) { return content.substr(0,
 }  // namespace
 
 const FileKind kSharedLibrary = {"a shared library", [](std::string_view content) {
-                                     return !is_archive(content) && has(content, kDescriptionMarker) &&
+                                     return !is_archive(content) && has(content, runtime::kDescriptionMarker) &&
                                             has_own_export(content);
                                  }};
 
 const FileKind kStaticLibrary = {"a static library", [](std::string_view content) {
-                                     return is_archive(content) && has(content, kDescriptionMarker);
+                                     return is_archive(content) && has(content, runtime::kDescriptionMarker);
                                  }};
 
 const FileKind kImportLibrary = {"an import library", [](std::string_view content) {
                                      return is_archive(content) && has(content, "__IMPORT_DESCRIPTOR_") &&
-                                            has_own_export(content) && !has(content, kDescriptionMarker);
+                                            has_own_export(content) && !has(content, runtime::kDescriptionMarker);
                                  }};
 
 const FileKind kWeightFile = {"a weight file",

@@ -5,24 +5,17 @@
 
 #include "support/code_writer.h"
 #include "support/embedded.h"
+#include "support/text.h"
 
 namespace ingot {
 namespace {
 
 constexpr const char* kGpuFileName = "gpu-kernels.cu";
 
-void for_each_line(std::string_view text, const std::function<void(std::string_view)>& visit) {
-    while (!text.empty()) {
-        const std::size_t end = std::min(text.find('\n'), text.size());
-        visit(text.substr(0, end));
-        text.remove_prefix(std::min(end + 1, text.size()));
-    }
-}
-
 /// Files outside kernels/gpu/ are C++, and are included only where CUDA alone looks.
 void append_with_includes(std::string_view text, std::set<std::string_view>& included, std::string& out) {
     constexpr std::string_view kInclude = "#include \"";
-    for_each_line(text, [&](std::string_view line) {
+    for (const std::string_view line : split(text, "\n")) {
         if (line.starts_with(kInclude)) {
             const std::string_view rest = line.substr(kInclude.size());
             const std::string_view path = rest.substr(0, rest.find('"'));
@@ -32,13 +25,13 @@ void append_with_includes(std::string_view text, std::set<std::string_view>& inc
         } else if (line != "#pragma once") {
             out.append(line) += '\n';
         }
-    });
+    }
 }
 
 /// Without comments and alignment, which are a third of it.
 std::string compact_ptx(std::string_view ptx) {
     std::string out;
-    for_each_line(ptx, [&](std::string_view line) {
+    for (const std::string_view line : split(ptx, "\n")) {
         for (const char letter : line.substr(0, line.find("//"))) {
             const bool blank = letter == ' ' || letter == '\t' || letter == '\r';
             if (!blank || !(out.empty() || out.back() == ' ' || out.back() == ',' || out.back() == '\n')) {
@@ -46,7 +39,7 @@ std::string compact_ptx(std::string_view ptx) {
             }
         }
         out += out.empty() || out.back() == '\n' ? "" : "\n";
-    });
+    }
     return out;
 }
 
@@ -61,7 +54,7 @@ Compilation ptx_compilation(const GpuSource& source) {
     const auto add = [&](const Arguments& more) { job.flags.insert(job.flags.end(), more.begin(), more.end()); };
     // Clang wants a host even for the device's side alone. A fixed one gives every target the same PTX.
     add({"--target=x86_64-linux-gnu", "-x", "cuda", "--cuda-device-only", "-S", "-std=c++20", "-O3", "-w"});
-    add({fmt::format("--cuda-gpu-arch=sm_{}", source.options.least_capability()), "--cuda-feature=+ptx70"});
+    add({fmt::format("--cuda-gpu-arch=sm_{}", least_capability(source.precision)), "--cuda-feature=+ptx70"});
     // Nothing from the host, and no toolkit even if there is one.
     add({"--no-default-config", "-nostdinc", "-nocudainc", "-nocudalib", "--cuda-path=.", "-I."});
     add({"-ffp-contract=on", "-fwrapv", "-fno-strict-aliasing", "-fno-math-errno", "-fno-exceptions", "-fno-ident"});

@@ -1,7 +1,7 @@
 // From one source of GPU kernels to the two texts that drivers take: PTX, and OpenCL C.
 #pragma once
 
-#include "support/gpu_options.h"
+#include "machine/gpu_options.h"
 #include "toolchain/compilation.h"
 
 namespace ingot {

@@ -1,27 +1,12 @@
 #include "toolchain/link.h"
 
-#include "support/embedded.h"
-#include "toolchain/cache.h"
+#include "support/cache.h"
+#include "support/text.h"
 #include "toolchain/patches.h"
 #include "toolchain/version_resource.h"
 
 namespace ingot {
 namespace {
-
-/// The system's functions that the runtime declares, each on a line that starts with `marker`.
-std::vector<std::string> imported_names(std::string_view marker, std::initializer_list<std::string_view> files) {
-    std::vector<std::string> names;
-    const std::string start = fmt::format("\n{} ", marker);
-    for (const std::string_view file : files) {
-        const std::string_view text = embedded_text(file);
-        for (std::size_t at = text.find(start); at != std::string_view::npos; at = text.find(start, at + 1)) {
-            const std::size_t end = text.find('(', at);
-            const std::size_t begin = text.find_last_of(" *", end) + 1;
-            names.emplace_back(text.substr(begin, end - begin));
-        }
-    }
-    return names;
-}
 
 class Linker {
 public:
@@ -47,20 +32,20 @@ public:
     }
 
     void link_pe() const {
-        const std::string machine = is_arm() ? "/machine:arm64" : "/machine:x64";
+        const std::string machine = "/machine:" + job_.target.processor;
         write_file(job_.folder / "version.res", version_resource(job_.name, job_.file_name));
         write_file(job_.folder / "exports.rsp",
                    join(job_.exports, "\n", [](const std::string& name) { return "/export:" + name; }));
-        run_on_objects("lld-link", {"/dll", "/noentry", "/nodefaultlib", "/Brepro", "/dynamicbase", "/highentropyva",
-                                    "/nxcompat", "/guard:cf", is_arm() ? "/cetcompat:no" : "/cetcompat", "/threads:1",
-                                    machine, "/out:" + output_, "@exports.rsp", "version.res", kernel32_stub(machine)});
+        run_on_objects("lld-link", {"/dll", "/noentry", "/nodefaultlib", "/Brepro", "/dynamicbase", "/nxcompat",
+                                    "/guard:cf", "/threads:1", machine, "/out:" + output_, "@exports.rsp",
+                                    "version.res", kernel32_stub(machine)});
     }
 
     void link_mach_o() const {
         const std::string install_name = "@rpath/" + job_.file_name;
         if (toolchain_.is_zig()) {
             run_on_objects("build-lib",
-                           {"-dynamic", "-target", is_arm() ? "aarch64-macos.11.0" : "x86_64-macos.11.0",
+                           {"-dynamic", "-target", fmt::format("{}-macos.11.0", split(job_.target.triple, "-")[0]),
                             "-fno-compiler-rt", "-fno-ubsan-rt", "-fstrip", "-dead_strip",
                             "-headerpad_max_install_names", "--name", "library", "--cache-dir", "zig-cache",
                             "--global-cache-dir", "zig-cache", "-femit-bin=" + output_, "-install_name", install_name});
@@ -69,42 +54,42 @@ public:
                 remove_export(job_.folder / path_from_utf8(output_), symbol);
             }
         } else {
-            run_on_objects("ld64.lld", {"-dylib", "-arch", is_arm() ? "arm64" : "x86_64", "-platform_version", "macos",
-                                        "11.0", "11.0", "-x", "-dead_strip", "-headerpad_max_install_names",
-                                        "-install_name", install_name, "-o", output_, system_stub()});
+            run_on_objects("ld64.lld", {"-dylib", "-arch", job_.target.processor, "-platform_version", "macos", "11.0",
+                                        "11.0", "-x", "-dead_strip", "-headerpad_max_install_names", "-install_name",
+                                        install_name, "-o", output_, system_stub()});
         }
     }
 
 private:
-    bool is_arm() const { return job_.target.architecture == Architecture::kArm64; }
+    std::vector<std::string> imports() const { return words_of(job_.target.imports); }
 
     void run_on_objects(const std::string& tool, Arguments arguments) const {
+        if (tool != "ar") {
+            arguments.insert(arguments.end(), job_.target.link_flags.begin(), job_.target.link_flags.end());
+        }
         arguments.insert(arguments.end(), job_.objects.begin(), job_.objects.end());
         toolchain_.run(tool, arguments, job_.folder);
     }
 
     /// Makes `file` from `source`, or takes it from the cache.
     std::string stub(const std::string& file, const std::string& source, const std::function<void()>& make) const {
-        make_or_reuse(toolchain_.fingerprint() + triple_of(job_.target) + file + source, job_.folder / file, make);
+        make_or_reuse(toolchain_.fingerprint() + job_.target.triple + file + source, job_.folder / file, make);
         return file;
     }
 
     std::string elf_stub(const std::string& library) const {
-        const std::string source = join(
-            imported_names("INGOT_LIBC", {"runtime/libc.h", "runtime/os_linux.cpp", "runtime/gpu/loader.cpp"}), "",
-            [](const std::string& name) { return fmt::format(".globl {0}\n.type {0}, %function\n{0}: ret\n", name); });
+        const std::string source = join(imports(), "", [](const std::string& name) {
+            return fmt::format(".globl {0}\n.type {0}, %function\n{0}: ret\n", name);
+        });
         return stub(library, source, [&] {
             write_file(job_.folder / "stub.s", source);
-            toolchain_.run("clang", {"--target=" + triple_of(job_.target), "-c", "stub.s", "-o", "stub.o"},
-                           job_.folder);
+            toolchain_.run("clang", {"--target=" + job_.target.triple, "-c", "stub.s", "-o", "stub.o"}, job_.folder);
             toolchain_.run("ld.lld", {"-shared", "-soname", library, "stub.o", "-o", library}, job_.folder);
         });
     }
 
     std::string kernel32_stub(const std::string& machine) const {
-        const std::string source = fmt::format(
-            "LIBRARY kernel32.dll\nEXPORTS\n{}\n",
-            join(imported_names("INGOT_KERNEL32", {"runtime/os_windows.cpp", "runtime/gpu/loader.cpp"}), "\n"));
+        const std::string source = fmt::format("LIBRARY kernel32.dll\nEXPORTS\n{}\n", join(imports(), "\n"));
         return stub("kernel32.lib", source, [&] {
             write_file(job_.folder / "kernel32.def", source);
             toolchain_.run("lld-link", {"/def:kernel32.def", machine, "/out:kernel32.lib"}, job_.folder);
@@ -113,8 +98,7 @@ private:
 
     /// zig brings its own description of libSystem; a plain LLVM has none.
     std::string system_stub() const {
-        const std::string symbols = join(
-            imported_names("INGOT_LIBC", {"runtime/libc.h", "runtime/os_macos.cpp", "runtime/gpu/loader.cpp"}), ", _");
+        const std::string symbols = join(imports(), ", _");
         write_file(job_.folder / "libSystem.tbd", fmt::format(R"(--- !tapi-tbd
 tbd-version: 4
 targets: [x86_64-macos, arm64-macos]

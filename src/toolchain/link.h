@@ -1,6 +1,6 @@
 #pragma once
 
-#include "toolchain/target.h"
+#include "machine/target.h"
 #include "toolchain/toolchain.h"
 
 namespace ingot {

@@ -42,8 +42,10 @@ void report_failure(const std::string& tool, const Arguments& arguments, const P
 
 Toolchain::Toolchain(const Path& folder) {
     // The executable is SITE/ingot/bin/ingot, in an installed wheel and in the build tree alike.
+    // The Python package says where `ziglang` is if that is not beside it, as in an environment that extends another.
+    const Path named = folder.empty() ? path_from_environment("INGOT_ZIGLANG") : folder;
     const Path home =
-        folder.empty() ? executable_path().parent_path().parent_path().parent_path() / "ziglang" : fs::absolute(folder);
+        named.empty() ? executable_path().parent_path().parent_path().parent_path() / "ziglang" : fs::absolute(named);
     if (is_file(program_in(home, "zig"))) {
         zig_ = program_in(home, "zig");
         return;

@@ -4,13 +4,13 @@
 #pragma GCC diagnostic ignored "-Wcast-function-type"
 // NOLINTBEGIN(bugprone-suspicious-include)
 #ifdef _WIN32
-#include "runtime/os_windows.cpp"
+#include "runtime/os/windows.cpp"
 #elif defined(__APPLE__)
-#include "runtime/os_macos.cpp"
-#include "runtime/os_posix.cpp"
+#include "runtime/os/macos.cpp"
+#include "runtime/os/posix.cpp"
 #else
-#include "runtime/os_linux.cpp"
-#include "runtime/os_posix.cpp"
+#include "runtime/os/linux.cpp"
+#include "runtime/os/posix.cpp"
 #endif
 // NOLINTEND(bugprone-suspicious-include)
 

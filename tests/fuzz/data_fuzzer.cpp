@@ -2,16 +2,16 @@
 // description in a library, and the provider's options.
 #include <sstream>
 
-#include "cli/description.h"
 #include "driver/tuning_record.h"
-#include "onnx/tensor_file.h"
-#include "provider/options.h"
-#include "runner/labels.h"
-#include "runner/numpy_files.h"
-#include "runner/orientation.h"
-#include "runner/size_list.h"
+#include "host/labels.h"
+#include "host/numpy_files.h"
+#include "host/orientation.h"
+#include "host/size_list.h"
+#include "onnx/file/tensor_file.h"
 #include "tests/fuzz/fuzzing.h"
 #include "toolchain/cmake_package.h"
+#include "tools/cli/description.h"
+#include "tools/provider/options.h"
 
 namespace {
 

@@ -1,15 +1,20 @@
-// The ONNX reader, the importers, the passes and the code generator: all of a compile before Clang.
-#include "codegen/library.h"
-#include "onnx/importer.h"
-#include "passes/passes.h"
+// An ONNX file, through the importers, the passes, the plan and the printer.
+#include "backends/backends.h"
+#include "machine/target.h"
+#include "onnx/import/importer.h"
+#include "plan/pipeline.h"
+#include "plan/planner.h"
+#include "print/library.h"
 #include "tests/fuzz/fuzzing.h"
-#include "toolchain/target.h"
 
 void ingot::fuzz(std::string_view input) {
     accept_refusal([&] {
         NamedModel named{.name = "model", .model = onnx::import_model(onnx::read_model(as_file(input)), {})};
-        run_passes(named.model, {});
-        const InstructionSet baseline = baseline_of(host_target());
-        generate_library({&named, 1}, {.name = named.name, .baseline = baseline, .instruction_sets = {baseline}});
+        const Backend backend{.methods = cpu::all_methods()};
+        WeightSection weights;
+        lower(named.model, backend, {});
+        named.plan = make_plan(named.model, {backend, nullptr, {}, false}, weights);
+        generate_library({&named, 1}, weights,
+                         {.name = named.name, .target = host_target(), .variants = {host_target().baseline()}});
     });
 }

@@ -6,7 +6,7 @@
 #include <protozero/pbf_writer.hpp>
 #include <random>
 
-#include "onnx/operator_table.h"
+#include "onnx/import/operator_table.h"
 
 // NOLINTNEXTLINE(readability-identifier-naming): libFuzzer's name
 extern "C" std::size_t LLVMFuzzerMutate(char* data, std::size_t size, std::size_t capacity);

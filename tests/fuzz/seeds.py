@@ -55,7 +55,7 @@ def models():
     """Generated graphs, and the first model that each test of the operators would compile."""
     for seed in range(300):
         keep("model", generate(seed).model.SerializeToString())
-    files = [str(ROOT / f"tests/python/test_{name}.py") for name in OPERATOR_TESTS.split()]
+    files = [str(path) for name in OPERATOR_TESTS.split() for path in ROOT.glob(f"tests/**/test_{name}.py")]
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(ingot, "compile", keep_model_instead)
         pytest.main(["-qq", "--tb=no", "--no-summary", "-p", "no:cacheprovider", *files])

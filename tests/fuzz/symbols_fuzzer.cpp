@@ -1,8 +1,8 @@
 // What `ingot symbols` reads: COFF objects, PE images, archives, .def files, linkers' logs and mangled names.
-#include "symbols/choose_exports.h"
-#include "symbols/link_log.h"
-#include "symbols/names.h"
 #include "tests/fuzz/fuzzing.h"
+#include "tools/symbols/choose_exports.h"
+#include "tools/symbols/link_log.h"
+#include "tools/symbols/names.h"
 
 void ingot::fuzz(std::string_view input) {
     using namespace symbols;

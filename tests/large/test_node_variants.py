@@ -5,7 +5,7 @@ import copy
 import numpy as np
 import onnx
 import pytest
-from test_node_tests import BATCH_COUNT, FAILING, as_numpy, cases, problems_with_cases
+from node_tests import BATCH_COUNT, FAILING, as_numpy, cases, problems_with_cases
 
 
 def with_constants(case, first):

@@ -1,8 +1,8 @@
 // The runtime's code for macOS, built for Linux against pretended system calls: as_on_macos RELEASE HAS_AVX512
 #define __APPLE__ 1  // NOLINT
 #define mmap pretended_mmap
-#include "runtime/cpuid.h"
-#include "runtime/os_posix.cpp"  // NOLINT(bugprone-suspicious-include)
+#include "runtime/arch/cpuid.h"
+#include "runtime/os/posix.cpp"  // NOLINT(bugprone-suspicious-include)
 
 namespace {
 

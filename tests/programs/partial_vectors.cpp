@@ -1,5 +1,5 @@
 // Stores of the first lanes of a narrowed vector, with counts that the compiler can see, as it can in generated code.
-#include "kernels/vector.h"
+#include "kernels/simd/vector.h"
 
 namespace ingot::INGOT_ISA {
 namespace {

@@ -161,14 +161,6 @@ CUresult destroy(const char* function, T* object) {
 bool is_default(CUstream stream) { return stream == nullptr || stream == CU_STREAM_LEGACY; }
 CUstream resolve(CUstream stream) { return is_default(stream) ? &driver.default_streams[current()] : own(stream); }
 
-CUresult enqueue(CUstream stream, Work work) {
-    stream = resolve(stream);
-    require(stream->capture == nullptr, "the stand-in records nothing in a stream that is being captured");
-    stream->queue->waiting.push_back(std::move(work));
-    ++driver.numbers["work"];
-    return CUDA_SUCCESS;
-}
-
 /// What does the work that is in the stream now.
 Work waiter_for(CUstream stream) {
     stream = resolve(stream);
@@ -182,6 +174,19 @@ Work waiter_for(CUstream stream) {
             --driver.numbers["work"];
         }
     };
+}
+
+CUresult enqueue(CUstream stream, Work work) {
+    stream = resolve(stream);
+    require(stream->capture == nullptr, "the stand-in records nothing in a stream that is being captured");
+    // A real launch blocks while the queue is full, so the host cannot run far ahead.
+    constexpr std::size_t kLongestQueue = 512;
+    if (stream->queue->waiting.size() >= kLongestQueue) {
+        waiter_for(stream)();
+    }
+    stream->queue->waiting.push_back(std::move(work));
+    ++driver.numbers["work"];
+    return CUDA_SUCCESS;
 }
 
 Memory* find_memory(u64 address) {

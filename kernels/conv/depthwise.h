@@ -1,0 +1,42 @@
+// Depthwise convolution, on a padded copy of a band of rows and a group of channels.
+//
+// Where a pointwise convolution feeds it, that writes the copy, and its large result is never in memory as a whole.
+//
+// Groups of four or eight channels would leave most of a product's lanes empty, so they run here too, as one depthwise
+// pass for each channel of a group. Before each of these turns the sums move on by one lane within a ring of four, and
+// so meet every channel. A group of eight is two rings, which swap their sums half way.
+#pragma once
+
+#include "kernels/conv/convolution.h"
+
+namespace ingot::INGOT_ISA {
+
+/// So many neighbouring pixels are computed at once, or one fewer.
+constexpr i64 kDepthwiseRun = 8;
+constexpr i64 kRing = 4;
+
+/// The pixels in a row of the copy, for `outputs` that fill whole runs. An expansion writes whole rows of the input.
+template <class N>
+N depthwise_copy_width(const Axis<N>& x, const N& outputs, bool expands) {
+    return max(x.reach(outputs), expands ? x.pad + x.input : N(0));
+}
+
+/// A pointwise convolution whose result is a depthwise one's input, and never leaves the cache.
+struct Expansion {
+    Weights<float> weights;
+    Epilogue<float> epilogue;
+};
+
+struct Depthwise {
+    const float* weights;  // [panels][turns][taps][16]
+    i64 group_width;       // 1, or the 4 or 8 channels that mix, in as many turns
+    Strips strips;
+    i64 bands_alone;  // for a call that is given all the work, since bands that overlap repeat some of it
+    // If set, the convolution's parts are its input, `channels` is its depth, and rows are not cut into pieces.
+    const Expansion* expansion;
+};
+
+void convolve_depthwise(const Convolution<float>& conv, const Depthwise& how, const Destination<float>& destination,
+                        const Task& task, i64 begin, i64 end);
+
+}  // namespace ingot::INGOT_ISA

@@ -1,0 +1,110 @@
+#include "kernels/conv/direct.h"
+
+namespace ingot::INGOT_ISA {
+namespace {
+
+/// The runs of one window in memory with these strides, for one of `planes`. Neighbouring taps that touch are one run.
+template <class T>
+Rows<T> window_runs(const Convolution<T>& conv, i64 planes, i64 plane_stride, i64 row_stride, i64 pixel_stride,
+                    BlockScratch& scratch) {
+    const i64 depth = conv.channels / planes;
+    // Single floats have a loop of their own.
+    const bool touching = conv.x.dilation * pixel_stride == depth && (depth > 1 || kSame<T, u8>);
+    i64* const offsets = scratch.rest<i64>();
+    Rows<T> rows{.starts = scratch.starts<T>(),
+                 .count = 0,
+                 .offsets = offsets,
+                 .taps = 0,
+                 .depth = touching ? depth * conv.x.taps : depth};
+    for (i64 plane = 0; plane < planes; ++plane) {
+        for (i64 y = 0; y < conv.y.taps; ++y) {
+            for (i64 x = 0; x < (touching ? 1 : conv.x.taps); ++x) {
+                offsets[rows.taps++] =
+                    plane * plane_stride + y * conv.y.dilation * row_stride + x * conv.x.dilation * pixel_stride;
+            }
+        }
+    }
+    return rows;
+}
+
+/// Calls `body(group, block, multiply)`, where `multiply(rows, first_row)` computes the block's share of the units.
+template <class T, class Body>
+void for_each_group_block(const Convolution<T>& conv, const Weights<T>& weights, const Destination<Sum<T>>& destination,
+                          BlockScratch& scratch, i64 begin, i64 end, Body body) {
+    const i64 padded_filters = ceil_div(conv.filters, kPanelWidth) * kPanelWidth;
+    conv.partition.for_each_block(begin, end, conv.filters, [&](i64 position, i64 first, i64 last) {
+        const i64 group = position % conv.groups;
+        const Destination<Sum<T>> own = destination.from(0, group * conv.filters);
+        body(group, position / conv.groups, [&](const Rows<T>& rows, i64 first_row) {
+            multiply_block(rows, first_row, weights.after(group * padded_filters, rows.taps, rows.depth), first, last,
+                           conv.partition.group, scratch, own);
+        });
+    });
+}
+
+}  // namespace
+
+template <class T>
+void convolve_in_place(const Convolution<T>& conv, const Weights<T>& weights, const Destination<Sum<T>>& destination,
+                       const Task& task, i64 begin, i64 end) {
+    auto& scratch = *static_cast<BlockScratch*>(task.scratch);
+    const T** const starts = scratch.starts<T>();
+    const ImagePart<T>& part = conv.parts[0];
+    const i64 pixels = conv.images * conv.y.output * conv.x.output;
+    Rows<T> rows = window_runs(conv, 1, 0, part.row_stride, part.pixel_stride, scratch);
+    for_each_group_block(
+        conv, weights, destination, scratch, begin, end, [&](i64 group, i64 block, auto multiply_rows) {
+            const i64 first = conv.partition.first_row(block, pixels);
+            rows.count = conv.partition.first_row(block + 1, pixels) - first;
+            for (i64 index = 0, line = first / conv.x.output, x = first % conv.x.output; index < rows.count;
+                 ++line, x = 0) {
+                const T* start =
+                    part.pixel(line / conv.y.output, conv.y.start(line % conv.y.output), 0) + group * conv.channels;
+                for (; x < conv.x.output && index < rows.count; ++x) {
+                    starts[index++] = start + conv.x.start(x) * part.pixel_stride;
+                }
+            }
+            // Where the blocks are small the weights stay cached, and it is the input that comes from afar.
+            const bool compact = rows.taps == 1 && rows.depth == part.pixel_stride * conv.x.stride;
+            rows.next = compact && conv.partition.span >= conv.filters && pixels >= 2 * kMostBlockRows && rows.count > 0
+                            ? starts[rows.count - 1] + rows.depth
+                            : nullptr;
+            multiply_rows(rows, first);
+        });
+}
+
+template <class T>
+void convolve_staged(const Convolution<T>& conv, const Weights<T>& weights, Strips strips, bool planar,
+                     const Destination<Sum<T>>& destination, const Task& task, i64 begin, i64 end) {
+    auto& scratch = *static_cast<BlockScratch*>(task.scratch);
+    const i64 planes = planar ? conv.channels : 1;
+    const i64 pixel_stride = conv.channels / planes;
+    T* const copy = scratch.rest<T>() + run_table_bytes(planes * conv.y.taps * conv.x.taps) / i64{sizeof(T)};
+    for_each_group_block(
+        conv, weights, destination, scratch, begin, end, [&](i64 group, i64 block, auto multiply_rows) {
+            const Region outputs = strips.outputs_of(conv, block);
+            const Region region = inputs_under(conv, outputs);
+            const i64 plane_stride = region.height * region.width;
+            if (!scratch_holds(task, block * conv.groups + group)) {
+                for (i64 plane = 0; plane < planes; ++plane) {
+                    stage(conv, region, group * conv.channels + plane, pixel_stride, copy + plane * plane_stride,
+                          pixel_stride);
+                }
+            }
+            Rows<T> rows = window_runs(conv, planes, plane_stride, region.width * pixel_stride, pixel_stride, scratch);
+            for (i64 y = 0; y < outputs.height; ++y) {
+                for (i64 x = 0; x < outputs.width; ++x) {
+                    scratch.starts<T>()[rows.count++] =
+                        copy + (y * conv.y.stride * region.width + x * conv.x.stride) * pixel_stride;
+                }
+            }
+            multiply_rows(rows, (region.image * conv.y.output + outputs.top) * conv.x.output + outputs.left);
+        });
+}
+
+template decltype(convolve_in_place<float>) convolve_in_place<float>;
+template decltype(convolve_in_place<u8>) convolve_in_place<u8>;
+template decltype(convolve_staged<float>) convolve_staged<float>;
+template decltype(convolve_staged<u8>) convolve_staged<u8>;
+
+}  // namespace ingot::INGOT_ISA

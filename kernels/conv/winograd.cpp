@@ -1,0 +1,439 @@
+#include "kernels/conv/winograd.h"
+
+#include "kernels/matmul/floats.h"
+
+namespace ingot::INGOT_ISA {
+namespace {
+
+// Energies are sums of squares over pixels and channels, each channel weighed by its importance to the filters.
+constexpr float kMostEnergyRatio = 1024;  // of a tile to its quietest window; in an even picture it is under 8
+constexpr float kHum = 0x1p-120F;         // every sum starts here, so that none is a denormal
+constexpr float kLeastEnergy = 0x1p-90F;  // below this, squares may have vanished in the hum
+
+INGOT_INLINE bool is_even_enough(float tile_energy, float window_energy) {
+    return tile_energy > kLeastEnergy && tile_energy / kMostEnergyRatio - window_energy <= 0;  // false for infinities
+}
+
+/// The coefficients, in x^2 and lowest first, of the product of (x^2 - p^2) over the points other than `skipped`.
+struct Roots {
+    float coefficients[4] = {1};
+    int degree = 0;
+
+    constexpr Roots(int tile, int skipped) {
+        for (int pair = 0; pair < tile / 2; ++pair) {
+            const float square = winograd_point(tile, pair) * winograd_point(tile, pair);
+            for (int power = pair != skipped ? ++degree : -1; power >= 0; --power) {
+                coefficients[power] = (power > 0 ? coefficients[power - 1] : 0) - square * coefficients[power];
+            }
+        }
+    }
+
+    /// Over every second value. The highest coefficient is 1.
+    INGOT_INLINE Floats weigh(const Floats* values) const {
+        Floats sum = values[2 * degree];
+#pragma GCC unroll 4
+        for (int power = 0; power < degree; ++power) {
+            sum = values[2 * power] * coefficients[power] + sum;
+        }
+        return sum;
+    }
+};
+
+template <int Count, class Body>
+INGOT_INLINE void unrolled(Body body) {
+    if constexpr (Count > 0) {
+        unrolled<Count - 1>(body);
+        body.template operator()<Count - 1>();
+    }
+}
+
+/// The points come in the order 0, +p, -p for each pair, infinity.
+template <int Tile, class In, class Out>
+INGOT_INLINE void evaluate_line(In in, Out out) {
+    Floats values[Tile + 2];
+    unrolled<Tile + 2>([&]<int At>() INGOT_INLINE_LAMBDA { values[At] = in(At); });
+    constexpr Roots kAll(Tile, -1);
+    out(0, kAll.weigh(values));
+    unrolled<Tile / 2>([&]<int Pair>() INGOT_INLINE_LAMBDA {
+        constexpr Roots kOthers(Tile, Pair);
+        constexpr float kPoint = winograd_point(Tile, Pair);
+        const Floats odd = kOthers.weigh(values + 1);
+        const Floats even = kOthers.weigh(values + 2);
+        out(2 * Pair + 1, odd * kPoint + even);
+        out(2 * Pair + 2, odd * -kPoint + even);
+    });
+    out(Tile + 1, kAll.weigh(values + 1));
+}
+
+constexpr float power_of(float base, int exponent) { return exponent == 0 ? 1 : base * power_of(base, exponent - 1); }
+
+template <int Tile, class In, class Out>
+INGOT_INLINE void interpolate_line(In in, Out out) {
+    Floats mixed[2][Tile / 2];  // sums for the even outputs, differences for the odd
+    unrolled<Tile / 2>([&]<int Pair>() INGOT_INLINE_LAMBDA {
+        const Floats plus = in(2 * Pair + 1);
+        const Floats minus = in(2 * Pair + 2);
+        mixed[0][Pair] = plus + minus;
+        mixed[1][Pair] = plus - minus;
+    });
+    unrolled<Tile>([&]<int At>() INGOT_INLINE_LAMBDA {
+        Floats sum = At == 0 || At == Tile - 1 ? in(At == 0 ? 0 : Tile + 1) : splat(-0.0F);
+        unrolled<Tile / 2>([&]<int Pair>() INGOT_INLINE_LAMBDA {
+            constexpr float kPower = power_of(winograd_point(Tile, Pair), At);
+            sum = mixed[At % 2][Pair] * kPower + sum;
+        });
+        out(At, sum);
+    });
+}
+
+/// Where the tiles along one axis start.
+template <int Tile>
+struct TileAxis {
+    i64 output;
+    i64 dilation;
+    i64 count;
+
+    explicit TileAxis(const Axis<i64>& axis)
+        : output(axis.output), dilation(axis.dilation), count(tiles_along(axis, Tile)) {}
+
+    i64 start_of(i64 tile) const { return tile + tile / dilation * (Tile - 1) * dilation; }
+    /// How many of a tile's results lie inside the output.
+    i64 filled(i64 start) const {
+        return start + (Tile - 1) * dilation < output ? Tile : ceil_div(output - start, dilation);
+    }
+    /// The next start, or `output` and beyond after the last.
+    i64 after(i64 start) const {
+        return start + (dilation == 1 || (start + 1) % dilation == 0 ? (Tile - 1) * dilation : 0) + 1;
+    }
+};
+
+template <int Tile>
+class Winograd {
+public:
+    Winograd(const Convolution<float>& conv, const WinogradWeights& weights, const Destination<float>& destination,
+             const Task& task)
+        : conv_(conv),
+          weights_(weights),
+          destination_(destination),
+          task_(task),
+          scratch_(*static_cast<BlockScratch*>(task.scratch)),
+          across_(conv.x),
+          down_(conv.y),
+          tiles_(conv.images * down_.count * across_.count),
+          layout_(Tile, conv.channels, ceil_div(tiles_, conv.partition.row_blocks)),
+          inputs_(scratch_.rest() + layout_.inputs),
+          products_(scratch_.rest() + layout_.products) {}
+
+    void run(i64 begin, i64 end) {
+        const Partition& partition = conv_.partition;
+        partition.for_each_block(begin, end, conv_.filters, [&](i64 block, i64 first_column, i64 last_column) {
+            const i64 first = partition.first_row(block, tiles_);
+            const i64 count = partition.first_row(block + 1, tiles_) - first;
+            if (!scratch_holds(task_, block)) {
+                __builtin_memset(zeros(), 0, layout_.tile_stride * sizeof(float));
+                for_each_tile(first, count, [&](i64 index, const Place& place) {
+                    is_direct()[index] = !transform_input(index, place) && !passes_close_look(place);
+                    if (is_direct()[index]) {
+                        copy_input(index, place);
+                    }
+                });
+            }
+            for (i64 column = first_column; column < last_column; column += partition.group) {
+                const i64 columns = min(partition.group, last_column - column);
+                const i64 upcoming =
+                    destination_.is_cold && column + columns == conv_.filters && across_.dilation * down_.dilation == 1
+                        ? min(count, tiles_ - first - count)
+                        : 0;
+                multiply_points(count, column, columns, first + count, upcoming);
+                for_each_tile(first, count, [&](i64 index, const Place& place) {
+                    for_each_line(place, column, columns,
+                                  [&](const Patch<float>& patch) { destination_.prefetch(patch); });
+                    is_direct()[index] ? convolve_directly(index, column, columns) : transform_output(index, columns);
+                    for_each_line(place, column, columns,
+                                  [&](const Patch<float>& patch) { destination_.write(patch); });
+                });
+            }
+        });
+    }
+
+private:
+    static constexpr int kSide = Tile + 2;
+    static constexpr int kPoints = kSide * kSide;
+
+    /// A tile's first output pixel.
+    struct Place {
+        i64 image;
+        i64 y;
+        i64 x;
+    };
+
+    using Pixels = const float* [kSide][kSide];
+
+    bool* is_direct() const { return scratch_.template rest<bool>(); }  // for each tile of the block
+    float* zeros() const { return scratch_.rest() + WinogradScratch<i64>::kZeros; }
+
+    Place place_of(i64 tile) const {
+        const i64 line = tile / across_.count;
+        return {.image = line / down_.count,
+                .y = down_.start_of(line % down_.count),
+                .x = across_.start_of(tile % across_.count)};
+    }
+
+    Place after(const Place& place) const {
+        if (const i64 x = across_.after(place.x); x < conv_.x.output) {
+            return {.image = place.image, .y = place.y, .x = x};
+        }
+        const i64 y = down_.after(place.y);
+        return {.image = place.image + (y < conv_.y.output ? 0 : 1), .y = y < conv_.y.output ? y : 0, .x = 0};
+    }
+
+    template <class Body>
+    INGOT_INLINE void for_each_tile(i64 first, i64 count, Body body) const {
+        Place place = place_of(first);
+        for (i64 index = 0; index < count; ++index, place = after(place)) {
+            body(index, place);
+        }
+    }
+
+    /// Calls `body(pixels, lanes, channel, channel_of_all_parts)` for each vector of a tile's channels.
+    template <class Body>
+    INGOT_INLINE void for_each_input_vector(const Place& place, Body body) const {
+        i64 skipped = 0;
+        for (const ImagePart<float>* part = conv_.parts; part != conv_.parts + conv_.part_count;
+             skipped += part->channels, ++part) {
+            Pixels pixels;
+            const i64 top = conv_.y.start(place.y);
+            const i64 left = conv_.x.start(place.x);
+            const i64 step = across_.dilation * part->pixel_stride;
+            const bool spans = left >= 0 && left + (kSide - 1) * across_.dilation < conv_.x.input;
+#pragma nounroll
+            for (int row = 0; row < kSide; ++row) {
+                const i64 y = top + row * down_.dilation;
+                const bool inside = y >= 0 && y < conv_.y.input;
+                const float* first = part->pixel(place.image, y, left);
+                for (int column = 0; column < kSide; ++column) {
+                    pixels[row][column] = first + column * step;
+                }
+                for (int column = 0; column < kSide && !(inside && spans); ++column) {
+                    const i64 x = left + column * across_.dilation;
+                    pixels[row][column] = inside && x >= 0 && x < conv_.x.input ? pixels[row][column] : zeros();
+                }
+            }
+            for_each_vector(0, part->channels, [&](auto lanes, i64 channel) INGOT_INLINE_LAMBDA {
+                body(pixels, lanes, channel, skipped + channel);
+            });
+        }
+    }
+
+    /// Returns true if four pixels, of which each window covers one, prove that the tile is even enough.
+    bool transform_input(i64 index, const Place& place) {
+        float* const points = inputs_ + index * layout_.tile_stride;
+        scratch_.starts()[index] = points;
+        const i64 stride = layout_.input_stride;
+        const auto second = [](i64 filled) { return filled > 2 ? min(filled, Tile - 1) : filled - 1; };
+        const i64 rows[] = {min(down_.filled(place.y), 2), second(down_.filled(place.y))};
+        const i64 columns[] = {min(across_.filled(place.x), 2), second(across_.filled(place.x))};
+        Floats energy = splat(kHum);
+        Floats witnesses[] = {energy, energy, energy, energy};
+        for_each_input_vector(place, [&](const Pixels& pixels, auto lanes, i64 channel, i64 own) INGOT_INLINE_LAMBDA {
+            const Floats importance = load(lanes, weights_.importance + own);
+            Floats half[kSide][kSide];
+#pragma nounroll
+            for (int row = 0; row < kSide; ++row) {
+                Floats squares = splat(kHum);
+                evaluate_line<Tile>(
+                    [&](int at) {
+                        const Floats value = load(lanes, pixels[row][at] + channel);
+                        squares = value * value + squares;
+                        return value;
+                    },
+                    [&](int at, Floats value) { half[at][row] = value; });
+                energy = squares * importance + energy;
+            }
+            unrolled<4>([&]<int At>() INGOT_INLINE_LAMBDA {
+                const Floats value = load(lanes, pixels[rows[At / 2]][columns[At % 2]] + channel);
+                witnesses[At] = (value * value + kHum) * importance + witnesses[At];
+            });
+#pragma nounroll
+            for (int column = 0; column < kSide; ++column) {
+                float* line = points + column * kSide * stride + own;
+                evaluate_line<Tile>([&](int at) { return half[column][at]; },
+                                    [&](int at, Floats value) { store(lanes, line + at * stride, value); });
+            }
+        });
+        const auto least = [](Floats a, Floats b) { return a < b ? a : b; };
+        return is_even_enough(sum_of_lanes(energy), sum_of_lanes(least(least(witnesses[0], witnesses[1]),
+                                                                       least(witnesses[2], witnesses[3]))));
+    }
+
+    /// Weighs every window, less its loudest pixel, whose tap may be small. A tile of nothing but zeros passes too.
+    [[gnu::noinline]] bool passes_close_look(const Place& place) const {
+        Floats pixel_energies[kSide][kSide];
+        for_each_sum(pixel_energies, [](i64, i64, Floats& sum) { sum = splat(kHum); });
+        Vec<i32> bits = {};
+        for_each_input_vector(place, [&](const Pixels& pixels, auto lanes, i64 channel, i64 own) INGOT_INLINE_LAMBDA {
+            const Floats importance = load(lanes, weights_.importance + own);
+#pragma nounroll
+            for (int row = 0; row < kSide; ++row) {
+                for (int column = 0; column < kSide; ++column) {
+                    const Floats value = load(lanes, pixels[row][column] + channel);
+                    pixel_energies[row][column] = (value * value + kHum) * importance + pixel_energies[row][column];
+                    bits |= bit_cast<Vec<i32>>(value) << 1;
+                }
+            }
+        });
+        float energies[kSide][kSide];
+        float energy = 0;
+#pragma nounroll
+        for (int pixel = 0; pixel < kPoints; ++pixel) {
+            energy += energies[pixel / kSide][pixel % kSide] =
+                sum_of_lanes(pixel_energies[pixel / kSide][pixel % kSide]);
+        }
+        float quietest = energy;
+        for (i64 row = 0; row < down_.filled(place.y); ++row) {
+            for (i64 column = 0; column < across_.filled(place.x); ++column) {
+                float window = 0;
+                float loudest = 0;
+                for (int tap = 0; tap < 9; ++tap) {
+                    const float pixel = energies[row + tap / 3][column + tap % 3];
+                    window += pixel;
+                    loudest = pixel > loudest ? pixel : loudest;
+                }
+                quietest = window - loudest < quietest ? window - loudest : quietest;
+            }
+        }
+        return is_even_enough(energy, quietest) || fold_lanes(bits, [](auto a, auto b) { return a | b; }) == 0;
+    }
+
+    /// Puts a tile's pixels, row by row, in the place of its points.
+    [[gnu::noinline]] void copy_input(i64 index, const Place& place) {
+        for_each_input_vector(place, [&](const Pixels& pixels, auto lanes, i64 channel, i64 own) INGOT_INLINE_LAMBDA {
+#pragma nounroll
+            for (int pixel = 0; pixel < kPoints; ++pixel) {
+                store(lanes, inputs_ + pixel * layout_.input_stride + index * layout_.tile_stride + own,
+                      load(lanes, pixels[pixel / kSide][pixel % kSide] + channel));
+            }
+        });
+    }
+
+    [[gnu::noinline]] void convolve_directly(i64 index, i64 column, i64 columns) {
+        const float* windows[Tile * Tile];
+        for (int window = 0; window < Tile * Tile; ++window) {
+            windows[window] =
+                inputs_ + (window / Tile * kSide + window % Tile) * layout_.input_stride + index * layout_.tile_stride;
+        }
+        i64 offsets[9];
+        for (int tap = 0; tap < 9; ++tap) {
+            offsets[tap] = (tap / 3 * kSide + tap % 3) * layout_.input_stride;
+        }
+        multiply_group(
+            {.starts = windows, .count = Tile * Tile, .offsets = offsets, .taps = 9, .depth = conv_.channels},
+            weights_.taps + column * 9 * conv_.channels,
+            {.sums = scratch_.sums,
+             .sums_stride = kGroupWidth,
+             .row = 0,
+             .rows = Tile * Tile,
+             .column = 0,
+             .columns = columns});
+    }
+
+    /// One row of the input pixels that a tile adds to its left neighbour's.
+    void prefetch_input(const Place& place, i64 row) const {
+        const i64 y = min(max(conv_.y.start(place.y) + row, 0), conv_.y.input - 1);
+        for (const ImagePart<float>* part = conv_.parts; part != conv_.parts + conv_.part_count; ++part) {
+            const float* pixel = part->pixel(place.image, y, conv_.x.start(place.x) + 2);
+            for (i64 x = 0; x < Tile; ++x, pixel += part->pixel_stride) {
+                for (i64 channel = 0; channel < part->channels; channel += kPanelWidth) {
+                    __builtin_prefetch(pixel + channel, 0, 2);
+                }
+            }
+        }
+    }
+
+    /// Meanwhile fetches the input of `upcoming` tiles from `next` on.
+    void multiply_points(i64 count, i64 column, i64 columns, i64 next, i64 upcoming) {
+        Place place = place_of(next);
+        i64 fetched = 0;  // rows of tiles
+
+        const float* weights = weights_.transformed + column * conv_.channels * kPoints;
+        const i64 point_weights = ceil_div(columns, kPanelWidth) * kPanelWidth * conv_.channels;
+        for (i64 point = 0; point < kPoints; ++point) {
+            for (; fetched * kSide < (point + 1) * upcoming; ++fetched) {
+                prefetch_input(place, fetched % kSide);
+                place = fetched % kSide == kSide - 1 ? after(place) : place;
+            }
+            const i64 offset = point * layout_.input_stride;
+            multiply_group(
+                {.starts = scratch_.starts(), .count = count, .offsets = &offset, .taps = 1, .depth = conv_.channels},
+                weights + point * point_weights,
+                {.sums = products_ + point * layout_.product_stride,
+                 .sums_stride = kGroupWidth,
+                 .row = 0,
+                 .rows = count,
+                 .column = 0,
+                 .columns = columns});
+        }
+    }
+
+    void transform_output(i64 index, i64 columns) {
+        float* const sums = scratch_.sums;
+        const i64 stride = layout_.product_stride;
+        for (i64 filter = 0; filter < columns; filter += kLanes) {
+            Floats half[Tile][kSide];
+#pragma nounroll
+            for (int column = 0; column < kSide; ++column) {
+                const float* line = products_ + index * kGroupWidth + column * kSide * stride + filter;
+                interpolate_line<Tile>([&](int at) { return load(AllLanes{}, line + at * stride); },
+                                       [&](int at, Floats value) { half[at][column] = value; });
+            }
+#pragma nounroll
+            for (int row = 0; row < Tile; ++row) {
+                interpolate_line<Tile>([&](int at) { return half[row][at]; },
+                                       [&](int at, Floats value) {
+                                           store(AllLanes{}, sums + (row * Tile + at) * kGroupWidth + filter, value);
+                                       });
+            }
+        }
+    }
+
+    template <class Body>
+    INGOT_INLINE void for_each_line(const Place& place, i64 column, i64 columns, Body body) const {
+        const i64 together = across_.dilation == 1 ? Tile : 1;  // pixels that are neighbours in the result
+        for (i64 row = 0, y = place.y; row < Tile && y < conv_.y.output; ++row, y += down_.dilation) {
+            for (i64 pixel = 0, x = place.x; pixel < Tile && x < conv_.x.output;
+                 pixel += together, x += across_.dilation) {
+                body({.sums = scratch_.sums + (row * Tile + pixel) * kGroupWidth,
+                      .sums_stride = kGroupWidth,
+                      .row = (place.image * conv_.y.output + y) * conv_.x.output + x,
+                      .rows = min(together, conv_.x.output - x),
+                      .column = column,
+                      .columns = columns});
+            }
+        }
+    }
+
+    const Convolution<float>& conv_;
+    const WinogradWeights& weights_;
+    const Destination<float>& destination_;
+    const Task& task_;
+    BlockScratch& scratch_;
+    TileAxis<Tile> across_;
+    TileAxis<Tile> down_;
+    i64 tiles_;
+    WinogradScratch<i64> layout_;
+    float* inputs_;  // the points of both are numbered column by column
+    float* products_;
+};
+
+}  // namespace
+
+void convolve_winograd(const Convolution<float>& conv, const WinogradWeights& weights, i64 tile,
+                       const Destination<float>& destination, const Task& task, i64 begin, i64 end) {
+    switch (tile) {
+        case 2: Winograd<2>(conv, weights, destination, task).run(begin, end); break;
+        case 4: Winograd<4>(conv, weights, destination, task).run(begin, end); break;
+        default: Winograd<6>(conv, weights, destination, task).run(begin, end);
+    }
+}
+
+}  // namespace ingot::INGOT_ISA

@@ -1,0 +1,64 @@
+// Winograd's minimal filtering for 3 x 3 convolutions.
+//
+// A tile of m x m outputs needs (m + 2)^2 products for each channel and filter instead of 9 m^2: input and filter are
+// evaluated at m + 2 points along each axis, multiplied point by point, and interpolated back. Summed over the
+// channels, each point is an ordinary matrix product. A block of tiles goes through all three steps while it is in the
+// cache. With a dilation d, the pixels of a tile lie d apart, and d x d tiles are interleaved.
+//
+// The transforms mix all pixels of a tile, so a result's rounding error follows pixels that its own window does not
+// cover. A tile in which that would show, as beside a NaN, an outlier or a hole of zeros, is computed directly.
+#pragma once
+
+#include "kernels/conv/convolution.h"
+
+namespace ingot::INGOT_ISA {
+
+/// F(m, 3) evaluates at 0, at infinity, and at plus and minus each of m / 2 points.
+/// These have short binary fractions, and keep the transforms' entries close to 1.
+constexpr float winograd_point(int tile, int pair) {
+    constexpr float kPoints[3][3] = {{1}, {0.625F, 1.5F}, {1, 2, 0.5F}};
+    return kPoints[tile / 2 - 1][pair];
+}
+
+template <class N>
+N tiles_along(const Axis<N>& axis, i64 tile) {
+    if (axis.dilation == 1) {
+        return ceil_div(axis.output, tile);
+    }
+    const N whole = floor_div(axis.output, tile * axis.dilation);
+    return whole * axis.dilation + min(axis.output - whole * tile * axis.dilation, axis.dilation);
+}
+
+/// What follows the block's scratch, in floats: a flag for each tile, a pixel of zeros, and then the inputs and the
+/// products as `[point][tile][channel or filter]`. One extra cache line keeps the points out of each other's sets.
+template <class N>
+struct WinogradScratch {
+    static constexpr i64 kZeros = kMostBlockRows / sizeof(float);
+
+    i64 tile_stride;
+    N input_stride;
+    N product_stride;
+    i64 inputs;
+    N products;
+    N floats;
+
+    WinogradScratch(i64 tile, i64 channels, const N& most_tiles)
+        : tile_stride(ceil_div(channels, kPanelWidth) * kPanelWidth),
+          input_stride(most_tiles * tile_stride + kPanelWidth),
+          product_stride(most_tiles * kGroupWidth + kPanelWidth),
+          inputs(kZeros + tile_stride),
+          products(input_stride * (tile + 2) * (tile + 2) + inputs),
+          floats(product_stride * (tile + 2) * (tile + 2) + products) {}
+};
+
+struct WinogradWeights {
+    const float* transformed;  // [group of columns][point][panels][channels][16]
+    const float* taps;         // as direct.h has them
+    const float* importance;   // of each channel: the sum of its squared weights, over that of the most important one
+};
+
+/// F(tile x tile, 3 x 3). A "row" of the partition is a tile.
+void convolve_winograd(const Convolution<float>& conv, const WinogradWeights& weights, i64 tile,
+                       const Destination<float>& destination, const Task& task, i64 begin, i64 end);
+
+}  // namespace ingot::INGOT_ISA

@@ -1,0 +1,151 @@
+// The engine for unsigned bytes times signed ones. Its 32-bit sums are exact.
+#include "kernels/matmul/product.h"
+#include "kernels/simd/byte_products.h"
+
+namespace ingot::INGOT_ISA {
+namespace {
+
+constexpr i64 kChunkRows = 12;  // whose sums are computed before the epilogue takes them
+
+struct Block {
+    const i64* offsets;
+    i64 taps;
+    i64 run_bytes;
+    const i8* weights;
+    const i32* start;  // what each column's sum starts from
+    const i8* ahead;   // the weights to prefetch next; never read
+    i64 ahead_step;
+
+    i64 panel_bytes() const { return taps * run_bytes * kPanelWidth; }
+};
+
+/// Adds one quad of each pixel to its row of sums.
+template <ByteProduct How, int Height, int Vectors>
+INGOT_INLINE void multiply_quad(Ints (&sums)[Height][Vectors], const u8* const (&pixels)[Height], i64 offset,
+                                const i8* weights, i64 panel_bytes) {
+    Ints filters[Vectors];
+#pragma GCC unroll 4
+    for (int vector = 0; vector < Vectors; ++vector) {
+        const i64 filter = i64{vector} * kLanes;
+        __builtin_memcpy(&filters[vector],
+                         weights + filter / kPanelWidth * panel_bytes + filter % kPanelWidth * kQuadBytes,
+                         sizeof(Ints));
+    }
+#pragma GCC unroll 6
+    for (int row = 0; row < Height; ++row) {
+        i32 quad = 0;
+        __builtin_memcpy(&quad, pixels[row] + offset, sizeof(quad));
+#pragma GCC unroll 4
+        for (int vector = 0; vector < Vectors; ++vector) {
+            sums[row][vector] = add_products<How>(sums[row][vector], splat(quad), filters[vector]);
+        }
+    }
+}
+
+template <ByteProduct How, int Height, int Vectors>
+INGOT_INLINE void multiply_tile(Block& block, const u8* const* starts, i64 column, i32* results) {
+    const u8* pixels[Height];
+    Ints sums[Height][Vectors];
+#pragma GCC unroll 6
+    for (int row = 0; row < Height; ++row) {
+        pixels[row] = starts[row];
+#pragma GCC unroll 4
+        for (int vector = 0; vector < Vectors; ++vector) {
+            sums[row][vector] = load(AllLanes{}, block.start + column + vector * kLanes);
+        }
+    }
+    const i64 panel_bytes = block.panel_bytes();
+    const i8* weights = block.weights + column / kPanelWidth * panel_bytes + column % kPanelWidth * kQuadBytes;
+    const i8* ahead = block.ahead;
+    // No loop may be empty: otherwise the sums do not stay in their registers.
+    const i64* tap = block.offsets;
+    do {
+        i64 offset = *tap;
+        const i64 last = offset + block.run_bytes;
+#pragma GCC unroll 1
+        do {
+            __builtin_prefetch(ahead, 0, 2);
+            ahead += block.ahead_step;
+            multiply_quad<How>(sums, pixels, offset, weights, panel_bytes);
+            weights += kPanelWidth * kQuadBytes;
+            offset += kQuadBytes;
+        } while (offset != last);
+    } while (++tap != block.offsets + block.taps);
+    block.ahead = ahead;
+#pragma GCC unroll 6
+    for (int row = 0; row < Height; ++row) {
+#pragma GCC unroll 4
+        for (int vector = 0; vector < Vectors; ++vector) {
+            store(AllLanes{}, results + row * kGroupWidth + column + vector * kLanes, sums[row][vector]);
+        }
+    }
+}
+
+constexpr int tile_height(ByteProduct how) { return how == ByteProduct::kDot ? 6 : 4; }
+
+/// Writes the sums of `count` rows. If that is odd, one more row is read and written.
+template <ByteProduct How, int Vectors>
+[[gnu::noinline]] void multiply_chunk(Block& block, const u8* const* starts, i64 count, i64 columns, i32* sums) {
+    constexpr int kHeight = tile_height(How);
+    for (i64 column = 0; column < columns; column += Vectors * kLanes) {
+        for (i64 row = 0; row < count; row += kHeight) {
+            if (count - row <= 2) {
+                multiply_tile<How, 2, Vectors>(block, starts + row, column, sums + row * kGroupWidth);
+            } else if (kHeight == 4 || count - row <= 4) {
+                multiply_tile<How, 4, Vectors>(block, starts + row, column, sums + row * kGroupWidth);
+            } else if constexpr (kHeight > 4) {
+                multiply_tile<How, kHeight, Vectors>(block, starts + row, column, sums + row * kGroupWidth);
+            }
+        }
+    }
+}
+
+/// With 16 lanes a tile spans the group. Otherwise it spans one panel at most.
+constexpr int tile_vectors(int panels) { return kLanes == 16 ? panels : kRegisters / 8; }
+
+template <ByteProduct How>
+void multiply_by(const Rows<u8>& rows, const Weights<u8>& weights, Patch<i32> patch,
+                 const Destination<i32>& destination) {
+    constexpr decltype(&multiply_chunk<How, 1>) kChunks[] = {
+        multiply_chunk<How, tile_vectors(1)>, multiply_chunk<How, tile_vectors(2)>,
+        multiply_chunk<How, tile_vectors(3)>, multiply_chunk<How, tile_vectors(4)>};
+    const int panels = static_cast<int>(ceil_div(patch.columns, kPanelWidth));
+    const i32 excess = weights.zero_point - (How == ByteProduct::kDot ? kDotShift : 0);
+    alignas(kCacheLine) i32 start[kGroupWidth];
+    for (i64 column = 0; column < panels * kPanelWidth; column += kLanes) {
+        store(AllLanes{}, start + column, load(AllLanes{}, weights.totals + column) * -excess);
+    }
+    // The tiles share out the weights of the next group.
+    const i64 step = ceil_div(tile_vectors(panels) * i64{sizeof(Ints)}, ceil_div(rows.count, tile_height(How)));
+    Block block{.offsets = rows.offsets,
+                .taps = rows.taps,
+                .run_bytes = ceil_div(rows.depth, kQuadBytes) * kQuadBytes,
+                .weights = weights.data,
+                .start = start,
+                .ahead = weights.after(panels * kPanelWidth, rows.taps, rows.depth).data,
+                .ahead_step = min(step, kCacheLine)};
+    for (i64 done = 0; done < rows.count; done += kChunkRows, patch.row += kChunkRows) {
+        patch.rows = min(kChunkRows, rows.count - done);
+        const u8* starts[kChunkRows + 1];
+        for (i64 row = 0; row <= kChunkRows; ++row) {
+            starts[row] = rows.starts[done + min(row, patch.rows - 1)];
+        }
+        destination.prefetch(patch);
+        kChunks[panels - 1](block, starts, patch.rows, patch.columns, const_cast<i32*>(patch.sums));
+        destination.write(patch);
+    }
+}
+
+}  // namespace
+
+void multiply_bytes(const Rows<u8>& rows, const Weights<u8>& weights, const Patch<i32>& patch,
+                    BlockScratch& /*scratch*/, const Destination<i32>& destination) {
+    constexpr ByteProduct kDot = kHasDot ? ByteProduct::kDot : ByteProduct::kHalves;
+    auto without_dot = multiply_by<ByteProduct::kHalves>;
+    if constexpr (kHasPairs) {
+        without_dot = weights.pairs_fit ? multiply_by<ByteProduct::kPairs> : without_dot;
+    }
+    ((weights.features & kDotProduct) != 0 ? multiply_by<kDot> : without_dot)(rows, weights, patch, destination);
+}
+
+}  // namespace ingot::INGOT_ISA

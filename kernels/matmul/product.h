@@ -1,0 +1,115 @@
+// The block product: rows of the left matrix, wherever they lie, times packed panels. Products and convolutions reach
+// the register tiles only through it. Below it lies an engine for each format of the weights, in a file of its own.
+#pragma once
+
+#include "contract/panels.h"
+#include "kernels/matmul/destination.h"
+
+namespace ingot::INGOT_ISA {
+
+/// A block of the left matrix. Each row is `taps` runs of `depth` elements, which start at `offsets` from its pointer.
+template <class T>
+struct Rows {
+    const T* const* starts;
+    i64 count;
+    const i64* offsets;
+    i64 taps;
+    i64 depth;
+    const T* next = nullptr;  // if set, as many compact rows from here are prefetched instead of weights
+};
+
+/// Narrow weights are widened this many steps of the depth at a time.
+constexpr i64 kDecodedDepth = 256;
+
+/// The start of every such kernel's scratch. It has one size on all targets, so that the compiler can reserve it.
+struct BlockScratch {
+    float sums[kMostBlockRows * kGroupWidth];
+    float decoded[kDecodedDepth * kGroupWidth];
+    u64 pointers[kMostBlockRows];
+
+    template <class T = float>
+    const T** starts() {
+        return reinterpret_cast<const T**>(pointers);
+    }
+    template <class T = float>
+    T* rest() {
+        return reinterpret_cast<T*>(this + 1);
+    }
+};
+constexpr i64 kBlockScratchBytes = sizeof(BlockScratch);
+
+template <class T>
+struct Weights;
+
+/// Multiplies a block by the patch's group of columns, at whose first panel the weights start, into the destination.
+template <class T>
+using Engine = void(const Rows<T>& rows, const Weights<T>& weights, const Patch<Sum<T>>& patch, BlockScratch& scratch,
+                    const Destination<Sum<T>>& destination);
+
+/// Panels that floats are multiplied by, from the element `offset` on.
+template <>
+struct Weights<float> {
+    Engine<float>* engine;
+    const void* data;
+    i64 offset = 0;
+    const float* scales = nullptr;  // if the format has them: one for each column of each panel
+
+    /// Skips columns of that depth.
+    Weights after(i64 columns, i64 taps, i64 depth) const {
+        return {.engine = engine, .data = data, .offset = offset + columns * taps * depth, .scales = scales};
+    }
+};
+
+/// Signed bytes, each run of them padded with zeros to whole quads. The left side's zero point stays out of the inner
+/// loop: each sum starts from minus that times the total of its column.
+template <>
+struct Weights<u8> {
+    Engine<u8>* engine;
+    const i8* data;
+    const i32* totals;
+    u8 zero_point;   // of the left side, made unsigned
+    bool pairs_fit;  // no two neighbouring products can leave 16 bits
+    Features features;
+
+    Weights after(i64 columns, i64 taps, i64 depth) const {
+        Weights rest = *this;
+        rest.data += columns * taps * ceil_div(depth, kQuadBytes) * kQuadBytes;
+        rest.totals += columns;
+        return rest;
+    }
+};
+
+/// Multiplies a block by the columns `[first, last)` of `weights`. Column 0 is the destination's first.
+template <class T>
+INGOT_INLINE void multiply_block(const Rows<T>& rows, i64 first_row, const Weights<T>& weights, i64 first, i64 last,
+                                 i64 group, BlockScratch& scratch, const Destination<Sum<T>>& destination) {
+    for (i64 column = first; column < last && rows.count > 0; column += group) {
+        const Patch<Sum<T>> patch{.sums = reinterpret_cast<Sum<T>*>(scratch.sums),
+                                  .sums_stride = kGroupWidth,
+                                  .row = first_row,
+                                  .rows = rows.count,
+                                  .column = destination.first_column + column,
+                                  .columns = min(group, last - column)};
+        weights.engine(rows, weights.after(column, rows.taps, rows.depth), patch, scratch, destination);
+    }
+}
+
+/// A unit of work is one of `row_blocks` equal blocks of rows, times `span` columns, in groups of `group`.
+struct Partition {
+    i64 row_blocks;
+    i64 span;
+    i64 group;
+
+    INGOT_INLINE i64 first_row(i64 block, i64 rows) const { return natural_div(rows * block, row_blocks); }
+
+    /// Calls `body(block, first_column, last_column)` for each block that the units touch.
+    template <class Body>
+    INGOT_INLINE void for_each_block(i64 begin, i64 end, i64 columns, Body body) const {
+        const i64 spans = ceil_div(columns, span);
+        for (i64 block = natural_div(begin, spans); block * spans < end; ++block) {
+            body(block, max(begin - block * spans, 0) * span, min((end - block * spans) * span, columns));
+        }
+    }
+};
+
+}  // namespace ingot::INGOT_ISA

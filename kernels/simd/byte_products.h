@@ -1,0 +1,91 @@
+// Sums of products of unsigned pixels and signed weights, four bytes to a 32-bit lane. Every way is exact.
+#pragma once
+
+#include "kernels/simd/vector.h"
+
+#if (INGOT_LANES == 16 && defined(__AVX512BW__)) || (INGOT_LANES == 8 && defined(__AVX2__))
+#define INGOT_AVX_BYTES 1
+#elif INGOT_LANES == 4 && defined(__aarch64__)
+#define INGOT_NEON_BYTES 1
+#endif
+
+namespace ingot::INGOT_ISA {
+
+using Ints = Vec<i32>;
+
+enum class ByteProduct : u8 {
+    kDot,     // one instruction for four products, which only some processors of each instruction set have
+    kPairs,   // adds two products in 16 bits and saturates, so it is only for weights that rule that out
+    kHalves,  // widens to 16 bits first. This is the portable twin of the other two
+};
+
+// The instructions are written as assembly, so that a unit needs no compiler flag that would let them appear elsewhere.
+#ifdef INGOT_AVX_BYTES
+constexpr bool kHasDot = true;
+constexpr bool kHasPairs = true;
+constexpr i32 kDotShift = 0;
+#elif defined(INGOT_NEON_BYTES)
+constexpr bool kHasDot = true;
+constexpr bool kHasPairs = false;
+constexpr i32 kDotShift = 128;  // sdot takes signed pixels, so it multiplies each pixel less this
+#else
+constexpr bool kHasDot = false;
+constexpr bool kHasPairs = false;
+constexpr i32 kDotShift = 0;
+#endif
+
+/// In each lane, the product of the low halves plus that of the high halves, all signed.
+INGOT_INLINE Ints multiply_halves(Ints a, Ints b) {
+#ifdef INGOT_AVX_BYTES
+    __asm__("vpmaddwd %2, %1, %0" : "=v"(a) : "v"(a), "v"(b));
+    return a;
+#elif INGOT_LANES == 4 && defined(__x86_64__)
+    __asm__("pmaddwd %1, %0" : "+x"(a) : "x"(b));
+    return a;
+#else
+    return (a << 16 >> 16) * (b << 16 >> 16) + (a >> 16) * (b >> 16);
+#endif
+}
+
+template <class Half>
+struct HalvesOf {
+    typedef Half Type __attribute__((vector_size(sizeof(Ints))));  // NOLINT(modernize-use-using): GCC needs it
+};
+
+/// The bytes at even and at odd positions, extended to `Half`.
+template <class Half>
+INGOT_INLINE Ints even_bytes(Ints bytes) {
+    return bit_cast<Ints>(bit_cast<typename HalvesOf<Half>::Type>(bytes) << 8 >> 8);
+}
+template <class Half>
+INGOT_INLINE Ints odd_bytes(Ints bytes) {
+    return bit_cast<Ints>(bit_cast<typename HalvesOf<Half>::Type>(bytes) >> 8);
+}
+
+template <ByteProduct How>
+INGOT_INLINE Ints add_products(Ints sums, Ints pixels, Ints weights) {
+#ifdef INGOT_AVX_BYTES
+    if constexpr (How == ByteProduct::kDot) {
+#if INGOT_LANES == 16
+        __asm__("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(pixels), "v"(weights));
+#else
+        __asm__("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sums) : "x"(pixels), "x"(weights));
+#endif
+        return sums;
+    } else if constexpr (How == ByteProduct::kPairs) {
+        Ints pairs;
+        __asm__("vpmaddubsw %2, %1, %0" : "=v"(pairs) : "v"(pixels), "v"(weights));
+        return sums + multiply_halves(pairs, splat<i32>(0x10001));
+    }
+#elif defined(INGOT_NEON_BYTES)
+    if constexpr (How == ByteProduct::kDot) {
+        const Ints shifted = pixels ^ static_cast<i32>(0x80808080U);
+        __asm__(".arch_extension dotprod\nsdot %0.4s, %1.16b, %2.16b" : "+w"(sums) : "w"(shifted), "w"(weights));
+        return sums;
+    }
+#endif
+    return sums + multiply_halves(even_bytes<u16>(pixels), even_bytes<i16>(weights)) +
+           multiply_halves(odd_bytes<u16>(pixels), odd_bytes<i16>(weights));
+}
+
+}  // namespace ingot::INGOT_ISA

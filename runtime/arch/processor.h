@@ -1,0 +1,13 @@
+#pragma once
+
+#include "contract/task.h"
+
+namespace ingot::runtime {
+
+/// Whether this processor and its operating system can run a variant that needs these features.
+bool is_usable(Features needs);
+
+/// Those that the shared loops of a usable variant may use here besides.
+Features optional_features(Features needs);
+
+}  // namespace ingot::runtime

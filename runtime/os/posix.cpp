@@ -1,0 +1,101 @@
+// What Linux and macOS do alike.
+#include "runtime/os/libc.h"
+#include "runtime/os/os.h"
+
+namespace ingot::os {
+namespace {
+
+constexpr int kReadable = 0x1;
+constexpr int kWritable = 0x2;
+
+void* enter_thread(void* argument) {
+    const auto* thread = static_cast<Thread*>(argument);
+    thread->entry(thread->argument);
+    return nullptr;
+}
+
+void* null_if_failed(void* mapped) { return reinterpret_cast<i64>(mapped) == -1 ? nullptr : mapped; }
+
+}  // namespace
+
+void* map_pages(u64 bytes) {
+    void* pages = null_if_failed(mmap(nullptr, bytes, kReadable | kWritable, kPrivateAnonymous, -1, 0));
+#ifdef __linux__
+    // Huge pages spare large tensors their misses in the address cache. It is only advice, and may be refused.
+    constexpr int kUseHugePages = 14;
+    constexpr u64 kWorthHugePages = 4 << 20;
+    if (pages != nullptr && bytes >= kWorthHugePages) {
+        madvise(pages, bytes, kUseHugePages);
+    }
+#endif
+    return pages;
+}
+
+void unmap_pages(void* pages, u64 bytes) { munmap(pages, bytes); }
+
+// A page costs nothing until it is touched.
+void* reserve_pages(u64 bytes) { return map_pages(bytes); }
+bool commit_pages(void* /*start*/, u64 /*bytes*/) { return true; }
+
+void discard_pages(void* pages, u64 bytes) {
+#ifdef __APPLE__
+    constexpr int kFixed = 0x10;  // after mere advice, macOS goes on counting them as the process's
+    if (mmap(pages, bytes, kReadable | kWritable, kPrivateAnonymous | kFixed, -1, 0) == pages) {
+        return;
+    }
+#endif
+    constexpr int kNotNeeded = 4;
+    madvise(pages, bytes, kNotNeeded);
+}
+
+// A worker inherits a mask that blocks all but its own faults, so the host's signals reach the host's threads.
+bool start_thread(Thread& thread) {
+    constexpr u64 kLibcSignals = u64{7} << 31U;  // 32 to 34 serve setuid and the like, in glibc and musl
+    u64 blocked[16] = {~kLibcSignals};
+    u64 before[16] = {};
+    for (const int number : kFaultSignals) {
+        blocked[0] &= ~(u64{1} << (number - 1));
+    }
+    pthread_sigmask(kSetMask, blocked, before);
+    const bool started = pthread_create(&thread.handle, nullptr, enter_thread, &thread) == 0;
+    pthread_sigmask(kSetMask, before, nullptr);
+    return started;
+}
+
+void join_thread(Thread& thread) { pthread_join(thread.handle, nullptr); }
+
+void yield() { sched_yield(); }
+
+i64 process_id() { return getpid(); }
+
+ModuleReference hold_own_module() {
+    const char* name = own_name();
+    if (void* handle = name != nullptr ? dlopen(name, kLazyIfLoaded) : nullptr) {
+        return {.release = __builtin_bit_cast(void (*)(void*), &dlclose), .handle = handle};
+    }
+    dlerror();  // or the host would take this failure for its own
+    return {};
+}
+
+Mapping map_file(const char* path) {
+    constexpr int kFromEnd = 2;
+    constexpr int kPrivate = 0x2;
+    const int file = open(path, kReadOnlyCloseOnExec);
+    if (file < 0) {
+        return {};
+    }
+    const i64 bytes = lseek(file, 0, kFromEnd);
+    const void* data = null_if_failed(mmap(nullptr, bytes, kReadable, kPrivate, file, 0));
+    close(file);
+    return {.data = static_cast<const char*>(data), .bytes = bytes};
+}
+
+void unmap_file(const Mapping& mapping) { munmap(mapping.data, mapping.bytes); }
+
+i64 now_ns() {
+    long time[2] = {};
+    clock_gettime(kMonotonicClock, time);
+    return time[0] * 1'000'000'000 + time[1];
+}
+
+}  // namespace ingot::os

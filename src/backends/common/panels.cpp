@@ -1,0 +1,87 @@
+#include "backends/common/panels.h"
+
+#include <cmath>
+
+#include "ir/graph/views.h"
+
+namespace ingot {
+namespace {
+
+constexpr i64 kMostCopies = 64;
+
+/// The offset of each point of the axes `[first, last)`, in order.
+std::vector<i64> offsets_over(const std::vector<i64>& extents, const std::vector<i64>& strides, i64 first, i64 last) {
+    std::vector<i64> offsets{0};
+    for (i64 axis = first; axis < last; ++axis) {
+        std::vector<i64> finer;
+        for (const i64 offset : offsets) {
+            for (i64 index = 0; index < extents[axis]; ++index) {
+                finer.push_back(offset + (index * strides[axis]));
+            }
+        }
+        offsets = std::move(finer);
+    }
+    return offsets;
+}
+
+Tensor pack_constant(const View& view, const std::vector<i64>& extents, i64 batch_rank, const Shape& packed_shape) {
+    const Tensor& tensor = *constant_of(view.base);
+    const std::vector<i64> strides = constants_of(view.strides).value();
+    const std::vector<i64> steps = offsets_over(extents, strides, batch_rank, length(extents) - 1);
+    std::vector<float> packed(product(packed_shape).value());
+    float* line = packed.data();
+    for (const i64 batch : offsets_over(extents, strides, 0, batch_rank)) {
+        for (i64 column = 0; column < extents.back(); column += kPanelWidth) {
+            const i64 start = view.offset.value() + batch + (column * strides.back());
+            const i64 width = std::min(kPanelWidth, extents.back() - column);
+            for (const i64 step : steps) {
+                for (i64 lane = 0; lane < width; ++lane) {
+                    line[lane] = tensor.at<float>(start + step + (lane * strides.back()));
+                }
+                line += kPanelWidth;
+            }
+        }
+    }
+    return Tensor::of(constants_of(packed_shape).value(), std::move(packed));
+}
+
+bool holds_all(const WeightFormat& format, const Tensor& floats) {
+    for (i64 position = 0, count = floats.count(); position < count; ++position) {
+        if (!(std::abs(floats.at<float>(position)) <= format.largest)) {
+            return false;
+        }
+    }
+    return floats.count() > 0;
+}
+
+}  // namespace
+
+Panels pack_panels(Builder& builder, Value* matrices, i64 batch_rank, const std::string& format) {
+    const Size columns = matrices->dim(-1);
+    Shape shape = matrices->shape();
+    shape.back() = kPanelWidth;
+    shape.insert(shape.begin() + batch_rank, ceil_div(columns, kPanelWidth));
+
+    View view = view_of(matrices);
+    view.base = without_reshapes(view.base);
+    const std::optional<std::vector<i64>> extents = constants_of(matrices->shape());
+    // A view that repeats its constant could be far larger than the file.
+    if (constant_of(view.base) != nullptr && provably_at_most(matrices->count(), view.base->count() * kMostCopies) &&
+        extents && constants_of(view.strides) && view.offset.is_constant()) {
+        const Tensor floats = pack_constant(view, *extents, batch_rank, shape);
+        const WeightFormat& narrow = weight_format(format);
+        if (narrow.store == nullptr || !holds_all(narrow, floats)) {
+            return {.data = builder.constant(floats)};
+        }
+        Panels panels{.format = format};
+        narrow.store(builder, floats, product(std::span(shape).subspan(batch_rank + 1)).value() / kPanelWidth, panels);
+        return panels;
+    }
+    return {builder.map(shape, [&](Shape at) {
+        at.back() += at[batch_rank] * kPanelWidth;
+        at.erase(at.begin() + batch_rank);
+        return guard(holds(less(at.back(), columns)), load(matrices, at), literal(DType::kF32, 0));
+    })};
+}
+
+}  // namespace ingot

@@ -1,0 +1,33 @@
+// A matrix product of floats as the methods of both backends see it.
+#pragma once
+
+#include "backends/common/panels.h"
+#include "plan/method.h"
+
+namespace ingot {
+
+/// Why no method for floats takes the product, or null.
+const char* why_not_packed(const Node& node);
+
+/// `batches` products of `rows` by `depth` times `depth` by the result's last size. In the offsets, index 0 is the
+/// batch.
+struct ProductOffer : Offer {
+    Size batches = 1;
+    Size rows;
+    Size depth;
+    Value* left = nullptr;
+    Size left_offset;
+    Size row_stride;
+    Panels weights;  // as the graph has them, until they are packed
+    Size weights_offset;
+    Expr finish;
+
+    ProductOffer(const Node& node, const Request& request);
+
+    const char* name() const override { return "matmul"; }
+    Expr* epilogue() override { return &finish; }
+    void visit(FieldVisitor& visit) override;
+    void pack(Builder& builder) override;
+};
+
+}  // namespace ingot

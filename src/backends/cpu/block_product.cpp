@@ -1,0 +1,148 @@
+#include "backends/cpu/block_product.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace ingot::cpu {
+namespace {
+
+constexpr double kBlockFloats = 100'000;  // of input, which stay in the second-level cache while the columns go by
+constexpr double kFewWeights = 32'768;    // these stay there instead, and small blocks write whole rows of the result
+constexpr i64 kWarmFloats = 32'768;
+
+bool reads_at(const Expr& element, const Size& offset, DType dtype = DType::kF32) {
+    if (element.kind() != Expr::Kind::kLoad || byte_width(element.dtype()) != byte_width(dtype)) {
+        return false;
+    }
+    const Address address = address_of(element);
+    return address.data_terms.empty() && address.offset == offset;
+}
+
+/// Takes `function(rest, bound)` off the outside of `epilogue`, and returns the bound.
+Expr peel_bound(Expr& epilogue, Function function, double otherwise) {
+    const std::optional<double> bound = epilogue.is(function) ? epilogue.argument(1).as_number() : std::nullopt;
+    if (!bound || std::isnan(*bound)) {
+        return literal(DType::kF32, otherwise);
+    }
+    epilogue = Expr(epilogue.argument(0));
+    return literal(DType::kF32, *bound);
+}
+
+/// Takes the addition of an element at `offset` off the outside of `epilogue`, and returns its tensor, or null.
+Value* peel_addend(Expr& epilogue, const Size& offset, const std::function<bool(const Value*)>& suits) {
+    for (const i64 side : {1, 0}) {
+        if (epilogue.is(Function::kAdd) && reads_at(epilogue.argument(side), offset) &&
+            suits(epilogue.argument(side)->source)) {
+            Value* addend = epilogue.argument(side)->source;
+            epilogue = Expr(epilogue.argument(1 - side));
+            return addend;
+        }
+    }
+    return nullptr;
+}
+
+/// The `PlainEpilogue` of kernels/matmul/outlet.h, which applies only if the epilogue has its form.
+std::string plain_epilogue_text(CpuWriter& out, Expr epilogue, const Shape& shape, const Value* residual) {
+    constexpr double kInfinity = std::numeric_limits<double>::infinity();
+    const Shape indices = indices_of(shape);
+    const Expr high = peel_bound(epilogue, Function::kMinimum, kInfinity);
+    const Expr low = peel_bound(epilogue, Function::kMaximum, -kInfinity);
+    const bool adds_residual =
+        peel_addend(epilogue, linearize(indices, shape), [&](const Value* one) { return one == residual; }) != nullptr;
+    Value* bias = peel_addend(epilogue, indices.back(), [](const Value*) { return true; });
+    if (epilogue.kind() != Expr::Kind::kAccumulator) {
+        return "{}";
+    }
+    return out.fields({{"applies", "true"},
+                       {"bias", bias != nullptr ? out.input(bias) : "nullptr"},
+                       {"adds_residual", adds_residual ? "true" : "false"},
+                       {"low", out.expression(low)},
+                       {"high", out.expression(high)}});
+}
+
+}  // namespace
+
+std::string Blocks::text(CpuWriter& out) const {
+    return out.fields({{"row_blocks", row_blocks}, {"span", span}, {"group", column_group(columns)}});
+}
+
+i64 column_group(const Size& columns) {
+    if (!columns.is_constant() || columns == 0) {
+        return kGroupWidth;
+    }
+    return round_up(ceil_div(columns, ceil_div(columns, kGroupWidth)), kPanelWidth).value();
+}
+
+Size even_blocks(const Size& count, const Size& most) {
+    const Size blocks = ceil_div(count, most);
+    return min(select(less(1, blocks), round_up(blocks, 2), blocks), count);
+}
+
+std::pair<i64, Size> block_shape(const Size& rows, double floats_per_row, const Size& depth, const Size& columns,
+                                 i64 percent) {
+    const auto scaled = [&](i64 most) { return std::min(most * percent / 100, kMostBlockRows); };
+    if (columns.is_constant() && estimate(depth * columns) <= kFewWeights && estimate(rows) >= 7 * kSmallBlockRows) {
+        return {scaled(kSmallBlockRows), round_up(columns, kPanelWidth)};
+    }
+    const auto fitting = static_cast<i64>(kBlockFloats / std::max(floats_per_row, 1.0));
+    // With few columns it is the rows that must give every thread some work.
+    const auto shared_out = static_cast<i64>(std::min(estimate(rows * ceil_div(columns, kGroupWidth)) / 8, 1e6));
+    return {scaled(std::clamp<i64>(std::min(std::max<i64>(fitting, 100), shared_out), 25, kMostBlockRows)),
+            column_group(columns)};
+}
+
+Blocks blocks_of_floats(const Size& rows, const Size& depth, const Size& columns, i64 percent) {
+    const auto [most_rows, span] = block_shape(rows, estimate(depth), depth, columns, percent);
+    return {.row_blocks = even_blocks(rows, most_rows), .span = span, .columns = columns};
+}
+
+// A model's weights do not stay in the cache from run to run.
+Cost product_cost(double rows, double weights, i64 block_rows) {
+    const double passes = std::max(std::ceil(rows / static_cast<double>(block_rows)), 1.0);
+    return {
+        .multiply_adds = rows * weights, .floats_from_memory = weights, .floats_from_cache = (passes - 1) * weights};
+}
+
+std::string use_engine(CpuWriter& out, const std::string& name, const char* source, DType dtype) {
+    out.link(source);
+    out.define(fmt::format("namespace ingot::INGOT_ISA {{\nEngine<{}> multiply_{};\n}}\n", dtype, name));
+    return "multiply_" + name;
+}
+
+std::string weights_text(CpuWriter& out, const Panels& panels, const Size& offset) {
+    out.link("matmul/floats.cpp");
+    return out.fields({{"engine", use_engine(out, panels.format, weight_format(panels.format).source, DType::kF32)},
+                       {"data", out.input(panels.data)},
+                       {"offset", offset},
+                       {"scales", panels.scales != nullptr ? out.input(panels.scales) : "nullptr"}});
+}
+
+std::string with_format(const std::string& kernel, const Panels& panels) {
+    return panels.format == "f32" ? kernel : kernel + "." + panels.format;
+}
+
+std::string write_epilogue(CpuWriter& out, const std::string& name, const Expr& epilogue, const Shape& shape, DType sum,
+                           const Value* residual) {
+    out.epilogue(name, epilogue, shape, sum);
+    return fmt::format("epilogue_of<{}, {}>({}, {})", sum, epilogue.dtype(), name,
+                       sum == DType::kF32 ? plain_epilogue_text(out, epilogue, shape, residual) : "{}");
+}
+
+void write_destination(CpuWriter& out, const Node& node, DType sum) {
+    const Expr& finish = *node.operation().epilogue();
+    const Shape& shape = node.result()->shape();
+    Value* residual = nullptr;
+    for (const Expr& element : loads_in(finish)) {
+        residual = reads_at(element, linearize(indices_of(shape), shape), finish.dtype()) ? element->source : residual;
+    }
+    const std::string epilogue = write_epilogue(out, "finish", finish, shape, sum, residual);
+    const Size is_cold = less(kWarmFloats * 4, node.result()->count() * byte_width(finish.dtype()));
+    out.line("const Destination<{}> destination{};", sum,
+             out.fields({{"data", out.output(node.result())},
+                         {"stride", shape.back()},
+                         {"epilogue", epilogue},
+                         {"is_cold", out.size(is_cold) + " != 0"},
+                         {"residual", residual != nullptr ? out.input(residual) : "nullptr"}}));
+}
+
+}  // namespace ingot::cpu

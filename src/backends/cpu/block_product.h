@@ -1,0 +1,48 @@
+// What the methods that call the block product share: how rows and columns are cut up, and the text of its operands.
+#pragma once
+
+#include "backends/common/panels.h"
+#include "backends/cpu/cpu_writer.h"
+
+namespace ingot::cpu {
+
+/// See `Partition` in kernels/matmul/product.h.
+struct Blocks {
+    Size row_blocks;
+    Size span;
+    Size columns;
+
+    Size units() const { return row_blocks * ceil_div(columns, span); }
+    std::string text(CpuWriter& out) const;
+};
+
+/// The width of the groups that `columns` are computed in: as equal as panels allow, and at most four of them.
+i64 column_group(const Size& columns);
+
+/// An even number of blocks, unless one will do. Two cores then keep the same halves of an image from layer to layer.
+Size even_blocks(const Size& count, const Size& most);
+
+constexpr i64 kSmallBlockRows = 96;
+
+/// The most rows in a block of floats, and the columns in a unit of work.
+std::pair<i64, Size> block_shape(const Size& rows, double floats_per_row, const Size& depth, const Size& columns,
+                                 i64 percent);
+Blocks blocks_of_floats(const Size& rows, const Size& depth, const Size& columns, i64 percent);
+
+/// Of `rows` times a matrix of `weights` elements, which is read once for each block.
+Cost product_cost(double rows, double weights, i64 block_rows = kMostBlockRows);
+
+/// Links the engine `multiply_NAME` for elements of that type, and returns its name.
+std::string use_engine(CpuWriter& out, const std::string& name, const char* source, DType dtype);
+/// A `Weights<float>`.
+std::string weights_text(CpuWriter& out, const Panels& panels, const Size& offset = 0);
+/// `kernel`, and the format unless that is float32.
+std::string with_format(const std::string& kernel, const Panels& panels);
+
+/// Defines a function of that name, and returns the `Epilogue` for it. `sum` is the type of the accumulator.
+std::string write_epilogue(CpuWriter& out, const std::string& name, const Expr& epilogue, const Shape& shape, DType sum,
+                           const Value* residual = nullptr);
+/// Defines `destination`.
+void write_destination(CpuWriter& out, const Node& node, DType sum = DType::kF32);
+
+}  // namespace ingot::cpu

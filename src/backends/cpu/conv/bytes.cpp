@@ -1,0 +1,210 @@
+// Convolutions and matrix products of bytes. A matrix is an image of one row.
+#include <algorithm>
+
+#include "backends/cpu/convolution.h"
+#include "kernels/conv/byte_depthwise.h"
+
+namespace ingot::cpu {
+namespace {
+
+template <class T>
+Value* flat_constant(Builder& builder, std::vector<T> values) {
+    const i64 count = length(values);
+    return builder.constant(Tensor::of({count}, std::move(values)));
+}
+
+/// Whether the products of each two neighbouring weights with any two bytes add up within 16 bits.
+bool do_pairs_fit(const std::vector<i8>& packed) {
+    constexpr int kLargestPair = 32767 / 255;
+    bool fit = true;
+    for (std::size_t position = 0; position < packed.size(); position += 2) {
+        // Weights of opposite signs cancel, and one alone always fits.
+        fit = fit && std::abs(packed[position] + packed[position + 1]) <= kLargestPair;
+    }
+    return fit;
+}
+
+struct ByteOffer : ConvOffer {
+    Value* zero_point;
+    Value* totals = nullptr;  // of each packed filter's weights
+    bool is_matrix;
+
+    explicit ByteOffer(const Node& node) : is_matrix(node.as<MatMul>() != nullptr) {
+        if (const auto* product = node.as<MatMul>()) {
+            const i64 depth = product->right->dim(0).value();
+            const Size rows = ingot::product(std::span(node.result()->shape()).first(node.result()->rank() - 1));
+            conv.parts = {{.view = {.base = product->left, .strides = {0, 0, depth, 1}}, .channels = depth}};
+            conv.x = {.input = rows, .output = rows};
+            conv.channels = depth;
+            conv.filters = product->right->dim(1).value();
+            weights.data = product->right;
+            zero_point = product->bytes.zero_point;
+        } else {
+            read_convolution(node);
+        }
+        finish = *node.operation().epilogue();
+        cost = direct_cost(conv);
+    }
+
+    void read_convolution(const Node& node) {
+        constexpr i64 kMostPlanes = 4;
+        const Conv& original = *node.as<Conv>();
+        conv = Geometry(original, *node.result(), false);
+        // The few planes of a picture are too narrow to transpose in vectors, but staging can interleave them.
+        const std::optional<Transposition> moved = as_transposition(original.input);
+        if (moved && moved->order == std::vector<i64>{0, 2, 3, 1} && conv.channels * conv.groups <= kMostPlanes) {
+            conv.parts[0].view = {.base = moved->source,
+                                  .strides = permuted(compact_view(moved->source).strides, moved->order)};
+        }
+        conv.parts[0].channels = conv.channels * conv.groups;
+        weights.data = original.weights;
+        zero_point = original.bytes.zero_point;
+    }
+
+    const char* name() const override { return is_matrix ? "matmul" : "conv"; }
+    void visit(FieldVisitor& visit) override {
+        ConvOffer::visit(visit);
+        visit("zero_point", zero_point);
+        visit("totals", totals);
+    }
+
+    /// Flipping the top bit of both a pixel and the zero point makes them unsigned, and keeps their difference.
+    std::vector<CpuWriter::Field> write_padding(CpuWriter& out) const {
+        const i64 flip = zero_point->dtype() == DType::kI8 ? 0x80 : 0;
+        out.line("const u8 zero_point = *{} ^ {};", out.input(zero_point), flip);
+        return {{"padding", "zero_point"}, {"flip", flip}};
+    }
+};
+
+struct ByteProduct final : ByteOffer {
+    bool pairs_fit = false;
+
+    using ByteOffer::ByteOffer;
+
+    bool reads_in_place() const {
+        const View& view = conv.parts[0].view;
+        return view.base->dtype() == DType::kU8 && conv.channels % kQuadBytes == 0 && view.strides[3] == 1 &&
+               is_unpadded(conv.y) && is_unpadded(conv.x);
+    }
+
+    void pack(Builder& builder) override {
+        // A run is a row of the window if its taps touch in the staged copy. In place, runs are whole quads either way.
+        const i64 run_taps = conv.x.dilation == 1 ? conv.x.taps : 1;
+        const i64 run_bytes = round_up(run_taps * conv.channels, kQuadBytes).value();
+        std::vector<i64> places;  // in a panel, of the first filter's weights
+        for (i64 channel = 0; channel < conv.channels; ++channel) {
+            for (i64 tap = 0; tap < conv.taps(); ++tap) {
+                const i64 byte = (tap / run_taps * run_bytes) + (tap % run_taps * conv.channels) + channel;
+                places.push_back((byte / kQuadBytes * kQuadBytes * kPanelWidth) + (byte % kQuadBytes));
+            }
+        }
+        const i64 filter_bytes = conv.taps() / run_taps * run_bytes;
+        const i64 padded_group = round_up(conv.filters, kPanelWidth).value();
+        std::vector<i8> packed(conv.groups * padded_group * filter_bytes);
+        std::vector<i32> sums(conv.groups * padded_group);
+        const char* const given = constant_of(weights.data)->bytes().data();
+        for (i64 filter = 0; filter < conv.groups * conv.filters; ++filter) {
+            const i64 slot = (filter / conv.filters * padded_group) + (filter % conv.filters);
+            const i64 lane = slot % kPanelWidth;
+            i8* const first = packed.data() + ((slot - lane) * filter_bytes) + (lane * kQuadBytes);
+            for (i64 step = 0; step < length(places); ++step) {
+                const i64 position = is_matrix ? (step * conv.filters) + filter : (filter * length(places)) + step;
+                sums[slot] += first[places[step]] = static_cast<i8>(given[position]);
+            }
+        }
+        pairs_fit = do_pairs_fit(packed);
+        weights.data = flat_constant(builder, std::move(packed));
+        totals = flat_constant(builder, std::move(sums));
+    }
+
+    Launches launches(const Node& node) const override {
+        CpuWriter out(is_matrix ? "matmul.int8" : "conv.int8", Tuning::kTuned, "conv/direct.h");
+        write_destination(out, node, DType::kI32);
+        const std::vector<CpuWriter::Field> padding = write_padding(out);
+        const std::string panels = out.fields({{"engine", use_engine(out, "bytes", "matmul/bytes.cpp", DType::kU8)},
+                                               {"data", out.input(weights.data)},
+                                               {"totals", out.input(totals)},
+                                               {"zero_point", "zero_point"},
+                                               {"pairs_fit", pairs_fit ? "true" : "false"},
+                                               {"features", "task.features"}});
+        // Threads share the units in order. So blocks are long where the weights are the larger part, and each thread
+        // reads only its own filters; and otherwise short, so that each keeps its own pixels from layer to layer.
+        const Size activations =
+            conv.parts[0].view.base->count() + node.result()->count() * byte_width(node.result()->dtype());
+        const Size most = conv.taps() > 1
+                              ? kMostBlockRows
+                              : select(less(activations, weights.data->count()), kMostBlockRows, kSmallBlockRows);
+        const i64 span = column_group(conv.filters);
+        if (reads_in_place()) {
+            const Blocks blocks{even_blocks(conv.pixels(), most), span, conv.filters};
+            return {out.finish(write_direct(out, conv, panels, blocks, std::nullopt, false, padding))};
+        }
+        const Strips strips = Strips::of(conv, most);
+        return {out.finish(write_direct(out, conv, panels, strips.blocks(conv, span), strips, false, padding))};
+    }
+};
+
+struct ByteDepthwise final : ByteOffer {
+    using ByteOffer::ByteOffer;
+
+    void pack(Builder& builder) override {
+        const std::vector<i64> given = constant_of(weights.data)->integers();
+        const i64 padded = round_up(conv.filters, kPanelWidth).value();
+        std::vector<i32> packed(conv.taps() * padded);
+        std::vector<i32> sums(padded);
+        for (i64 position = 0; position < length(given); ++position) {
+            const i64 filter = position / conv.taps();
+            sums[filter] += packed[(position % conv.taps() * padded) + filter] = static_cast<i32>(given[position]);
+        }
+        weights.data = flat_constant(builder, std::move(packed));
+        totals = flat_constant(builder, std::move(sums));
+    }
+
+    Launches launches(const Node& node) const override {
+        CpuWriter out("conv.int8_depthwise", Tuning::kTuned, "conv/byte_depthwise.h");
+        out.include("math/scalar.h");
+        out.epilogue("finish", finish, node.result()->shape(), DType::kI32);
+        // Each strip has at least two rows, so that it does not copy mostly what its neighbours copy too.
+        const Strips strips = Strips::of(conv, clamp(conv.x.output * 2, kSmallBlockRows, 1024));
+        const Blocks blocks = strips.blocks(conv, conv.filters);
+        write_convolution(out, conv, blocks, write_padding(out));
+        const std::vector<std::string> arguments{strips.text(out), out.input(weights.data), out.input(totals),
+                                                 out.output(node.result())};
+        out.line("convolve_byte_depthwise(conv, {}, finish, task, begin, end);", join(arguments));
+        Work work = work_of(conv, blocks, 0, conv.filters * conv.taps());
+        work.scratch_bytes = host::byte_depthwise_scratch(conv.y, conv.x, strips.height, strips.width, conv.filters);
+        return {out.finish(work)};
+    }
+};
+
+template <class Op>
+Answer offer_byte_product(const Node& node, const Request& /*request*/) {
+    if (node.as<Op>()->bytes.zero_point == nullptr) {
+        return "its operands are not bytes";
+    }
+    ByteProduct offer(node);
+    return offer.weights.data->dtype() == DType::kI8 ? Answer(offer) : "its weights need nine bits";
+}
+
+Answer offer_byte_depthwise(const Node& node, const Request& /*request*/) {
+    if (node.as<Conv>()->bytes.zero_point == nullptr) {
+        return "its operands are not bytes";
+    }
+    ByteDepthwise offer(node);
+    if (!offer.conv.is_depthwise() || !offer.make_depthwise()) {
+        return "it is for one filter on each channel";
+    }
+    offer.cost = product_cost(estimated_tiles(offer.conv),
+                              estimate(round_up(offer.conv.filters, kPanelWidth) * offer.conv.taps()));
+    return offer;
+}
+
+}  // namespace
+
+Methods bytes_methods() {
+    return {{"conv.int8", "conv", offer_byte_product<Conv>, true},
+            {"conv.int8_depthwise", "conv", offer_byte_depthwise, true},
+            {"matmul.int8", "matmul", offer_byte_product<MatMul>, true}};
+}
+
+}  // namespace ingot::cpu

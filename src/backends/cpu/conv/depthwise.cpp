@@ -1,0 +1,171 @@
+// Depthwise convolutions of floats, alone or with the pointwise one before them, and groups of four or eight channels.
+#include "kernels/conv/depthwise.h"
+
+#include <algorithm>
+
+#include "backends/cpu/convolution.h"
+
+namespace ingot::cpu {
+namespace {
+
+using host::kRing;
+
+/// `weights` is `[filters, 4 or 8, taps...]`.
+Panels pack_narrow_groups(Builder& builder, const Tensor& weights) {
+    const i64 filters = weights.shape()[0];
+    const i64 width = weights.shape()[1];
+    const i64 taps = weights.count() / filters / width;
+    std::vector<float> turned;
+    for (i64 turns_left = width - 1; turns_left >= 0; --turns_left) {
+        for (i64 tap = 0; tap < taps; ++tap) {
+            for (i64 lane = 0; lane < filters; ++lane) {
+                // Where the lane's sum will have come to after the remaining turns.
+                const i64 filter = (lane - (lane % kRing) + ((lane + turns_left) % kRing)) ^ (turns_left & kRing);
+                turned.push_back(weights.at<float>((((filter * width) + (lane % width)) * taps) + tap));
+            }
+        }
+    }
+    return pack_panels(builder, builder.constant(Tensor::of({width * taps, filters}, std::move(turned))), 0);
+}
+
+/// It counts as one group. With an expansion, its parts and channels are those of the pointwise convolution.
+struct Depthwise final : ConvOffer {
+    struct Expansion final : ConvOffer {
+        using ConvOffer::ConvOffer;
+        Launches launches(const Node& /*node*/) const override { return {}; }
+    };
+
+    i64 group_width = 1;
+    std::optional<Expansion> expansion;
+
+    using ConvOffer::ConvOffer;
+
+    Cost arithmetic() const {
+        const double weights_each_pixel = estimate(round_up(conv.filters, kPanelWidth) * conv.taps() * group_width);
+        return product_cost(estimated_tiles(conv), weights_each_pixel);
+    }
+
+    void visit(FieldVisitor& visit) override {
+        ConvOffer::visit(visit);
+        if (expansion) {
+            expansion->weights.visit(visit);
+            visit("expansion_epilogue", expansion->finish);
+        }
+    }
+
+    void pack(Builder& builder) override {
+        if (group_width > 1) {
+            weights = pack_narrow_groups(builder, *constant_of(weights.data));
+            return;
+        }
+        pack_depthwise(builder);
+        if (expansion) {
+            expansion->weights = expansion->packed_direct(builder, "f32");
+            conv.parts = expansion->conv.parts;
+            conv.channels = expansion->conv.channels;
+        }
+    }
+
+    Launches launches(const Node& node) const override {
+        const bool expands = expansion.has_value();
+        const i64 group = column_group(conv.filters);
+        // A long signal is cut so that its copy stays in the cache, into pieces that are well longer than their
+        // overlap.
+        const Size longest = expands ? conv.x.output : max(256, conv.x.reach(1) * 2);
+        const Size width =
+            host::depthwise_copy_width(conv.x, min(conv.x.output, longest) + host::kDepthwiseRun, expands);
+        // The rows that two bands share are expanded twice, so an expansion wants tall bands.
+        const i64 copy_floats = (expands ? 65'536 : 32'768) * block_percent / 100;
+        const Size height =
+            clamp(floor_div(copy_floats, width * group * conv.y.stride), 2 * conv.y.taps, max(conv.y.output, 1));
+        const Size bands_alone = ceil_div(conv.y.output, height);
+        // Cores that split the channels would have to exchange the whole result, since the next layer splits the rows.
+        const bool split_rows =
+            estimate(conv.y.output * conv.x.output) > (expands ? 1.5 * static_cast<double>(conv.channels) : 64);
+        const Strips strips{.bands = split_rows ? min(round_up(bands_alone, 2), conv.y.output) : bands_alone,
+                            .pieces = expands ? 1 : ceil_div(conv.x.output, longest)};
+        const Blocks blocks = strips.blocks(conv, group);
+
+        const char* kernel =
+            expands ? "conv.expand_depthwise" : (group_width > 1 ? "conv.narrow_groups" : "conv.depthwise");
+        CpuWriter out(kernel, Tuning::kTuned, "conv/depthwise.h");
+        out.link("conv/depthwise.cpp");
+        write_destination(out, node);
+        write_convolution(out, conv, blocks);
+        Work work =
+            work_of(conv, blocks, conv.y.reach(height) * width * group * 4, conv.filters * conv.taps() * group_width);
+        if (expands) {
+            const Shape shape{conv.images, conv.y.input, conv.x.input, conv.filters};
+            const std::string epilogue = write_epilogue(out, "expanded", expansion->finish, shape, DType::kF32);
+            out.line("const Expansion expansion{};",
+                     out.fields({{"weights", weights_text(out, expansion->weights)}, {"epilogue", epilogue}}));
+            work.operations += product(shape) * conv.channels * 2;
+        }
+        out.line("convolve_depthwise(conv, {}, destination, task, begin, end);",
+                 out.fields({{"weights", out.input(weights.data)},
+                             {"group_width", group_width},
+                             {"strips", strips.text(out)},
+                             {"bands_alone", bands_alone},
+                             {"expansion", expands ? "&expansion" : "nullptr"}}));
+        return {out.finish(work)};
+    }
+};
+
+Answer offer_depthwise(const Node& node, const Request& /*request*/) {
+    if (const char* reason = why_not_floats(node)) {
+        return reason;
+    }
+    Depthwise offer(node, true);
+    if (!offer.make_depthwise()) {
+        return "it is for groups of one channel, with up to four filters each";
+    }
+    offer.cost = offer.arithmetic() + staging_cost(offer.conv);
+    return offer;
+}
+
+Answer offer_narrow_groups(const Node& node, const Request& /*request*/) {
+    if (const char* reason = why_not_floats(node)) {
+        return reason;
+    }
+    Depthwise offer(node, true);
+    Geometry& conv = offer.conv;
+    if (conv.groups == 1 || conv.channels != conv.filters || (conv.channels != kRing && conv.channels != 2 * kRing) ||
+        constant_of(offer.weights.data) == nullptr) {
+        return "it is for groups of four or eight channels and as many filters, with constant weights";
+    }
+    offer.group_width = conv.channels;
+    conv.channels = conv.filters *= std::exchange(conv.groups, 1);
+    offer.cost = offer.arithmetic() + staging_cost(conv);
+    return offer;
+}
+
+Answer offer_expansion(const Node& node, const Request& /*request*/) {
+    if (const char* reason = why_not_floats(node)) {
+        return reason;
+    }
+    Depthwise offer(node, true);
+    Value* input = node.as<Conv>()->input;
+    // The expansion writes whole rows, so a convolution that crops them, as a transposed one may, stays apart.
+    if (!offer.make_depthwise() || offer.repeats > 1 || input->rank() != 4 || !provably_at_most(0, offer.conv.x.pad)) {
+        return "it is not depthwise over whole rows of an image";
+    }
+    const auto reads_input = [&](const Expr& element) { return element->source == input; };
+    if (input->made_by<Conv>() == nullptr || why_not_floats(*input->producer()) != nullptr ||
+        input->only_user() != &node || std::ranges::any_of(loads_in(offer.finish), reads_input) ||
+        !offer.expansion.emplace(*input->producer(), true).conv.is_pointwise()) {
+        return "no pointwise convolution feeds it alone";
+    }
+    offer.absorbed = input->producer();
+    offer.cost = offer.arithmetic() + direct_cost(offer.expansion->conv);
+    return offer;
+}
+
+}  // namespace
+
+Methods depthwise_methods() {
+    return {{"conv.depthwise", "conv", offer_depthwise, true},
+            {"conv.narrow_groups", "conv", offer_narrow_groups, true},
+            {"conv.expand_depthwise", "conv", offer_expansion, true}};
+}
+
+}  // namespace ingot::cpu

@@ -1,0 +1,109 @@
+// Direct convolutions of floats: on the input itself, or on a padded copy of each strip.
+#include "backends/cpu/convolution.h"
+
+namespace ingot::cpu {
+namespace {
+
+enum class Source : u8 { kInPlace, kStaged, kPlanar };
+
+struct Direct : ConvOffer {
+    Source source;
+    std::string format;
+
+    Direct(const Node& node, const Request& request, Source from)
+        : ConvOffer(node, true), source(from), format(request.weights) {
+        cost = source == Source::kInPlace ? direct_cost(conv) : direct_cost(conv) + staging_cost(conv);
+    }
+
+    void pack(Builder& builder) override { weights = packed_direct(builder, format, source == Source::kPlanar); }
+
+    Launches launches(const Node& node) const override {
+        const char* kernel =
+            source == Source::kInPlace ? "conv.direct" : (source == Source::kStaged ? "conv.staged" : "conv.planar");
+        CpuWriter out(with_format(kernel, weights), Tuning::kTuned, "conv/direct.h");
+        write_destination(out, node);
+        const std::string panels = weights_text(out, weights);
+        if (source == Source::kInPlace) {
+            const Blocks blocks =
+                blocks_of_floats(conv.pixels(), conv.taps() * conv.channels, conv.filters, block_percent);
+            return {out.finish(write_direct(out, conv, panels, blocks, std::nullopt, false))};
+        }
+        const auto [strips, span] = strips_of_floats(conv, block_percent, false);
+        return {
+            out.finish(write_direct(out, conv, panels, strips.blocks(conv, span), strips, source == Source::kPlanar))};
+    }
+};
+
+template <Source From>
+Answer offer_direct(const Node& node, const Request& request) {
+    if (const char* reason = why_not_floats(node)) {
+        return reason;
+    }
+    Direct offer(node, request, From);
+    if (offer.conv.has_few_channels() != (From == Source::kPlanar)) {
+        return From == Source::kPlanar ? "it is for up to four channels under a wide window"
+                                       : "it has too few channels";
+    }
+    if (From == Source::kPlanar) {
+        offer.conv.parts = {part_of(node.as<Conv>()->input, true)};
+        offer.conv.parts[0].channels = offer.conv.channels;
+    }
+    if (From == Source::kInPlace &&
+        (offer.conv.parts.size() > 1 || !is_unpadded(offer.conv.y) || !is_unpadded(offer.conv.x))) {
+        return "its input is padded or concatenated";
+    }
+    return offer;
+}
+
+/// A pointwise convolution whose input is scaled by channel, as in squeeze-and-excite, scales its weights instead.
+struct ScaledWeights final : Direct {
+    Expr scale;
+
+    ScaledWeights(const Node& node, const Request& request) : Direct(node, request, Source::kInPlace) {}
+
+    void pack(Builder& builder) override {
+        // The packed weights are [1, panels, 1, channels, 16], so index 3 is the channel there too.
+        Value* packed = packed_direct(builder, "f32").data;
+        weights.data = builder.map(packed->shape(), [&](const Shape& at) { return load(packed, at) * scale; });
+    }
+};
+
+Answer offer_scaled_weights(const Node& node, const Request& request) {
+    if (const char* reason = why_not_floats(node)) {
+        return reason;
+    }
+    ScaledWeights offer(node, request);
+    Value* input = node.as<Conv>()->input;
+    const Map* map = input->made_by<Map>();
+    if (input->rank() != 4 || !offer.conv.is_pointwise() || offer.conv.images != 1) {
+        return "it is not pointwise over one image";
+    }
+    for (const i64 side : {0, 1}) {
+        if (map == nullptr || !map->body.is(Function::kMultiply) || input->only_user() != &node) {
+            break;
+        }
+        const Expr element = map->body.argument(side);
+        offer.scale = map->body.argument(1 - side);
+        if (element.kind() == Expr::Kind::kLoad && element->source->shape() == input->shape() &&
+            static_indices(element) == indices_of(input->shape()) && !uses_index(offer.scale, 0) &&
+            !uses_index(offer.scale, 1) && !uses_index(offer.scale, 2)) {
+            offer.conv.parts[0].view.base = element->source;
+            offer.absorbed = input->producer();
+            offer.rounds_differently = true;
+            offer.cost.vector_operations += estimate(offer.weights.data->count() * cost_of(map->body));
+            return offer;
+        }
+    }
+    return "its input is not scaled by channel for it alone";
+}
+
+}  // namespace
+
+Methods direct_methods() {
+    return {{"conv.direct", "conv", offer_direct<Source::kInPlace>, true},
+            {"conv.staged", "conv", offer_direct<Source::kStaged>, true},
+            {"conv.planar", "conv", offer_direct<Source::kPlanar>, true},
+            {"conv.scaled_weights", "conv", offer_scaled_weights, true}};
+}
+
+}  // namespace ingot::cpu

@@ -1,0 +1,101 @@
+#include "backends/cpu/convolution.h"
+
+#include "kernels/conv/direct.h"
+
+namespace ingot::cpu {
+
+Strips Strips::of(const Geometry& conv, const Size& most_pixels) {
+    const Size height = clamp(floor_div(most_pixels, max(conv.x.output, 1)), 1, max(conv.y.output, 1));
+    return {.bands = even_blocks(conv.y.output, height),
+            .pieces = ceil_div(conv.x.output, most_pixels),
+            .height = height,
+            .width = clamp(conv.x.output, 1, most_pixels)};
+}
+
+std::pair<Strips, Size> strips_of_floats(const Geometry& conv, i64 block_percent, bool tall) {
+    const auto floats_per_row = static_cast<double>(conv.channels * conv.y.stride * conv.x.stride);
+    const auto [most, span] =
+        block_shape(conv.pixels(), floats_per_row, conv.taps() * conv.channels, conv.filters, block_percent);
+    // Taller blocks copy less input twice.
+    return {Strips::of(conv, tall || (most == kSmallBlockRows && conv.taps() > 1) ? kMostBlockRows : most), span};
+}
+
+double estimated_tiles(const Geometry& conv, i64 side, const std::function<Size(const Axis<Size>&)>& exactly) {
+    // A size that is not known is more likely to be large than small, and wastes half a tile on average.
+    const auto along = [&](const Axis<Size>& axis) {
+        return axis.output.is_constant() ? estimate(exactly(axis))
+                                         : (2 * estimate(axis.output) / static_cast<double>(side)) + 0.5;
+    };
+    const double guessed_images = conv.y.output.is_constant() ? std::min(estimate(conv.images), 4.0) : 1;
+    return (conv.images.is_constant() ? estimate(conv.images) : guessed_images) * along(conv.y) * along(conv.x);
+}
+
+Cost direct_cost(const Geometry& conv, double share) {
+    const double columns = estimate(round_up(conv.filters, kPanelWidth) * conv.groups);
+    return product_cost(estimated_tiles(conv) * share, columns * static_cast<double>(conv.taps() * conv.channels));
+}
+
+Cost staging_cost(const Geometry& conv) {
+    return {.vector_operations = estimated_tiles(conv) * static_cast<double>(conv.channels * conv.groups) / 4};
+}
+
+void write_convolution(CpuWriter& out, const Geometry& conv, const Blocks& blocks,
+                       const std::vector<CpuWriter::Field>& more) {
+    const char* type = conv.parts[0].view.base->dtype() == DType::kF32 ? "float" : "u8";
+    const std::string parts = join(conv.parts, ",\n", [&](const Geometry::Part& part) {
+        const std::string base = out.input(part.view.base);
+        const Shape& strides = part.view.strides;
+        return out.fields({{"data", fmt::format("(const {}*){} + {}", type, base, out.size(part.view.offset))},
+                           {"channels", part.channels},
+                           {"image_stride", strides[0]},
+                           {"row_stride", strides[1]},
+                           {"pixel_stride", strides[2]},
+                           {"channel_stride", strides[3]}});
+    });
+    out.line("const ImagePart<{}> parts[] = {{\n{}\n}};", type, parts);
+    const auto axis = [&](const Axis<Size>& one) {
+        return out.fields({{"input", one.input},
+                           {"output", one.output},
+                           {"taps", one.taps},
+                           {"stride", one.stride},
+                           {"dilation", one.dilation},
+                           {"pad", one.pad}});
+    };
+    std::vector<CpuWriter::Field> fields{{"parts", "parts"},
+                                         {"part_count", length(conv.parts)},
+                                         {"images", conv.images},
+                                         {"y", axis(conv.y)},
+                                         {"x", axis(conv.x)},
+                                         {"channels", conv.channels},
+                                         {"filters", conv.filters},
+                                         {"groups", conv.groups},
+                                         {"partition", blocks.text(out)}};
+    fields.insert(fields.end(), more.begin(), more.end());
+    out.line("const Convolution<{}> conv{};", type, out.fields(fields));
+    out.link("conv/staging.cpp");
+}
+
+Work work_of(const Geometry& conv, const Blocks& blocks, const Size& scratch_bytes,
+             const Size& multiply_adds_each_pixel) {
+    return {.units = blocks.units() * conv.groups * less(0, conv.pixels()),
+            .operations = conv.pixels() * multiply_adds_each_pixel * 2,
+            .scratch_bytes = scratch_bytes + host::kBlockScratchBytes};
+}
+
+Work write_direct(CpuWriter& out, const Geometry& conv, const std::string& weights, const Blocks& blocks,
+                  const std::optional<Strips>& strips, bool planar, const std::vector<CpuWriter::Field>& more) {
+    out.link("conv/direct.cpp");
+    write_convolution(out, conv, blocks, more);
+    Size scratch_bytes = host::run_table_bytes((planar ? conv.channels : 1) * conv.taps());
+    if (strips) {
+        out.line("convolve_staged(conv, {}, {}, {}, destination, task, begin, end);", weights, strips->text(out),
+                 planar);
+        const Size copy = conv.y.reach(strips->height) * conv.x.reach(strips->width) * conv.channels;
+        scratch_bytes += copy * byte_width(conv.parts[0].view.base->dtype()) + kQuadBytes;  // bytes are read in quads
+    } else {
+        out.line("convolve_in_place(conv, {}, destination, task, begin, end);", weights);
+    }
+    return work_of(conv, blocks, scratch_bytes, conv.groups * conv.filters * conv.taps() * conv.channels);
+}
+
+}  // namespace ingot::cpu

@@ -1,0 +1,65 @@
+// Concatenation and scatter.
+#include "ir/operations/basic.h"
+
+#include "backends/cpu/cpu_writer.h"
+
+namespace ingot::cpu {
+namespace {
+
+Launch emit_copy(Value* source, Value* destination, const Size& rows, const Size& columns, const Size& offset,
+                 const Size& stride) {
+    constexpr i64 kPiece = 8192;
+    CpuWriter out("copy", Tuning::kGeneral, "general/loops.h");
+    const std::string from = out.input(source);
+    const std::string to = out.output(destination);
+    const std::string width = out.size(columns);
+    const std::string start = out.size(offset);
+    out.open(fmt::format("for_each_piece(begin, end, {}, {}, [&](i64 row, i64 first, i64 last) {{", width, kPiece));
+    out.line("__builtin_memcpy({0} + {1} + row * {2} + first, {3} + row * {4} + first, (last - first) * sizeof(*{0}));",
+             to, start, out.size(stride), from, width);
+    out.close("});");
+    return out.finish({.units = rows * ceil_div(columns, kPiece), .operations = rows * columns});
+}
+
+Launches emit_concat(const Node& node, Tuning /*tuning*/) {
+    const Concat& concat = *node.as<Concat>();
+    const std::span<const Size> shape = node.result()->shape();
+    const Size rows = product(shape.first(concat.axis));
+    const Size inner = product(shape.subspan(concat.axis + 1));
+    Launches launches;
+    Size offset = 0;
+    for (Value* part : concat.parts) {
+        const Size columns = part->dim(concat.axis) * inner;
+        launches.push_back(emit_copy(part, node.result(), rows, columns, offset, shape[concat.axis] * inner));
+        offset += columns;
+    }
+    return launches;
+}
+
+Launches emit_scatter(const Node& node, Tuning /*tuning*/) {
+    const Scatter& scatter = *node.as<Scatter>();
+    CpuWriter out("scatter.general", Tuning::kGeneral, "general/loops.h");
+    const std::string result = out.output(node.result());
+    for (i64 axis = 0; axis < length(scatter.extents); ++axis) {
+        out.open(fmt::format("for (i64 i{0} = 0; i{0} < {1}; ++i{0}) {{", fmt::format("_{}", axis),
+                             out.size(scatter.extents[axis])));
+        out.name_index(axis, fmt::format("i_{}", axis));
+    }
+    out.line("const i64 position = {};", out.expression(scatter.position));
+    out.open("if (position >= 0 && task.fault->message == nullptr) {");
+    out.name_accumulator(node.result()->dtype(), result + "[position]");
+    out.line("{}[position] = {};", result, out.expression(scatter.update));
+    for (i64 scope = 0; scope <= length(scatter.extents); ++scope) {
+        out.close();
+    }
+    return {emit_copy(scatter.base, node.result(), 1, node.result()->count(), 0, 0),
+            out.finish({.units = 1, .operations = product(scatter.extents)})};
+}
+
+}  // namespace
+
+Methods copies_methods() {
+    return {plain_method("copy", "concat", emit_concat), plain_method("scatter.general", "scatter", emit_scatter)};
+}
+
+}  // namespace ingot::cpu

@@ -1,0 +1,89 @@
+
+#include <array>
+
+#include "ir/operations/numeric.h"
+#include "kernels/general/random.h"
+
+#include "backends/cpu/cpu_writer.h"
+#include "ir/operations/quantized.h"
+
+namespace ingot::cpu {
+namespace {
+
+Launches emit_cumulative(const Node& node, Tuning /*tuning*/) {
+    constexpr i64 kColumnsPerUnit = 64;
+    constexpr std::array kTotals = {"RunningSum", "RunningProduct", "RunningLogSumExp"};
+    const Cumulative& cumulative = *node.as<Cumulative>();
+    Value* source = cumulative.source;
+    CpuWriter out("cumulative.general", Tuning::kGeneral, "general/cumulative.h");
+    const std::string from = out.input(source);
+    const std::string to = out.output(node.result());
+    out.line("accumulate<{}, {}, {}, {}>({}, {}, {}, begin, end);",
+             kTotals.at(static_cast<std::size_t>(cumulative.total)), cumulative.reverse, cumulative.exclusive,
+             kColumnsPerUnit, from, to, out.sizes({source->dim(1), source->dim(2)}));
+    return {out.finish(
+        {.units = source->dim(0) * ceil_div(source->dim(2), kColumnsPerUnit), .operations = source->count()})};
+}
+
+Launches emit_determinant(const Node& node, Tuning /*tuning*/) {
+    Value* matrices = node.as<Determinant>()->matrices;
+    const Size& order = matrices->dim(-1);
+    CpuWriter out("determinant.general", Tuning::kGeneral, "general/determinant.h");
+    const std::string from = out.input(matrices);
+    const std::string to = out.output(node.result());
+    out.line("determinants({}, {}, {}, static_cast<double*>(task.scratch), begin, end);", from, to, out.size(order));
+    return {out.finish({.units = node.result()->count(),
+                        .operations = matrices->count() * order,
+                        .scratch_bytes = order * order * byte_width(DType::kF64)})};
+}
+
+Launches emit_fourier(const Node& node, Tuning /*tuning*/) {
+    constexpr i64 kTypicalOperationsPerNumber = 64;
+    const Fourier& fourier = *node.as<Fourier>();
+    const std::span<const Size> shape = fourier.signals->shape();
+    CpuWriter out("fourier.general", Tuning::kGeneral, "general/fourier.h");
+    const std::string from = out.input(fourier.signals);
+    const std::string roots = out.input(fourier.roots);
+    const std::string to = out.output(node.result());
+    out.line("fourier({}, {}, {}, {}, static_cast<Complex*>(task.scratch), begin, end);", from, roots, to,
+             out.size(fourier.roots->dim(0)));
+    return {out.finish({.units = product(shape.first(shape.size() - 2)),
+                        .operations = product(shape) * kTypicalOperationsPerNumber,
+                        .scratch_bytes = fourier.roots->count() * 2 * byte_width(DType::kF64)})};
+}
+
+Launches emit_uniform(const Node& node, Tuning /*tuning*/) {
+    const Uniform& uniform = *node.as<Uniform>();
+    const Size count = node.result()->count();
+    CpuWriter out("uniform.general", Tuning::kGeneral, "general/random.h");
+    const std::string to = out.output(node.result());
+    out.line("auto& stream = *static_cast<RandomStream*>(task.buffers[1]);");
+    out.lines(uniform.seed ? fmt::format("stream.start_once({}U);", *uniform.seed) : "stream.stir();");
+    out.line("stream.fill_uniform({}, {});", to, out.size(count));
+    Launch launch = out.finish({.units = 1, .operations = count});
+    // By name, because the importer may make several nodes of one in the file.
+    launch.state = {.name = uniform.seed ? fmt::format("random {} {}", *uniform.seed, node.name) : "random",
+                    .bytes = sizeof(INGOT_ISA::RandomStream)};
+    return {launch};
+}
+
+Launches emit_value_range(const Node& node, Tuning tuning) {
+    Value* source = node.as<ValueRange>()->source;
+    CpuWriter out("value_range", tuning, "general/value_range.h");
+    const std::string input = out.input(source);
+    const std::string count = out.size(source->count());
+    out.line("value_range(begin, end, {}, {}, {}, {});", input, count, ValueRange::kPiece, out.output(node.result()));
+    return {out.finish({.units = node.result()->dim(0), .operations = source->count() * 2})};
+}
+
+}  // namespace
+
+Methods numeric_methods() {
+    return {plain_method("cumulative.general", "cumulative", emit_cumulative),
+            plain_method("determinant.general", "determinant", emit_determinant),
+            plain_method("fourier.general", "fourier", emit_fourier),
+            plain_method("uniform.general", "uniform", emit_uniform),
+            plain_method("value_range", "value_range", emit_value_range)};
+}
+
+}  // namespace ingot::cpu

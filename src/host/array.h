@@ -1,0 +1,41 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "include/ingot/abi.h"
+#include "ir/expr/types.h"
+
+namespace ingot {
+
+/// A tensor as the C ABI takes it: compact, row-major, little-endian, and packed if its type is under a byte.
+struct Array {
+    /// Zeros. Throws for a shape that cannot exist.
+    Array(ElementType element_type, std::vector<i64> sizes);
+
+    i64 count() const;
+    /// Valid while the array is.
+    ingot_tensor tensor();
+
+    /// Whether `number` and `element_text` know the type: all of NumPy's, and bfloat16.
+    bool is_readable() const;
+    double number(i64 index) const;
+    std::string element_text(i64 index) const;
+
+    ElementType type;
+    std::vector<i64> shape;
+    std::vector<char> bytes;
+};
+
+struct NamedArray {
+    std::string name;
+    Array array;
+};
+
+/// Throws for a shape that cannot exist.
+i64 array_bytes(ElementType type, const std::vector<i64>& shape);
+
+ElementType element_type_of(ingot_dtype dtype);
+Array copy_of(const ingot_tensor& tensor);
+
+}  // namespace ingot

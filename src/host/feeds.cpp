@@ -1,0 +1,208 @@
+#include "host/feeds.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "host/numpy_files.h"
+#include "onnx/file/tensor_file.h"
+#include "support/error.h"
+
+namespace ingot {
+namespace {
+
+NamedArray read_tensor_file(const Path& path) {
+    const onnx::TensorProto tensor = onnx::read_tensor(path);
+    const std::optional<ElementType> type = element_type_from_code(tensor.data_type);
+    if (!type) {
+        fail("it is not an ONNX tensor of numbers");
+    }
+    Array array(*type, tensor.dims);
+    std::ranges::copy(tensor.data.view(), array.bytes.begin());
+    return {.name = tensor.name, .array = std::move(array)};
+}
+
+void give(Feed& feed, Array array) {
+    if (!feed.arrays.empty() && feed.port->kind != INGOT_SEQUENCE) {
+        fail("input {} is given twice", in_quotes(feed.port->name));
+    }
+    feed.arrays.push_back(std::move(array));
+}
+
+/// Ones are valid as indices, masks and lengths far more often than random numbers or zeros are.
+void fill(Array& array) {
+    const ElementTraits& element = traits(array.type);
+    if (element.is_narrow()) {
+        std::ranges::fill(array.bytes, element.bits == 16 ? 0x3C : 0x11);
+        return;
+    }
+    with_type(element.storage, [&]<class T>(T) {
+        for (i64 index = 0, count = array.count(); index < count; ++index) {
+            const double uniform = static_cast<double>(mix_hash(1, index) >> 40U) / (1U << 24U);
+            const auto value = static_cast<T>(std::is_floating_point_v<T> ? uniform : 1);
+            std::memcpy(&array.bytes[index * sizeof(T)], &value, sizeof(T));
+        }
+    });
+}
+
+std::vector<i64> shape_to_generate(const ingot_port& port, const onnx::ImportOptions& sizes) {
+    if (sizes.shapes.contains(port.name)) {
+        return sizes.shapes.at(port.name);
+    }
+    if (port.ndim < 0) {
+        fail("input {} may have any number of axes; give a shape with --shape", in_quotes(port.name));
+    }
+    std::vector<i64> shape(port.shape, port.shape + port.ndim);
+    for (i32 axis = 0; axis < port.ndim; ++axis) {
+        if (shape[axis] < 0) {
+            shape[axis] = sizes.dims.contains(port.axis_names[axis]) ? sizes.dims.at(port.axis_names[axis]) : 1;
+        }
+    }
+    return shape;
+}
+
+}  // namespace
+
+std::vector<Path> files_in_feeds(const std::vector<std::string>& arguments) {
+    std::vector<Path> files;
+    for (const std::string& argument : arguments) {
+        std::size_t start = 0;
+        do {
+            files.push_back(path_from_utf8(argument.substr(start)));
+            start = argument.find('=', start) + 1;
+        } while (start != 0);
+    }
+    return files;
+}
+
+Feeds::Feeds(const ingot_model& model) {
+    for (const ingot_port& port : std::span(model.inputs, model.input_count)) {
+        feeds_.push_back({.port = &port});
+    }
+}
+
+Feed* Feeds::find(std::string_view name) {
+    const auto found = std::ranges::find_if(feeds_, [&](const Feed& feed) { return feed.port->name == name; });
+    return found == feeds_.end() ? nullptr : &*found;
+}
+
+Feed& Feeds::named(std::string_view name) {
+    if (Feed* feed = find(name)) {
+        return *feed;
+    }
+    fail("the model has no input {}; its inputs are {}", in_quotes(name),
+         join(feeds_, ", ", [](const Feed& feed) { return in_quotes(feed.port->name); }));
+}
+
+Feed& Feeds::first_free() {
+    const auto found = std::ranges::find_if(feeds_, [](const Feed& feed) { return feed.arrays.empty(); });
+    if (found == feeds_.end()) {
+        fail("the model has no further input; it takes {}", feeds_.size());
+    }
+    return *found;
+}
+
+void Feeds::read_archive(std::vector<NamedArray> arrays, Feed* feed) {
+    if (feed != nullptr && arrays.size() > 1) {
+        std::erase_if(arrays, [&](const NamedArray& entry) { return entry.name != feed->port->name; });
+    }
+    if (arrays.empty()) {
+        fail("it holds no array{}", feed != nullptr ? " named " + in_quotes(feed->port->name) : "");
+    }
+    for (NamedArray& entry : arrays) {
+        // NumPy calls the arrays that were saved without a name arr_0, arr_1 and so on.
+        const bool is_unnamed = entry.name.starts_with("arr_") && find(entry.name) == nullptr;
+        give(feed != nullptr ? *feed : (is_unnamed ? first_free() : named(entry.name)), std::move(entry.array));
+    }
+}
+
+void Feeds::read_file(const Path& path, Feed* feed, const ImageOptions& image_options) {
+    const Bytes file = map_file(path);
+    try {
+        if (file.view().starts_with("PK")) {
+            read_archive(parse_npz(file.view()), feed);
+        } else if (file.view().starts_with(kNpyMagic)) {
+            give(feed != nullptr ? *feed : first_free(), parse_npy(file.view()));
+        } else if (is_image(file.view())) {
+            Feed& target = feed != nullptr ? *feed : first_free();
+            give(target, image_input(file.view(), *target.port, image_options));
+        } else if (lower_case_extension(path) == ".pb") {
+            NamedArray tensor = read_tensor_file(path);
+            feed = feed != nullptr ? feed : find(tensor.name);
+            give(feed != nullptr ? *feed : first_free(), std::move(tensor.array));
+        } else {
+            fail("it is not a .npy, .npz, .pb, PNG or JPEG file; convert it to one of these");
+        }
+    } catch (const Error& error) {
+        fail("{}: {}", in_quotes(to_utf8(path)), error.what());
+    }
+}
+
+void Feeds::read(const std::vector<std::string>& arguments, const ImageOptions& image_options) {
+    std::vector<Path> unnamed;
+    for (const std::string& argument : arguments) {
+        // Both a name and a path may hold an equals sign.
+        const auto feed = std::ranges::find_if(
+            feeds_, [&](const Feed& entry) { return argument.starts_with(std::string(entry.port->name) + "="); });
+        std::error_code ignored;
+        if (feed != feeds_.end()) {
+            read_file(path_from_utf8(argument.substr(std::strlen(feed->port->name) + 1)), &*feed, image_options);
+        } else if (argument.find('=') == std::string::npos || exists(path_from_utf8(argument), ignored)) {
+            unnamed.push_back(path_from_utf8(argument));
+        } else {
+            named(argument.substr(0, argument.find('=')));
+        }
+    }
+    for (const Path& path : unnamed) {
+        read_file(path, nullptr, image_options);
+    }
+}
+
+void Feeds::generate_missing(onnx::ImportOptions sizes) {
+    for (const auto& [name, shape] : sizes.shapes) {
+        named(name);
+    }
+    for (const auto& [name, size] : sizes.dims) {
+        const auto has_it = [&name](const Feed& feed) {
+            return std::ranges::count(std::span(feed.port->axis_names, std::max(feed.port->ndim, 0)), name) > 0;
+        };
+        if (std::ranges::none_of(feeds_, has_it)) {
+            fail("no input has a size named {}; `ingot inspect` lists them", in_quotes(name));
+        }
+    }
+    for (const Feed& feed : feeds_) {
+        const auto fixed = sizes.shapes.find(feed.port->name);
+        const std::vector<i64> known = !feed.arrays.empty()          ? feed.arrays[0].shape
+                                       : fixed != sizes.shapes.end() ? fixed->second
+                                                                     : std::vector<i64>{};
+        for (i64 axis = 0; axis < std::min<i64>(length(known), feed.port->ndim); ++axis) {
+            sizes.dims.emplace(feed.port->axis_names[axis], known[axis]);
+        }
+    }
+    sizes.dims.erase("");
+    for (Feed& feed : feeds_) {
+        if (feed.arrays.empty()) {
+            fill(feed.arrays.emplace_back(element_type_of(feed.port->dtype), shape_to_generate(*feed.port, sizes)));
+            feed.is_generated = true;
+        }
+    }
+}
+
+std::vector<ingot_value> Feeds::values() {
+    std::vector<ingot_value> values;
+    for (Feed& feed : feeds_) {
+        feed.items.clear();
+        for (Array& array : feed.arrays) {
+            feed.items.push_back({.kind = INGOT_TENSOR, .tensor = array.tensor()});
+        }
+        if (feed.items.empty() && feed.port->optional == 0) {
+            fail("input {} is missing; give it with --input {}=FILE", in_quotes(feed.port->name), feed.port->name);
+        }
+        const ingot_value sequence{.kind = INGOT_SEQUENCE, .items = feed.items.data(), .item_count = feed.items.size()};
+        values.push_back(feed.items.empty()                  ? ingot_value{.kind = INGOT_NONE}
+                         : feed.port->kind == INGOT_SEQUENCE ? sequence
+                                                             : feed.items.front());
+    }
+    return values;
+}
+
+}  // namespace ingot

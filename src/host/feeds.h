@@ -1,0 +1,45 @@
+// The inputs of one run, gathered from files or generated.
+#pragma once
+
+#include "host/image.h"
+#include "include/ingot/ingot.hpp"
+#include "onnx/import/importer.h"
+
+namespace ingot {
+
+struct Feed {
+    const ingot_port* port;
+    std::vector<Array> arrays;  // one, unless the port is a sequence or an optional
+    bool is_generated = false;
+    std::vector<ingot_value> items;
+};
+
+/// Every file that arguments of the form [NAME=]FILE may mean, whatever the model's inputs are called.
+std::vector<Path> files_in_feeds(const std::vector<std::string>& arguments);
+
+class Feeds {
+public:
+    explicit Feeds(const ingot_model& model);
+
+    /// Each argument is [NAME=]FILE. An array without a name goes to the first input that no other has taken.
+    void read(const std::vector<std::string>& arguments, const ImageOptions& image_options);
+
+    /// Random floats, and ones for other types. A dynamic size that neither `sizes` nor another input gives is 1.
+    void generate_missing(onnx::ImportOptions sizes);
+
+    const std::vector<Feed>& all() const { return feeds_; }
+
+    /// Throws if an input is missing. Valid until this object changes.
+    std::vector<ingot_value> values();
+
+private:
+    Feed* find(std::string_view name);
+    Feed& named(std::string_view name);
+    Feed& first_free();
+    void read_file(const Path& path, Feed* feed, const ImageOptions& image_options);
+    void read_archive(std::vector<NamedArray> arrays, Feed* feed);
+
+    std::vector<Feed> feeds_;
+};
+
+}  // namespace ingot

@@ -1,0 +1,104 @@
+#include "ir/operations/attention.h"
+
+#include "ir/graph/builder.h"
+#include "ir/operations/linear.h"
+#include "ir/operations/normalization.h"
+
+namespace ingot {
+
+Shape Attention::at(Index rows, Index columns, const Size& column_count) const {
+    Shape indices = indices_of(heads, kFirstHeadAxis);
+    indices.push_back(Size::index(rows, rows == kQuery ? query_count : key_count));
+    indices.push_back(Size::index(columns, column_count));
+    return indices;
+}
+
+Shape Attention::natural_shape() const {
+    Shape shape = heads;
+    shape.insert(shape.end(), {query_count, width});
+    return shape;
+}
+
+Values Attention::decompose(Builder& builder, const Node& node) const {
+    // The axes `[heads..., rows, columns]`, and what their indices are called in the expressions.
+    const auto space = [&](Index rows, const Size& row_count, Index columns, const Size& column_count) {
+        Shape shape = heads;
+        shape.insert(shape.end(), {row_count, column_count});
+        Shape renamed = indices_of(shape);
+        Shape own(kFirstHeadAxis, 0);
+        own[rows] = renamed[heads.size()];
+        own[columns] = renamed.back();
+        renamed.resize(heads.size());
+        renamed.insert(renamed.begin(), own.begin(), own.end());
+        return std::pair(shape, renamed);
+    };
+    const auto matrices = [&](const Expr& element, const std::pair<Shape, Shape>& over) {
+        return builder.map(over.first, substitute_indices(element, over.second));
+    };
+    const auto [shape, renamed] = space(kQuery, query_count, kKey, key_count);
+    const auto over_scores = [&, &renamed = renamed](const Expr& expr, const Expr& own) {
+        return substitute_accumulator(substitute_indices(expr, renamed), own);
+    };
+    Value* products = matmul(builder, matrices(query, space(kQuery, query_count, kColumn, depth)),
+                             matrices(key, space(kColumn, depth, kKey, key_count)));
+    Value* scores = builder.map(shape, over_scores(score, load(products, indices_of(shape)) * scale));
+    const Expr weight =
+        load(normalize(builder, Normalization::kSoftmax, scores, {length(shape) - 1}), indices_of(shape));
+    Value* weights = builder.map(shape, select(over_scores(drops, weight), literal(weight.dtype(), 0), weight));
+    Value* sums = matmul(builder, weights, matrices(value, space(kKey, key_count, kColumn, width)), hides_values);
+
+    const Size place = substitute_indices(position, space(kQuery, query_count, kColumn, width).second);
+    if (place == linearize(indices_of(sums->shape()), sums->shape())) {
+        return {builder.reshape(sums, node.result()->shape())};
+    }
+    Scatter moved;
+    moved.base = builder.map(node.result()->shape(), literal(sums->dtype(), 0));
+    moved.extents = sums->shape();
+    moved.position = place;
+    moved.update = load(sums, indices_of(sums->shape()));
+    return {builder.add(moved, node.result()->type())};
+}
+
+Attention attention_of(Value* queries, Value* keys, Value* values) {
+    Attention found;
+    found.heads.assign(queries->shape().begin(), queries->shape().end() - 2);
+    found.query_count = queries->dim(-2);
+    found.key_count = keys->dim(-2);
+    found.depth = queries->dim(-1);
+    found.width = values->dim(-1);
+    found.query = load(queries, found.at(Attention::kQuery, Attention::kColumn, found.depth));
+    found.key = load(keys, found.at(Attention::kKey, Attention::kColumn, found.depth));
+    found.value = load(values, found.at(Attention::kKey, Attention::kColumn, found.width));
+    found.position = linearize(found.at(Attention::kQuery, Attention::kColumn, found.width), found.natural_shape());
+    found.score = accumulator(queries->dtype());
+    return found;
+}
+
+std::optional<Attention::Matrices> as_matrices(const Size& address, Attention::Index row) {
+    const std::optional<Size> row_stride = stride_along(address, row);
+    const std::optional<Size> column_stride = stride_along(address, Attention::kColumn);
+    if (!row_stride || !column_stride || row_stride->has_index() || column_stride->has_index() ||
+        address.uses_index(row == Attention::kQuery ? Attention::kKey : Attention::kQuery)) {
+        return std::nullopt;
+    }
+    return Attention::Matrices{.offset = substitute_indices(address, Shape(Attention::kFirstHeadAxis, 0)),
+                               .row_stride = *row_stride,
+                               .column_stride = *column_stride};
+}
+
+const char* why_not_blockwise(const Attention& attention) {
+    const auto is_strided = [](const Expr& element, Attention::Index row) {
+        return element.kind() == Expr::Kind::kLoad && static_indices(element) &&
+               as_matrices(address_of(element).offset, row);
+    };
+    if (attention.query.dtype() != DType::kF32) {
+        return "it is not in float32";
+    }
+    if (!is_strided(attention.query, Attention::kQuery) || !is_strided(attention.key, Attention::kKey) ||
+        !is_strided(attention.value, Attention::kKey)) {
+        return "no strides describe its operands";
+    }
+    return is_vectorizable(attention.score, Attention::kQuery) ? nullptr : "its scores cannot be computed in lanes";
+}
+
+}  // namespace ingot

@@ -1,0 +1,69 @@
+#pragma once
+
+#include "ir/graph/graph.h"
+
+namespace ingot {
+
+/// `softmax(score(scale * queries * keys')) * values` for each head: a point of `heads`.
+struct Attention final : Operation {
+    /// The indices that its expressions use. `kColumn` runs along the depth, or the width.
+    enum Index : u8 { kQuery, kKey, kColumn, kFirstHeadAxis };
+
+    /// Where each head's matrix lies. `offset` is any function of the head, so heads may share keys and values.
+    struct Matrices {
+        Size offset;
+        Size row_stride;
+        Size column_stride;
+    };
+
+    Shape heads;  // with the batch axes
+    Size query_count;
+    Size key_count;
+    Size depth;
+    Size width;
+    Expr query;  // these three load one element of their operand
+    Expr key;
+    Expr value;
+    Size position;  // of each element in the result
+    double scale = 1;
+    /// What enters the softmax, over the accumulator, which is the scaled product.
+    Expr score;
+    /// Whether a query's weights all become zero: either that the accumulator, a weight, is NaN; or a condition that
+    /// uses neither the accumulator nor the key.
+    Expr drops = holds(0);
+    bool hides_values = false;  // see `MatMul::hides_right`
+
+    /// The indices of an element of `[heads..., rows, columns]`.
+    Shape at(Index rows, Index columns, const Size& column_count) const;
+    Shape natural_shape() const;
+
+    const char* name() const override { return "attention"; }
+    bool fits(const Node& node) const override;
+    Values decompose(Builder& builder, const Node& node) const override;
+    void visit(FieldVisitor& visit) override {
+        visit("heads", heads);
+        visit("query_count", query_count);
+        visit("key_count", key_count);
+        visit("depth", depth);
+        visit("width", width);
+        visit("query", query);
+        visit("key", key);
+        visit("value", value);
+        visit("position", position);
+        visit("scale", scale);
+        visit("score", score);
+        visit("drops", drops);
+        visit("hides_values", hides_values);
+    }
+};
+
+/// With a plain score, for operands of `[heads..., length, size]`.
+Attention attention_of(Value* queries, Value* keys, Value* values);
+
+/// The strides of `address` over the index `row` and the columns, if the rest of it depends on the head alone.
+std::optional<Attention::Matrices> as_matrices(const Size& address, Attention::Index row);
+
+/// Why a kernel that keeps the queries in its lanes cannot take it, or null.
+const char* why_not_blockwise(const Attention& attention);
+
+}  // namespace ingot

@@ -1,0 +1,93 @@
+// Matrix products and convolutions, as importers make them. Passes replace them by tuned forms where they can.
+#pragma once
+
+#include "ir/graph/graph.h"
+
+namespace ingot {
+
+/// Says that a product's left side holds the codes of a quantized tensor, which are bytes. Its right side is then a
+/// constant of i8 or i16, and its sums of `(code - zero_point) * weight` are exact in i32.
+struct ByteCodes {
+    Value* zero_point = nullptr;   // a scalar; null for any other product
+    bool replaces_floats = false;  // the model asked for float sums, so how they round is not fixed
+
+    void visit(FieldVisitor& visit) {
+        visit("zero_point", zero_point);
+        visit("replaces_floats", replaces_floats);
+    }
+};
+
+/// `left [batch..., rows, depth]` times `right [batch..., depth, columns]`. The batch axes broadcast.
+struct MatMul final : Operation {
+    Value* left = nullptr;
+    Value* right = nullptr;
+    ByteCodes bytes;
+    bool hides_right = false;  // a zero on the left is a mask: it hides even an infinity or NaN
+    Expr finish;
+
+    const char* name() const override { return "matmul"; }
+    bool fits(const Node& node) const override;
+    Expr* epilogue() override { return &finish; }
+    Values decompose(Builder& builder, const Node& node) const override;
+    void visit(FieldVisitor& visit) override {
+        visit("left", left);
+        visit("right", right);
+        bytes.visit(visit);
+        visit("hides_right", hides_right);
+        visit("epilogue", finish);
+    }
+};
+
+/// Both operands have at least two axes.
+Value* matmul(Builder& builder, Value* left, Value* right, bool hides_right = false);
+
+/// The same where a vector stands for one row on the left, or one column on the right.
+Value* numpy_matmul(Builder& builder, Value* left, Value* right);
+
+/// How a window moves over the spatial axes; one entry for each. The result's shape implies the padding at the far end.
+struct Window {
+    std::vector<i64> strides;
+    std::vector<i64> dilations;
+    Shape pads;  // before the first element
+
+    void visit(FieldVisitor& visit) {
+        visit("strides", strides);
+        visit("dilations", dilations);
+        visit("pads", pads);
+    }
+};
+
+/// Channels last: `input [batch, spatial..., channels]` gives `[batch, spatial..., filters]`. The weights keep ONNX's
+/// order: `[filters, channels / groups, taps...]`, or `[channels, filters / groups, taps...]` if transposed.
+struct Conv final : Operation {
+    Value* input = nullptr;
+    Value* weights = nullptr;
+    ByteCodes bytes;
+    Window window;
+    i64 groups = 1;
+    bool transposed = false;
+    Expr finish;
+
+    const char* name() const override { return "conv"; }
+    bool fits(const Node& node) const override;
+    Expr* epilogue() override { return &finish; }
+    Values decompose(Builder& builder, const Node& node) const override;
+    void visit(FieldVisitor& visit) override {
+        visit("input", input);
+        visit("weights", weights);
+        bytes.visit(visit);
+        window.visit(visit);
+        visit("groups", groups);
+        visit("transposed", transposed);
+        visit("epilogue", finish);
+    }
+};
+
+/// Below so many multiply-adds the general kernel is as quick as a tuned one, and compiles faster.
+double worth_packing(const Value* weights);
+
+/// Moves axis 1 to the end, and back.
+Value* to_channels_last(Builder& builder, Value* value);
+Value* to_channels_first(Builder& builder, Value* value);
+
+}  // namespace ingot

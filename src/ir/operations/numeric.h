@@ -1,0 +1,64 @@
+// Operations whose elements depend on each other, so that no map or reduction computes them in the time that they need.
+#pragma once
+
+#include "ir/graph/graph.h"
+
+namespace ingot {
+
+/// Running totals along the middle axis of `source`, which has three.
+struct Cumulative final : Operation {
+    enum class Total : u8 { kSum, kProduct, kLogSumExp };
+
+    Value* source = nullptr;
+    Total total = Total::kSum;
+    bool reverse = false;
+    bool exclusive = false;  // each total leaves out its own element
+
+    const char* name() const override { return "cumulative"; }
+    bool fits(const Node& node) const override;
+    void visit(FieldVisitor& visit) override {
+        visit("source", source);
+        visit("total", total);
+        visit("reverse", reverse);
+        visit("exclusive", exclusive);
+    }
+};
+
+/// Of the square matrices in the last two axes.
+struct Determinant final : Operation {
+    Value* matrices;
+
+    explicit Determinant(Value* operand) : matrices(operand) {}
+    const char* name() const override { return "determinant"; }
+    bool fits(const Node& node) const override;
+    void visit(FieldVisitor& visit) override { visit("matrices", matrices); }
+};
+
+/// The discrete Fourier transform of `signals`, whose last two axes are [n, 2], without scaling. `roots` is the
+/// f64[n, 2] of the powers of an n-th root of unity, which decides the direction.
+struct Fourier final : Operation {
+    Value* signals;
+    Value* roots;
+
+    Fourier(Value* operand, Value* powers) : signals(operand), roots(powers) {}
+    const char* name() const override { return "fourier"; }
+    bool fits(const Node& node) const override;
+    void visit(FieldVisitor& visit) override {
+        visit("signals", signals);
+        visit("roots", roots);
+    }
+};
+
+/// Random f64 numbers from 0 up to 1. Each execution draws new ones, so no pass may merge, repeat or hoist it.
+struct Uniform final : Operation {
+    i64 id = 0;               // tells it from every other
+    std::optional<u32> seed;  // of the instance's stream for this node
+
+    const char* name() const override { return "uniform"; }
+    void visit(FieldVisitor& visit) override {
+        visit("id", id);
+        visit.attribute("seed", seed ? std::to_string(*seed) : "none");
+    }
+};
+
+}  // namespace ingot

@@ -1,0 +1,142 @@
+#include "machine/target.h"
+
+#include <algorithm>
+
+#include "runtime/arch/cpuid.h"
+#include "support/error.h"
+#include "support/text.h"
+
+namespace ingot {
+namespace {
+
+std::vector<Target> make_targets() {
+    const std::string posix =
+        "mmap munmap madvise open read lseek close pthread_create pthread_join pthread_sigmask sched_yield getpid "
+        "clock_gettime dladdr dlopen dlclose dlerror dlsym";
+    const std::string on_linux = posix + " getauxval sched_getaffinity syscall";
+    const std::string on_macos = posix + " __ulock_wait __ulock_wake sysctlbyname";
+    const std::string on_windows =
+        "VirtualAlloc VirtualFree IsProcessorFeaturePresent CreateThread WaitForSingleObject CloseHandle "
+        "SwitchToThread AcquireSRWLockExclusive ReleaseSRWLockExclusive SleepConditionVariableSRW "
+        "WakeConditionVariable GetCurrentProcess GetProcessAffinityMask GetProcessGroupAffinity "
+        "GetActiveProcessorCount GetModuleHandleExW FreeLibrary GetModuleFileNameW MultiByteToWideChar "
+        "WideCharToMultiByte CreateFileW GetFileSizeEx CreateFileMappingW MapViewOfFile UnmapViewOfFile "
+        "QueryPerformanceCounter QueryPerformanceFrequency LoadLibraryExA GetProcAddress";
+
+    // Haswell, the one processor with AVX2 and without PREFETCHW, passes over that instruction.
+    const std::vector<std::string> avx2 = words_of("-mavx2 -mfma -mf16c -mprfchw");
+    const std::vector<std::string> avx512 =
+        words_of("-mavx512f -mavx512vl -mavx512bw -mavx512dq -mfma -mf16c -mprfchw -mprefer-vector-width=512");
+    const std::vector<Variant> arm = {{.name = "baseline"}};
+    const std::vector<Variant> x64 = {
+        {.name = "baseline"},
+        {.name = "avx2", .needs = kAvx2, .lanes = 8, .flags = avx2},
+        // The 16-lane code, on a processor without AVX-512.
+        {.name = "avx2x16", .needs = kAvx2, .lanes = 16, .flags = avx2, .is_for_tests = true},
+        {.name = "avx512", .needs = kAvx512, .lanes = 16, .flags = avx512},
+    };
+    const std::vector<std::string> arm_flags = {"-mno-outline-atomics"};
+    const std::vector<Target::Unit> checks = {{"runtime/arch/known_answers_avx2.cpp", "avx2"},
+                                              {"runtime/arch/known_answers_avx512.cpp", "avx512"}};
+    const std::vector<Target::Unit> windows_x64 = {checks[0], checks[1], {"runtime/os/float_marker.cpp", "baseline"}};
+
+    using enum System;
+    // clang-format off
+    return {
+        {"linux-x64", kLinux, "x86_64-unknown-linux-gnu", ".so", "", on_linux, {}, {}, x64, checks},
+        {"linux-arm64", kLinux, "aarch64-unknown-linux-gnu", ".so", "", on_linux, arm_flags, {}, arm},
+        {"windows-x64", kWindows, "x86_64-pc-windows-msvc", ".dll", "x64", on_windows, {},
+         {"/highentropyva", "/cetcompat"}, x64, windows_x64},
+        {"windows-arm64", kWindows, "aarch64-pc-windows-msvc", ".dll", "arm64", on_windows, arm_flags,
+         {"/highentropyva"}, arm},
+        {"macos-x64", kMacos, "x86_64-apple-macos11.0", ".dylib", "x86_64", on_macos, {}, {}, x64, checks},
+        {"macos-arm64", kMacos, "aarch64-apple-macos11.0", ".dylib", "arm64", on_macos, arm_flags, {}, arm},
+    };
+    // clang-format on
+}
+
+const std::vector<Target>& all_targets() {
+    static const std::vector<Target> kTargets = make_targets();
+    return kTargets;
+}
+
+bool suits(const Target& target, const Path& output) {
+    const std::string extension = lower_case_extension(output);
+    return extension == target.extension || extension == ".a" ||
+           (extension == ".lib" && target.system == System::kWindows);
+}
+
+const Target& implied_target(const Path& output) {
+    const Target& host = host_target();
+    if (suits(host, output)) {
+        return host;
+    }
+    for (const Target& target : all_targets()) {
+        if (split(target.name, "-").back() == split(host.name, "-").back() && suits(target, output)) {
+            return target;
+        }
+    }
+    fail<UsageError>("the output {} must end in .dll, .so or .dylib, or for a static library in .lib or .a",
+                     in_quotes(to_utf8(output)));
+}
+
+}  // namespace
+
+const Target& target_named(const std::string& name) {
+    const auto found = std::ranges::find(all_targets(), name, &Target::name);
+    if (found == all_targets().end()) {
+        fail<UsageError>("unknown target {}; choose from {}", in_quotes(name), join(all_targets()));
+    }
+    return *found;
+}
+
+const Target& host_target() {
+#if defined(_WIN32)
+    const std::string system = "windows";
+#elif defined(__APPLE__)
+    const std::string system = "macos";
+#else
+    const std::string system = "linux";
+#endif
+#ifdef __aarch64__
+    return target_named(system + "-arm64");
+#else
+    return target_named(system + "-x64");
+#endif
+}
+
+bool names_static_library(const Path& output) { return is_listed(lower_case_extension(output), ".a .lib"); }
+
+const Target& choose_target(const std::string& name, const Path& output) {
+    const Target& target = name.empty() ? implied_target(output) : target_named(name);
+    if (!suits(target, output)) {
+        fail<UsageError>("a library for {} ends in {}, or if it is static in {}, which {} does not", name,
+                         target.extension, target.system == System::kWindows ? ".lib" : ".a",
+                         in_quotes(to_utf8(output)));
+    }
+    return target;
+}
+
+std::vector<Variant> choose_variants(const Target& target, const std::string& list) {
+    std::vector<Variant> chosen = target.variants;
+    std::erase_if(chosen, [](const Variant& variant) { return variant.is_for_tests; });
+    if (list == "portable") {
+        return chosen;
+    }
+    const std::string known = join(chosen, ",", [](const Variant& variant) { return variant.name; });
+    std::erase_if(chosen, [](const Variant& variant) { return !runtime::has_features(variant.needs); });
+    std::vector<std::string_view> names = split(list, ",");
+    const std::string native = chosen.back().name;
+    std::ranges::replace(names, std::string_view("native"), std::string_view(native));
+    for (const std::string_view name : names) {
+        if (std::ranges::count(target.variants, name, &Variant::name) == 0) {
+            fail<UsageError>("unknown --cpu {} for {}; give portable, native, or some of {}", in_quotes(name), target,
+                             known);
+        }
+    }
+    chosen = target.variants;
+    std::erase_if(chosen, [&](const Variant& variant) { return std::ranges::count(names, variant.name) == 0; });
+    return chosen;
+}
+
+}  // namespace ingot

@@ -1,0 +1,131 @@
+#include "onnx/control/body.h"
+
+#include <algorithm>
+
+#include "onnx/control/sequence.h"
+
+namespace ingot::onnx {
+namespace {
+
+using ValueMap = std::function<Value*(Value*)>;
+
+Sequence with_values(const Sequence& sequence, const ValueMap& map) {
+    Sequence result{.dtype = sequence.dtype, .packed_shapes = sequence.packed_shapes};
+    std::ranges::transform(sequence.items, std::back_inserter(result.items), map);
+    if (sequence.is_packed()) {
+        result.data = map(sequence.data);
+        result.table = map(sequence.table);
+    }
+    return result;
+}
+
+Binding with_values(Binding binding, const ValueMap& map) {
+    if (binding.sequence) {
+        binding.sequence = std::make_shared<const Sequence>(with_values(*binding.sequence, map));
+    } else if (binding.value != nullptr) {
+        binding.value = map(binding.value);
+    }
+    return binding;
+}
+
+struct OperandReplacer final : FieldVisitor {
+    ValueMap map;
+
+    using FieldVisitor::field;
+    void field(const char* /*name*/, Value*& value) override { value = value != nullptr ? map(value) : nullptr; }
+    void field(const char* /*name*/, Expr& expr) override {
+        if (expr) {
+            expr = transform(expr, [&](const Expr& part) {
+                return part.kind() == Expr::Kind::kLoad ? load(map(part->source), part->arguments) : part;
+            });
+        }
+    }
+};
+
+}  // namespace
+
+Body::Body(Builder& outer, std::shared_ptr<Values> arguments)
+    : outer_(outer),
+      graph_(outer.graph().new_body()),
+      builder_(*graph_),
+      first_id_(graph_->new_id()),
+      arguments_(std::move(arguments)) {
+    builder_.set_name(outer.name());
+}
+
+Value* Body::capture(Value* outer) {
+    Value*& inner = captured_[outer];
+    if (inner != nullptr) {
+        return inner;
+    }
+    if (const Tensor* tensor = constant_of(outer)) {
+        return inner = builder_.constant(*tensor);
+    }
+    if (const auto* known = outer->made_by<SizeTensor>()) {
+        return inner = builder_.sizes(known->elements, outer->type());
+    }
+    const i64 position = std::ranges::find(*arguments_, outer) - arguments_->begin();
+    if (position == length(*arguments_)) {
+        arguments_->push_back(outer);
+    }
+    add_missing_parameters();
+    return inner = parameters_[position];
+}
+
+Binding Body::capture(const Binding& outer) {
+    const ValueMap bring = [this](Value* value) { return capture(value); };
+    Binding inner = with_values(outer, bring);
+    if (outer.sequence && !outer.sequence->is_packed()) {
+        Sequence list = *inner.sequence;
+        list.pack_outside = [this, bring, outer] { return with_values(packed(outer_, *outer.sequence), bring); };
+        inner.sequence = std::make_shared<const Sequence>(std::move(list));
+    }
+    return inner;
+}
+
+bool Body::is_local(const Size& size) const {
+    bool local = false;
+    for_each_symbol(size, [&](const Atom& symbol) { local = local || symbol.id > first_id_; });
+    return local;
+}
+
+void Body::add_missing_parameters() {
+    while (parameters_.size() < arguments_->size()) {
+        parameters_.push_back(graph_->add_parameter((*arguments_)[parameters_.size()]->type()));
+    }
+}
+
+std::shared_ptr<Graph> Body::finish(Values results) {
+    add_missing_parameters();
+    graph_->set_results(std::move(results));
+    return graph_;
+}
+
+std::vector<Binding> Body::dissolve(const std::vector<Binding>& results) {
+    std::unordered_map<const Value*, Value*> moved;
+    for (std::size_t position = 0; position < parameters_.size(); ++position) {
+        moved[parameters_[position]] = (*arguments_)[position];
+    }
+    OperandReplacer replacer;
+    replacer.map = [&](Value* value) { return moved.at(value); };
+    for (Node* node : graph_->nodes()) {
+        std::unique_ptr<Operation> operation = Graph::take_operation(*node);
+        operation->visit(replacer);
+        std::vector<Type> types;
+        std::ranges::transform(node->results(), std::back_inserter(types), &Value::type);
+        Node& copy = outer_.graph().insert(nullptr, std::move(operation), types);
+        copy.name = node->name;
+        copy.binds = node->binds;
+        for (std::size_t position = 0; position < types.size(); ++position) {
+            moved[node->results()[position]] = copy.results()[position];
+        }
+    }
+    std::vector<Binding> outside;
+    outside.reserve(results.size());
+    for (const Binding& result : results) {
+        outside.push_back(with_values(result, replacer.map));
+    }
+    return outside;
+}
+
+}  // namespace ingot::onnx

@@ -1,0 +1,340 @@
+#include "onnx/import/importer.h"
+
+#include <algorithm>
+
+#include "contract/sequence_table.h"
+#include "onnx/control/branching.h"
+#include "onnx/control/form.h"
+#include "onnx/control/open_rank.h"
+#include "onnx/file/node_order.h"
+#include "onnx/import/custom_operator.h"
+#include "onnx/import/element_types.h"
+#include "onnx/import/flatten.h"
+#include "onnx/import/input_sizes.h"
+#include "onnx/import/operator_table.h"
+
+namespace ingot::onnx {
+namespace {
+
+void find_unsupported(const GraphProto& graph, const CustomOperators& custom,
+                      std::map<std::string, std::string>& first_nodes) {
+    for (const NodeProto& node : graph.nodes) {
+        if ((!node.domain.empty() || find_operator(node.op_type) == nullptr) && custom.find(node) == nullptr) {
+            first_nodes.emplace(qualified_name(node), label_of(node));
+        }
+        for (const Attribute& attribute : node.attributes) {
+            if (attribute.graph) {
+                find_unsupported(*attribute.graph, custom, first_nodes);
+            }
+        }
+    }
+}
+
+void refuse_unsupported(const GraphProto& graph, const CustomOperators& custom) {
+    std::map<std::string, std::string> first_nodes;
+    find_unsupported(graph, custom, first_nodes);
+    if (!first_nodes.empty()) {
+        fail(
+            "unsupported operators: {}; export the model without them, or give their code with --op NAME=file.cpp (see "
+            "docs/custom-operators.md)",
+            join(first_nodes, ", ", [](const auto& entry) {
+                return fmt::format("{} (node {})", in_quotes(entry.first), in_quotes(entry.second));
+            }));
+    }
+}
+
+/// A type of the form [optional] [sequence of] tensor.
+struct DeclaredType {
+    const TypeProto* tensor;
+    bool is_optional;
+    bool is_sequence;
+
+    explicit DeclaredType(const TypeProto& type)
+        : tensor(&type),
+          is_optional(unwrap(TypeProto::Kind::kOptional)),
+          is_sequence(unwrap(TypeProto::Kind::kSequence)) {}
+
+private:
+    bool unwrap(TypeProto::Kind kind) {
+        const bool matches = tensor->kind == kind && tensor->element;
+        tensor = matches ? tensor->element.get() : tensor;
+        return matches;
+    }
+};
+
+void refuse_packed_items(const Port& port) {
+    if (traits(port.element_type).bits < 8) {
+        fail("{} is a sequence of {}; cast its items to a type of at least 8 bits", in_quotes(port.name),
+             port.element_type);
+    }
+}
+
+void refuse_zero_byte(const std::string& name) {
+    if (name.find('\0') != std::string::npos) {
+        fail("the name {} holds a zero byte, where it would end in C; rename it", in_quotes(name));
+    }
+}
+
+bool is_name(const std::string& text) { return !text.empty() && text != "?" && text != "-1"; }
+
+/// The shape of a sequence's port: -1 for each size that is not a constant.
+Shape fixed_sizes(Shape shape) {
+    for (Size& size : shape) {
+        size = size.constant().value_or(-1);
+    }
+    return shape;
+}
+
+ShapePattern item_shapes(const Port& port) {
+    ShapePattern pattern = port.has_rank ? ShapePattern{.fewest_axes = length(port.shape)} : ShapePattern::any();
+    for (const Size& size : port.shape) {
+        pattern.sizes.push_back(size == -1 ? std::nullopt : std::optional(size));
+    }
+    return pattern;
+}
+
+Port output_port(const ValueInfo& output, const Form& form) {
+    refuse_zero_byte(output.name);
+    Port port{.name = output.name, .element_type = form.type.value(), .shape = form.shapes.filled(-1)};
+    port.has_rank = form.is_sequence ? form.shapes.has_one_rank() : !form.has_open_rank();
+    if (form.is_sequence) {
+        port.kind = Port::Kind::kSequence;
+        refuse_packed_items(port);
+        port.shape = port.has_rank ? fixed_sizes(port.shape) : Shape();
+    }
+    const std::optional<std::vector<Dimension>>& declared = DeclaredType(output.type).tensor->shape;
+    for (std::size_t axis = 0; axis < port.shape.size(); ++axis) {
+        port.axis_names.push_back(declared && declared->size() == port.shape.size() ? (*declared)[axis].name : "");
+    }
+    return port;
+}
+
+/// Makes the model's signature, around what `import_graph` does.
+class Importer {
+public:
+    /// `narrowed` is empty, or what `narrowed_inputs` has made of an earlier import.
+    Importer(const GraphProto& graph, const ImportOptions& options, const CustomOperators& custom,
+             std::vector<Port> narrowed = {})
+        : graph_(graph), options_(options), narrowed_(std::move(narrowed)), index_(graph, custom) {}
+
+    Model run() {
+        import_inputs();
+        try {
+            import_outputs(import_graph(scope_, graph_));
+        } catch (const Error& error) {
+            const auto open =
+                std::ranges::find_if(model_.inputs, [](const Port& port) { return port.rank.has_value(); });
+            if (open == model_.inputs.end()) {
+                throw;
+            }
+            fail("{}. Input {} has no shape, and every rank failed; give it one with --shape to see why that one does",
+                 error.what(), in_quotes(open->name));
+        }
+        return std::move(model_);
+    }
+
+private:
+    void import_inputs() {
+        std::vector<const ValueInfo*> inputs;
+        for (const ValueInfo& input : graph_.inputs) {
+            if (index_.initializer(input.name) == nullptr) {
+                inputs.push_back(&input);
+            }
+        }
+        // A shape that is fixed fixes its named sizes in the other inputs too, unless two of them disagree.
+        for (const auto& [name, shape] : options_.shapes) {
+            const auto found = std::ranges::find(inputs, name, &ValueInfo::name);
+            if (found == inputs.end()) {
+                fail("--shape names {}, but the inputs are {}", in_quotes(name),
+                     join(inputs, ", ", [](const ValueInfo* input) { return in_quotes(input->name); }));
+            }
+            fix_shape(**found, shape);
+        }
+        for (const ValueInfo* input : inputs) {
+            try {
+                add_input(*input);
+            } catch (const Error& error) {
+                fail("input {}: {}", in_quotes(input->name), error.what());
+            }
+        }
+        for (std::size_t index = 0; index < inputs.size(); ++index) {
+            define_input(*inputs[index], model_.inputs[index], model_.graph->parameters()[index]);
+        }
+        for (const auto& [name, size] : options_.dims) {
+            if (!given_sizes_.contains(name) || given_sizes_.at(name) != size) {
+                fail("--dim {}={} fits no input: none has a size of that name, or --shape gives it another value",
+                     in_quotes(name), size);
+            }
+        }
+    }
+
+    void fix_shape(const ValueInfo& input, const std::vector<i64>& shape) {
+        const std::vector<Dimension> declared =
+            DeclaredType(input.type).tensor->shape.value_or(std::vector<Dimension>(shape.size()));
+        if (declared.size() != shape.size()) {
+            fail("--shape gives {} {} axes, but it has {}", in_quotes(input.name), shape.size(), declared.size());
+        }
+        for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+            if (declared[axis].value.value_or(shape[axis]) != shape[axis]) {
+                fail("--shape makes axis {} of {} {}, but it must be {}", axis, in_quotes(input.name), shape[axis],
+                     declared[axis].value.value());
+            }
+            if (is_name(declared[axis].name)) {
+                std::optional<i64>& given = given_sizes_.try_emplace(declared[axis].name, shape[axis]).first->second;
+                given = given == shape[axis] ? given : std::nullopt;
+            }
+        }
+    }
+
+    Size size_of(const Dimension& dimension, const DeclaredType& type, const std::string& input, std::size_t axis) {
+        const std::string origin = fmt::format("axis {} of input {}", axis, in_quotes(input));
+        if (dimension.value) {
+            return builder_.require_extent(*dimension.value, origin);
+        }
+        if (!is_name(dimension.name)) {
+            return builder_.new_symbol(origin);
+        }
+        if (const auto fixed = options_.dims.find(dimension.name); fixed != options_.dims.end()) {
+            given_sizes_.insert(*fixed);
+            return fixed->second;
+        }
+        const auto given = given_sizes_.find(dimension.name);
+        const std::optional<i64> shared = given != given_sizes_.end() ? given->second : std::nullopt;
+        return shared && !type.is_sequence && !type.is_optional
+                   ? *shared
+                   : builder_.new_symbol(fmt::format("{} ({})", in_quotes(dimension.name), origin));
+    }
+
+    /// The symbols of an earlier import are made again.
+    Port renewed(Port port) {
+        for (Size& size : port.shape) {
+            if (const Atom* symbol = size.as_atom()) {
+                size = renewed_.try_emplace(symbol->id, builder_.new_symbol(symbol->origin)).first->second;
+            }
+        }
+        return port;
+    }
+
+    Port input_port(const ValueInfo& input) {
+        const DeclaredType declared(input.type);
+        if (declared.tensor->kind != TypeProto::Kind::kTensor) {
+            fail("its type is not a tensor, a sequence of tensors or an optional one of those");
+        }
+        refuse_zero_byte(input.name);
+        Port port{.name = input.name, .element_type = element_type(declared.tensor->data_type)};
+        if (const auto fixed = options_.shapes.find(input.name); fixed != options_.shapes.end()) {
+            port.shape.assign(fixed->second.begin(), fixed->second.end());
+        } else if (declared.tensor->shape) {
+            for (const Dimension& dimension : *declared.tensor->shape) {
+                port.shape.push_back(size_of(dimension, declared, input.name, port.shape.size()));
+                port.axis_names.push_back(dimension.name);
+            }
+        } else {
+            port.has_rank = false;
+        }
+        if (!port.has_rank && !declared.is_sequence) {
+            const std::string origin = "the shape of input " + in_quotes(input.name);
+            port.rank = builder_.new_symbol(origin, {.low = 0, .high = kLargestOpenRank});
+            std::generate_n(std::back_inserter(port.shape), kLargestOpenRank,
+                            [&] { return builder_.new_symbol(origin); });
+        }
+        port.axis_names.resize(port.shape.size());
+        return port;
+    }
+
+    /// Adds the port and its first parameter. `define_input` adds the others, which come after those of all ports.
+    void add_input(const ValueInfo& input) {
+        Port& port = model_.inputs.emplace_back(input_port(input));
+        if (const std::size_t index = model_.inputs.size() - 1; index < narrowed_.size() && narrowed_[index].has_rank) {
+            port = renewed(narrowed_[index]);
+        }
+        Shape shape = port.shape;
+        if (DeclaredType(input.type).is_sequence) {
+            refuse_packed_items(port);
+            shape = {builder_.new_symbol("the items of input " + in_quotes(input.name))};
+            port.shape = fixed_sizes(port.shape);
+        }
+        model_.graph->add_parameter(storage_type(port.element_type, shape));
+    }
+
+    void define_input(const ValueInfo& input, Port& port, Value* stored) {
+        const DeclaredType declared(input.type);
+        const auto add_part = [&](runtime::Part part, const Type& type) {
+            port.parts[part] = length(model_.graph->parameters());
+            return model_.graph->add_parameter(type);
+        };
+        builder_.set_name(input.name);
+        Binding binding =
+            from_storage(builder_, stored, port.element_type, declared.is_sequence ? stored->shape() : port.shape);
+        binding.rank = port.rank;
+        if (declared.is_sequence) {
+            port.kind = Port::Kind::kSequence;
+            const Size count = builder_.new_symbol("the length of input " + in_quotes(input.name));
+            Value* table = add_part(runtime::kTable, {.dtype = DType::kI64, .shape = {count, runtime::kTableWidth}});
+            binding = sequence_binding(binding.type, {.dtype = binding.value->dtype(),
+                                                      .data = binding.value,
+                                                      .table = table,
+                                                      .packed_shapes = item_shapes(port)});
+        }
+        if (declared.is_optional) {
+            binding.present = builder_.read_sizes(add_part(runtime::kFlag, {.dtype = DType::kBool}))[0];
+        }
+        scope_.define(input.name, binding);
+    }
+
+    void import_outputs(const std::vector<Binding>& outputs) {
+        Values results(outputs.size());
+        for (std::size_t index = 0; index < outputs.size(); ++index) {
+            const ValueInfo& output = graph_.outputs[index];
+            builder_.set_name(output.name);
+            Form form = form_of(outputs[index]);
+            if (form.has_open_rank()) {
+                form.shapes = form.shapes.last(kLargestOpenRank);
+            }
+            const Values parts = to_parts(builder_, form, outputs[index]);
+            Port& port = model_.outputs.emplace_back(output_port(output, form));
+            port.rank = port.has_rank ? std::nullopt : outputs[index].rank;
+            results[index] = to_storage(builder_, {.value = parts[0], .type = port.element_type});
+            if (form.is_sequence) {
+                port.parts[runtime::kTable] = length(results);
+                results.push_back(parts[1]);
+            }
+            if (form.is_optional) {
+                port.parts[runtime::kFlag] = length(results);
+                results.push_back(parts.back());
+            }
+        }
+        model_.graph->set_results(results);
+    }
+
+    const GraphProto& graph_;
+    const ImportOptions& options_;
+    std::vector<Port> narrowed_;
+    std::map<i64, Size> renewed_;
+    Model model_;
+    Builder builder_{*model_.graph};
+    GraphIndex index_;
+    Scope scope_{index_, builder_};
+    std::map<std::string, std::optional<i64>> given_sizes_;  // by the options; nothing where they disagree
+};
+
+}  // namespace
+
+Model import_model(const ModelProto& proto, const ImportOptions& options) {
+    const GraphProto graph = flatten_model(proto);
+    const CustomOperators custom(options.custom_operators);
+    refuse_unsupported(graph, custom);
+    try {
+        Model model = Importer(graph, options, custom).run();
+        if (std::optional<std::vector<Port>> narrowed = narrowed_inputs(model)) {
+            model = {};
+            model = Importer(graph, options, custom, std::move(*narrowed)).run();
+        }
+        model.metadata = proto.metadata;
+        return model;
+    } catch (const ImportLimit& limit) {
+        fail("{}", limit.what());
+    }
+}
+
+}  // namespace ingot::onnx

@@ -1,0 +1,68 @@
+// The passes. Each works on one graph; plan/pipeline.cpp applies them to bodies too, and says why they come in that
+// order.
+#pragma once
+
+#include "ir/graph/model.h"
+
+namespace ingot {
+
+/// The bytes that folding may make in all, for a graph as it was imported.
+i64 folding_budget(const Graph& graph);
+
+/// Computes the nodes whose operands are constant, unless the result would be far larger than they are, or larger than
+/// what is left of `budget`.
+void fold_constants(Graph& graph, i64& budget);
+
+/// Keeps the first of nodes that do the same.
+void merge_duplicates(Graph& graph);
+
+/// Removes what no output and no check depends on, in all bodies.
+void remove_dead_code(Model& model);
+
+/// Replaces the reductions and maps that spell out a layer or RMS normalization by one operation.
+void recognize_normalization(Graph& graph);
+
+/// Makes one product of those that give queries, keys and values from the same input.
+void merge_projections(Graph& graph);
+
+/// Replaces two products with a softmax between them by one operation.
+void recognize_attention(Graph& graph);
+
+/// Lets attention read its operands where they lie and write its heads merged, or else decomposes it.
+void read_attention_in_place(Graph& graph);
+
+/// Rewrites a transposed convolution as ordinary ones that compute the phases of the stride, and a shuffle.
+void untranspose_convolutions(Graph& graph);
+
+/// Rewrites a convolution over three axes as one over two.
+void slice_volumes(Graph& graph);
+
+/// Decomposes a convolution with a weight that is infinite or NaN, since tuned kernels multiply the padding too.
+void skip_padding(Graph& graph);
+
+/// Moves transposes later until they cancel, so that a network stays channels-last between its convolutions.
+void propagate_layout(Graph& graph);
+
+/// Gives softmax and normalization their row kernels, or else decomposes them in time to be fused.
+void choose_row_kernels(Graph& graph);
+
+/// Computes a map inside its only user, where that reads each element in place.
+void fuse_elementwise(Graph& graph);
+
+/// The same wherever it adds no work, and for views whatever their number of users.
+void fuse_maps(Graph& graph);
+
+/// Computes a map in the epilogue of the operation that feeds it.
+void fuse_epilogues(Graph& graph);
+
+/// False if the operation has no decomposition.
+bool decompose_node(Graph& graph, Node& node);
+
+/// Replaces every operation that has a decomposition by it.
+void decompose(Graph& graph);
+
+/// Copies what a graph returns but did not compute, so that the receiver owns each result's memory.
+/// A body owns its first `owned_parameters`.
+void own_results(Graph& graph, i64 owned_parameters);
+
+}  // namespace ingot

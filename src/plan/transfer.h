@@ -1,0 +1,26 @@
+#pragma once
+
+#include <unordered_set>
+
+#include "ir/operations/basic.h"
+
+namespace ingot {
+
+/// A copy from the host's memory to the device's, or back.
+struct Transfer final : Operation {
+    Value* source;
+
+    explicit Transfer(Value* operand) : source(operand) {}
+    const char* name() const override { return "transfer"; }
+    void visit(FieldVisitor& visit) override { visit("source", source); }
+};
+
+/// Which values lie in a device's memory. A node other than a transfer, an If or a Loop runs where its results lie, and
+/// its operands lie there too. The model's inputs count as the host's.
+struct Placement {
+    std::unordered_set<i64> device_ids;
+
+    bool on_device(Value* value) const { return device_ids.contains(without_reshapes(value)->id()); }
+};
+
+}  // namespace ingot

@@ -1,0 +1,19 @@
+// A model's C functions: their header, their definitions, and the constants that describe the model to callers.
+#pragma once
+
+#include "print/library.h"
+#include "support/code_writer.h"
+
+namespace ingot {
+
+std::string api_header(std::span<const NamedModel> models, const std::string& library_name);
+std::vector<std::string> exported_names(std::span<const NamedModel> models);
+
+/// Defines `kModel`.
+void write_model_constants(CodeWriter& out, const Model& model, const std::string& name);
+/// Needs `ingot::runtime::kProgram`.
+void write_api_functions(CodeWriter& out, const Model& model, const std::string& name);
+/// Defines `ingot_library`, unless the library is static. Follows the last model's functions.
+void write_library_directory(CodeWriter& out, std::span<const NamedModel> models);
+
+}  // namespace ingot

@@ -1,0 +1,317 @@
+#include "print/schedule.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "plan/size_text.h"
+#include "support/code_writer.h"
+
+namespace ingot {
+namespace {
+
+// The schedule is compiled without optimization, where every temporary takes stack. Short functions bound that.
+constexpr std::size_t kLongestFunction = 8000;  // letters
+
+using Rows = std::vector<std::string>;
+
+class SchedulePrinter {
+public:
+    SchedulePrinter(const Plan& plan, KernelList& cpu_kernels, KernelList& gpu_kernels)
+        : plan_(plan), cpu_kernels_(cpu_kernels), gpu_kernels_(gpu_kernels), variables_(plan.buffers.size()) {}
+
+    Schedule print() {
+        write(plan_.steps);
+        define("schedule");
+        if (plan_.uses_gpu) {
+            write_gpu_tables();
+        }
+        schedule_.code = functions_.text();
+        return std::move(schedule_);
+    }
+
+    void operator()(const step::Receive& step) {
+        plan_.uses_gpu ? attempt("run.gpu->host_input({}, {})", step.slot, address(step.buffer))
+                       : out_.line("{} = run.input({});", address(step.buffer), step.slot);
+    }
+
+    void operator()(const step::Measure& step) {
+        step.axis ? out_.line("{} = run.input_size({}, {});", size(step.symbol), step.slot, *step.axis)
+                  : out_.line("{} = run.input_rank({});", size(step.symbol), step.slot);
+    }
+
+    void operator()(const step::Send& step) {
+        std::string shape = list(step.shape);
+        shape += step.rank ? ".last(" + size(*step.rank) + ")" : "";
+        is_on_gpu(step.buffer)
+            ? attempt("run.gpu->set_output({}, {}, {}, {})", step.slot, address(step.buffer), step.element_bytes, shape)
+            : out_.line("run.set_output({}, {}, {});", step.slot, address(step.buffer), shape);
+    }
+
+    void operator()(const step::Acquire& step) {
+        const Buffer& buffer = plan_.buffers[step.buffer];
+        const std::string memory = address(step.buffer);
+        if (step.output) {
+            attempt("run.acquire_output({}, {}, {}, {})", *step.output, memory, step.element_bytes, list(step.shape));
+        } else if (buffer.home == Home::kHeap) {
+            attempt("{}acquire({}, {}, {})", keeper_of(step.buffer), memory, step.element_bytes, list(step.shape));
+        } else if (plan_.margin > 0 && buffer.device == Device::kCpu) {
+            out_.line("fence({}, {}, {});", memory, buffer.bytes, plan_.margin);
+        }
+    }
+
+    void operator()(const step::Release& step) {
+        if (plan_.buffers[step.buffer].home == Home::kHeap) {
+            out_.line("{}release({});", keeper_of(step.buffer), address(step.buffer));
+        }
+    }
+
+    void operator()(const step::Grow& step) {
+        const std::string used = size(step.used_bytes);
+        attempt("{}grow({}, {}, {}, {})", keeper_of(step.buffer), address(step.buffer), used, step.element_bytes,
+                list(step.shape));
+    }
+
+    void operator()(const step::Move& step) {
+        const std::string target = address(step.to);
+        out_.line("{} = {};", target, address(step.from));
+    }
+
+    void operator()(const step::Copy& step) {
+        const std::string bytes = size(step.bytes);
+        const std::string target = address(step.to);
+        const char* direction = is_on_gpu(step.to.buffer) ? "upload" : "download";
+        if (const i64* slot = std::get_if<i64>(&step.from)) {
+            attempt("run.gpu->load_input({}, {}, {})", *slot, target, bytes);
+        } else {
+            const std::string function =
+                step.layer ? fmt::format("run.gpu->{}", direction) : keeper_of(step.to.buffer) + "copy";
+            attempt("{}({}, {}, {})", function, target, address(std::get<Place>(step.from)), bytes);
+        }
+        if (step.layer) {
+            schedule_.layers.push_back({*step.layer, Device::kGpu, direction});
+        }
+    }
+
+    void operator()(const step::Call& step) {
+        const bool on_gpu = step.device == Device::kGpu;
+        const i64 kernel = (on_gpu ? gpu_kernels_ : cpu_kernels_).add(step.kernel);
+        const i64 layer = length(schedule_.layers);
+        schedule_.layers.push_back({step.layer, step.device, step.kernel.name, kernel, step.work.operations});
+        out_.line("// {} {}", step.kernel.name, comment_text(step.layer.name));
+        const std::string buffers = join(step.buffers, ", ", [&](const auto& access) { return address(access.place); });
+        if (!on_gpu) {
+            const std::string work = braced({step.work.units, step.work.operations, step.work.scratch_bytes});
+            attempt("run.launch({}, {}, Buffers({{{}}}), {})", layer, work, buffers, list(step.sizes));
+            return;
+        }
+        const std::string row =
+            fmt::format("{{\"kernel_{}\", {}, {}}}", kernel, step.kernel.threads, !step.kernel.faults.empty());
+        const auto position = std::ranges::find(kernel_rows_, row) - kernel_rows_.begin();
+        if (position == length(kernel_rows_)) {
+            kernel_rows_.push_back(row);
+        }
+        Shape sizes = step.sizes;
+        if (!step.kernel.faults.empty()) {
+            sizes.emplace_back(length(fault_rows_) + 1);
+        }
+        for (const std::string& message : step.kernel.faults) {
+            fault_rows_.push_back(fmt::format("{{{}, {}}}", string_literal(step.layer.name), string_literal(message)));
+        }
+        const Rows arguments{braced({step.work.units}), size(step.work.operations), "gpu::Buffers({" + buffers + "})",
+                             list(sizes)};
+        attempt("run.gpu->launch({}, {}, {})", layer, position, join(arguments));
+    }
+
+    void operator()(const step::Check& step) {
+        const std::string condition = size(step.condition);
+        attempt("{} != 0 || run.refuse({}, {}, {})", condition, string_literal(step.node), string_literal(step.message),
+                list(step.shown));
+    }
+
+    void operator()(const step::Bind& step) {
+        const std::string source = address(step.from);
+        for (i64 position = 0; position < length(step.symbols); ++position) {
+            out_.line("{} = ((const i64*)({}))[{}];", size(step.symbols[position]), source, position);
+        }
+    }
+
+    void operator()(const step::Assign& step) {
+        Rows staged;
+        for (const Size& value : step.values) {
+            const std::string text = size(value);
+            out_.line("{} = {};", staged.emplace_back(new_size_slot()), text);
+        }
+        for (i64 position = 0; position < length(staged); ++position) {
+            out_.line("{} = {};", size(step.symbols[position]), staged[position]);
+        }
+    }
+
+    void operator()(const step::Fill& step) {
+        for (i64 position = 0; position < length(step.elements); ++position) {
+            out_.line("(({0}*)({1}))[{2}] = {0}({3});", step.dtype, address(step.to), position,
+                      size(step.elements[position]));
+        }
+    }
+
+    void operator()(const step::Branch& step) {
+        const Rows sides{write_apart(step.then), write_apart(step.otherwise)};
+        attempt("{} != 0 ? {}(run) : {}(run)", size(step.condition), sides[0], sides[1]);
+    }
+
+    void operator()(const step::Repeat& step) {
+        const Rows texts{write_apart(step.body), size(step.iteration), size(step.proceeds), size(step.limit)};
+        out_.line("for ({0} = 0, {1} = 1; {1} != 0 && {0} < {2}; ++{0}) {{", texts[1], texts[2], texts[3]);
+        attempt("run.goes_on(0) && {}(run)", texts[0]);  // an iteration may launch nothing
+        out_.line("}}");
+    }
+
+    void operator()(const step::Replay& step) {
+        attempt("run.gpu->replay({}, {})", schedule_.replay_count++, write_apart(step.body));
+    }
+
+private:
+    template <class... Arguments>
+    void attempt(fmt::format_string<Arguments...> call, Arguments&&... arguments) {
+        out_.line("INGOT_TRY({})", fmt::format(call, std::forward<Arguments>(arguments)...));
+    }
+
+    std::string new_size_slot() { return fmt::format("run.sizes[{}]", schedule_.size_count++); }
+
+    std::string atom(const AtomPointer& atom) {
+        const Size key(atom);
+        if (atom->kind == Atom::Kind::kSymbol) {
+            std::string& slot = symbols_[atom->id];
+            return slot.empty() ? slot = new_size_slot() : slot;
+        }
+        if (!computed_.contains(key)) {
+            const std::string formula = atom_formula(*atom, [&](const Size& argument) { return size(argument); });
+            out_.line("{} = {};", computed_[key] = new_size_slot(), formula);
+            computed_order_.push_back(key);
+        }
+        return computed_.at(key);
+    }
+
+    /// May add statements.
+    std::string size(const Size& size) {
+        return size_text(size, [&](const AtomPointer& factor) { return atom(factor); });
+    }
+
+    std::string braced(const Shape& sizes) {
+        return "{" + join(sizes, ", ", [&](const Size& one) { return size(one); }) + "}";
+    }
+
+    std::string list(const Shape& sizes) { return sizes.empty() ? "{}" : "Sizes(" + braced(sizes) + ")"; }
+
+    bool is_on_gpu(BufferId buffer) const { return plan_.buffers[buffer].device == Device::kGpu; }
+
+    /// Whoever has the buffer's memory. The two have the same names for what they do with it.
+    std::string keeper_of(BufferId buffer) const { return is_on_gpu(buffer) ? "run.gpu->" : "run."; }
+
+    std::string address(BufferId buffer) { return address(Place{.buffer = buffer}); }
+
+    std::string address(const Place& place) {
+        const Buffer& buffer = plan_.buffers[place.buffer];
+        if (buffer.home == Home::kHeap || buffer.home == Home::kInput) {
+            std::string& variable = variables_[place.buffer];
+            i64& count = buffer.device == Device::kGpu ? gpu_value_count_ : schedule_.value_count;
+            return variable.empty() ? variable = fmt::format("{}values[{}]", keeper_of(place.buffer), count++)
+                                    : variable;
+        }
+        if (buffer.device == Device::kGpu) {
+            const auto entry =
+                extents_.try_emplace({buffer.home, buffer.offset, buffer.bytes, buffer.host_offset}, length(extents_));
+            return fmt::format("run.gpu->places[{}]", entry.first->second);
+        }
+        const char* home = buffer.home == Home::kArena ? "arena" : (buffer.home == Home::kState ? "state" : "weights");
+        return fmt::format("run.{} + {}", home, buffer.offset + place.offset);
+    }
+
+    /// Makes a function of the statements written so far.
+    std::string define(const std::string& name) {
+        functions_.line("[[clang::optnone]] bool {}([[maybe_unused]] Run& run) {{", name);
+        functions_.lines(std::exchange(out_, {}).text() + "return true;\n}\n\n");
+        return name;
+    }
+
+    std::string define_step() { return define(fmt::format("step_{}", function_count_++)); }
+
+    void write(const Steps& steps) {
+        CodeWriter calls;
+        for (const Step& step : steps) {
+            step.visit(*this);
+            if (out_.text().size() > kLongestFunction) {
+                calls.line("INGOT_TRY({}(run))", define_step());
+            }
+        }
+        calls.lines(out_.text());
+        out_ = std::move(calls);
+    }
+
+    /// Writes steps that may not run, or may run many times, and returns the name of their function.
+    std::string write_apart(const Steps& steps) {
+        CodeWriter outer = std::exchange(out_, {});
+        const std::size_t known = computed_order_.size();
+        write(steps);
+        for (; computed_order_.size() > known; computed_order_.pop_back()) {
+            computed_.erase(computed_order_.back());
+        }
+        const std::string name = define_step();
+        out_ = std::move(outer);
+        return name;
+    }
+
+    void write_gpu_tables() {
+        std::map<Home, Rows> extent_rows;
+        for (const auto& [key, place] : extents_) {
+            const auto& [home, offset, bytes, host_offset] = key;
+            extent_rows[home].push_back(fmt::format("{{{}, {}, {}, {}}}", place, offset, bytes, host_offset));
+        }
+        const auto add_table = [&](const char* field, const char* type, const Rows& rows) {
+            if (!rows.empty()) {
+                functions_.line("constexpr gpu::{} gpu_{}[] = {{\n{},\n}};", type, field, join(rows, ",\n"));
+            }
+            schedule_.gpu_fields +=
+                fmt::format(".{} = {},\n", field, rows.empty() ? "{}" : fmt::format("gpu_{}", field));
+        };
+        add_table("kernels", "Kernel", kernel_rows_);
+        add_table("faults", "FaultText", fault_rows_);
+        add_table("weights", "Extent", extent_rows[Home::kWeights]);
+        add_table("arena", "Extent", extent_rows[Home::kArena]);
+        schedule_.gpu_fields +=
+            fmt::format(".value_count = {},\n.replay_count = {},", gpu_value_count_, schedule_.replay_count);
+    }
+
+    const Plan& plan_;
+    KernelList& cpu_kernels_;
+    KernelList& gpu_kernels_;
+    Schedule schedule_;
+    CodeWriter functions_;
+    CodeWriter out_;
+    int function_count_ = 0;
+    std::unordered_map<i64, std::string> symbols_;
+    std::unordered_map<Size, std::string> computed_;  // atoms whose slots are sure to be filled at this point
+    Shape computed_order_;
+    Rows variables_;  // of the buffers whose address is known only in a run
+    Rows kernel_rows_;
+    Rows fault_rows_;
+    std::map<std::tuple<Home, i64, i64, i64>, i64> extents_;  // on the GPU, with the number of each one's place
+    i64 gpu_value_count_ = 0;
+};
+
+}  // namespace
+
+i64 KernelList::add(const Kernel& kernel) {
+    const std::string key =
+        fmt::format("{} {} {}\n{}", kernel.name, static_cast<int>(kernel.tuning), kernel.threads, kernel.body);
+    const auto [entry, added] = numbers_.try_emplace(key, length(kernels_));
+    if (added) {
+        kernels_.push_back(kernel);
+    }
+    return entry->second;
+}
+
+Schedule print_schedule(const Plan& plan, KernelList& cpu_kernels, KernelList& gpu_kernels) {
+    return SchedulePrinter(plan, cpu_kernels, gpu_kernels).print();
+}
+
+}  // namespace ingot

@@ -1,0 +1,5 @@
+import os
+import sys
+
+# Programs that the tests start import the helpers too.
+os.environ["PYTHONPATH"] = os.pathsep.join(sys.path)

@@ -1,0 +1,121 @@
+"""The tuned int8 kernels against the general ones, on every instruction set and at the edges of their tiles."""
+
+from pathlib import Path
+
+import ingot
+import numpy as np
+import pytest
+from graphs import assert_same, build, kernels, model, node, value
+from hosts import ARM64
+
+# Input channels, filters, the window's taps, and attributes.
+CONVOLUTIONS = [
+    (3, 20, (7, 7), {"strides": [2, 2], "pads": [3, 3, 3, 3]}),
+    (8, 64, (1, 1), {}),
+    (8, 33, (1, 1), {"strides": [2, 2]}),
+    (4, 80, (3, 2), {"dilations": [2, 3], "pads": [2, 0, 3, 4]}),
+    (4, 5, (1, 3), {"auto_pad": "SAME_LOWER"}),
+    (6, 34, (3, 3), {"group": 2, "pads": [1, 1, 1, 1]}),
+    (19, 19, (3, 3), {"group": 19, "strides": [1, 2], "pads": [1, 1, 1, 1]}),
+    (3, 6, (3, 3), {"group": 3, "pads": [4, 1, 0, 2]}),
+    (5, 17, (3,), {"strides": [2], "pads": [1, 2]}),
+]
+# The range of the weights, their type and their zero point: safe for pairs, all of int8, and nine bits wide.
+WEIGHTS = [(-64, 64, np.int8, 0), (-128, 127, np.int8, 0), (0, 255, np.uint8, 31)]
+SIZES = [(1, 1, 1), (2, 5, 3), (1, 7, 7), (1, 2, 13), (3, 11, 30), (0, 4, 4)]
+
+
+def extreme(rng, low, high, shape, dtype):
+    """Half of the numbers are at the ends of the range, where an instruction could saturate."""
+    numbers = rng.integers(low, high + 1, shape)
+    return np.where(rng.random(shape) < 0.5, numbers, rng.choice([low, high], shape)).astype(dtype)
+
+
+def any_bytes(rng, shape, dtype):
+    return extreme(rng, np.iinfo(dtype).min, np.iinfo(dtype).max, shape, dtype)
+
+
+def integer_layers():
+    """A model, and a function that makes its feeds for a batch of images of some size."""
+    rng = np.random.default_rng(0)
+    nodes, constants, shapes = [], {}, {}
+
+    def add(op, shape, weight_shape, kind, **attributes):
+        n = len(nodes)
+        low, high, dtype, zero = WEIGHTS[kind]
+        constants[f"w{n}"], constants[f"wz{n}"] = extreme(rng, low, high, weight_shape, dtype), dtype(zero)
+        input_type = np.int8 if n % 4 == 2 else np.uint8
+        shapes[f"x{n}"], shapes[f"z{n}"] = (shape, input_type), ([], input_type)
+        nodes.append(node(op, f"x{n} w{n} z{n} wz{n}", f"y{n}", **attributes))
+
+    for number, (channels, filters, taps, attributes) in enumerate(CONVOLUTIONS):
+        shape = ["n", channels, *["h", "w"][-len(taps) :]]
+        add("ConvInteger", shape, (filters, channels // attributes.get("group", 1), *taps), number % 3, **attributes)
+    add("ConvInteger", ["n", 6, "h", "w"], (6, 1, 3, 3), 2, group=6, pads=[1, 1, 1, 1])
+    for kind, (depth, columns) in enumerate([(64, 130), (7, 1), (36, 48)]):
+        add("MatMulInteger", ["h", "w", depth], (depth, columns), kind)
+
+    def feeds(*sizes):
+        known = dict(zip("nhw", sizes, strict=True))
+        return {
+            name: any_bytes(rng, [known.get(size, size) for size in shape], dtype)
+            for name, (shape, dtype) in shapes.items()
+        }
+
+    inputs = [value(name, *about) for name, about in shapes.items()]
+    return model(nodes, inputs, " ".join(one.output[0] for one in nodes), constants), feeds
+
+
+@pytest.fixture(scope="module")
+def layers():
+    source, feeds = integer_layers()
+    general = ingot.load(build(source, optimize=False))
+    cases = [(feed, general.run(feed)) for feed in (feeds(*size) for size in SIZES)]
+    return source, build(source, cpu="portable"), cases
+
+
+def load_or_skip(library, instruction_set):
+    try:
+        return ingot.load(library, threads=2, instruction_set=instruction_set)
+    except ingot.Error as error:
+        if "this processor can run" not in str(error):
+            raise
+        pytest.skip(f"this processor lacks {instruction_set}")
+
+
+def test_every_layer_gets_a_tuned_kernel(layers):
+    chosen = kernels(layers[1])
+    assert {"conv.int8", "conv.int8_depthwise", "matmul.int8"} <= set(chosen)
+    assert not any(name.startswith("reduce") for name in chosen)
+
+
+@pytest.mark.parametrize("instruction_set", ["baseline", "avx2", "avx2-nodot", "avx512", "avx512-nodot"])
+def test_sums_are_exact(layers, instruction_set):
+    _, library, cases = layers
+    loaded = load_or_skip(library, instruction_set)
+    for feed, wanted in cases:
+        assert_same(loaded.run(feed), wanted)
+
+
+@pytest.mark.parametrize(("instruction_set", "flag"), [("avx2", "avx_vnni"), ("avx512", "avx512_vnni")])
+def test_the_dot_product_is_used_exactly_where_the_processor_has_it(layers, instruction_set, flag):
+    """A wrong known answer turns it off, and the test above would pass without it."""
+    has_it = flag in Path("/proc/cpuinfo").read_text().split()
+    assert load_or_skip(layers[1], instruction_set).dot_product == has_it
+    assert not load_or_skip(layers[1], f"{instruction_set}-nodot").dot_product
+
+
+def test_the_portable_twins_are_exact(layers):
+    source, _, cases = layers
+    loaded = load_or_skip(build(source, cpu="avx2x16"), "avx2x16")
+    for feed, wanted in cases:
+        assert_same(loaded.run(feed), wanted)
+
+
+def test_arm_with_and_without_its_dot_product(layers, monkeypatch):
+    source, _, cases = layers
+    library = build(source, cpu="portable", target="linux-arm64")
+    for processor in "cortex-a53", "neoverse-n1":
+        monkeypatch.setenv("QEMU_CPU", processor)
+        for feed, wanted in cases[1:4]:
+            assert_same(ARM64.infer(library, list(feed.values()), wanted)[0], wanted)

@@ -1,0 +1,173 @@
+#include "tools/cli/compile_flags.h"
+
+#include <algorithm>
+
+#include "driver/model_files.h"
+#include "host/library_file.h"
+#include "host/size_list.h"
+#include "support/cache.h"
+#include "support/error.h"
+#include "tools/cli/description.h"
+#include "tools/cli/terminal.h"
+
+namespace ingot::cli {
+namespace {
+
+/// NAME=SIZES. The name may hold anything, an equals sign too.
+std::pair<std::string, std::vector<i64>> parse_assignment(const std::string& text, const char* usage) {
+    const std::size_t equals = text.rfind('=');
+    const auto sizes = equals == std::string::npos ? std::nullopt : parse_sizes(text.substr(equals + 1));
+    if (equals == 0 || !sizes) {
+        fail<UsageError>("cannot understand {}; write it like {}", in_quotes(text), usage);
+    }
+    return {text.substr(0, equals), *sizes};
+}
+
+void add_shape(onnx::ImportOptions& fixed, const std::string& text) {
+    const auto [name, shape] = parse_assignment(text, "--shape image=1x3x224x224");
+    if (fixed.shapes.emplace(name, shape).first->second != shape) {
+        fail<UsageError>("--shape gives two shapes for {}", in_quotes(name));
+    }
+}
+
+void add_dim(onnx::ImportOptions& fixed, const std::string& text) {
+    const auto [name, size] = parse_assignment(text, "--dim batch=1");
+    if (size.size() != 1 || fixed.dims.emplace(name, size[0]).first->second != size[0]) {
+        fail<UsageError>("--dim must give one size for {}", in_quotes(name));
+    }
+}
+
+void add_operator(onnx::ImportOptions& import, const std::string& text) {
+    const std::size_t equals = text.find('=');
+    if (equals == 0 || equals >= text.size() - 1) {
+        fail<UsageError>("cannot understand {}; write it like --op domain::Name=file.cpp", in_quotes(text));
+    }
+    if (!import.custom_operators.emplace(text.substr(0, equals), path_from_utf8(text.substr(equals + 1))).second) {
+        fail<UsageError>("--op gives {} twice", in_quotes(text.substr(0, equals)));
+    }
+}
+
+/// Not for a folder or a missing file, of which the reader of models knows more.
+bool is_library(const Path& file) {
+    std::error_code ignored;
+    return std::filesystem::is_regular_file(file, ignored) && is_library_file(file);
+}
+
+std::vector<Path> files_of_library(const Path& library) {
+    const Json weights = read_description(library).value("weight_file", Json());
+    return {library,
+            weights.is_string() ? library.parent_path() / path_from_utf8(weights.get<std::string>()) : library};
+}
+
+Options noting_use(Options options, bool& is_used) {
+    for (Option& option : options) {
+        option.is_used = &is_used;
+    }
+    return options;
+}
+
+[[noreturn]] void refuse_flags(const Path& library) {
+    fail<UsageError>("{} is compiled already, so options of `ingot compile` cannot change it; give the model",
+                     in_quotes(to_utf8(library)));
+}
+
+}  // namespace
+
+// Python's `ingot.compile` spells its keywords as these flags, so a row here is all that a new flag needs.
+Options CompileFlags::options() {
+    const Options sizes = {
+        {"--shape", "INPUT=SIZES", [this](const std::string& text) { add_shape(import, text); },
+         "Fix the shape of an input: image=1x3x224x224"},
+        {"--dim", "NAME=SIZE", [this](const std::string& text) { add_dim(import, text); }, "Fix a named size: batch=1"},
+    };
+    const Options code = {
+        {"--op", "DOMAIN::NAME=FILE", [this](const std::string& text) { add_operator(import, text); },
+         "Compile this C++ file as a custom operator"},
+        {"--exact", "", &request.exact, "No method that rounds unlike the plain formula: smaller and slower"},
+        {"--weights", "f16|bf16|int8", &request.weights,
+         "Store weights in fewer bits: less accurate, and faster where memory is the limit"},
+        {"--precision", "tf32|f16", [this](const std::string& text) { request.precision = parse_precision(text); },
+         "With CUDA, multiply on tensor cores: faster and less accurate"},
+        {"--prefer", "METHOD", &request.preferred, "Use it wherever it can; `ingot inspect --offers` lists methods"},
+        {"--tuning", "FILE", &replay.file, "Replay a record that --tune wrote"},
+        {"--tuning-may-miss", "", &replay.may_miss, "Accept a record that matches no layer, as for a part of a model"},
+        {"--no-optimize", "", [this](const std::string&) { request.optimize = false; },
+         "Use only the general kernels, to check the tuned ones"},
+    };
+    return sizes + noting_use(code, shapes_the_code) + build_options();
+}
+
+Options CompileFlags::output_options() {
+    return {
+        {"-o,--output", "FILE", &output, "The library: .dll, .so or .dylib; .a or .lib for a static one",
+         Need::kRequired},
+        {"--target", "OS-ARCH", &target, "Such as windows-x64; default: what the output's extension implies"},
+        {"--device", "LIST", &devices, "Also cuda, opencl or both; the CPU's code is always there"},
+    };
+}
+
+Options CompileFlags::build_options() {
+    const Options code = {
+        {"--cpu", "LIST", &cpu, "portable, native, or some of baseline,avx2,avx512"},
+        {"--emit-source", "DIR", &source_folder, "Keep the generated C++, the graph after each pass, and the plan"},
+        {"--toolchain", "DIR", &toolchain, "Use this LLVM instead of the ziglang package"},
+    };
+    return noting_use(code, shapes_the_code) +
+           Options{{"--jobs", "N", &jobs, "Compilers at once; default: the usable cores"},
+                   force_option(overwrite.force)};
+}
+
+void CompileFlags::protect_inputs(const std::vector<Path>& files) {
+    for (const Path& file : files) {
+        std::ranges::copy(is_library(file) ? files_of_library(file) : files_of_model(file),
+                          std::back_inserter(overwrite.inputs));
+    }
+    for (const auto& [name, file] : import.custom_operators) {
+        overwrite.inputs.push_back(file);
+    }
+    overwrite.inputs.push_back(replay.file);
+}
+
+CompileResult reporting(CompileOptions options, const std::function<CompileResult(const CompileOptions&)>& work) {
+    if (const std::string problem = cache_problem(); !problem.empty()) {
+        print_note("warning: " + problem);
+    }
+    ProgressLine line;
+    options.progress = [&](const std::string& stage, i64 done, i64 total) {
+        check_interruption();
+        line.show(stage, done, total);
+    };
+    options.note = [&](const std::string& text) {
+        line.replace("");
+        print_note(text);
+    };
+    return work(options);
+}
+
+LibraryOrModel::LibraryOrModel(const Path& file, CompileFlags flags) : library_(file) {
+    if (is_library(file)) {
+        if (flags.shapes_the_code) {
+            refuse_flags(file);
+        }
+        return;
+    }
+    interruptions_.emplace();
+    flags.models = {file};
+    library_ = reporting(for_this_machine(flags, folder_.emplace().path()), compile_model).files.front();
+}
+
+void LibraryOrModel::remove_files() {
+    if (folder_) {
+        std::error_code ignored;  // Windows keeps a loaded DLL, which then goes with this object
+        std::filesystem::remove_all(folder_->path(), ignored);
+    }
+    interruptions_.reset();
+}
+
+void LibraryOrModel::refuse_sizes_for_library(const CompileFlags& flags) const {
+    if (!folder_ && !(flags.import.shapes.empty() && flags.import.dims.empty())) {
+        refuse_flags(library_);
+    }
+}
+
+}  // namespace ingot::cli

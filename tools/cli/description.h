@@ -1,0 +1,15 @@
+// The description that every library carries, as text for people.
+#pragma once
+
+#include "support/files.h"
+#include "tools/cli/json.h"
+
+namespace ingot::cli {
+
+/// Reads the file, and never executes it. The members that every release writes are checked.
+Json read_description(const Path& library);
+
+/// One row for each input and output of a model.
+std::vector<Row> port_rows(const Json& model);
+
+}  // namespace ingot::cli

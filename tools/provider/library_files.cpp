@@ -1,0 +1,52 @@
+#include "tools/provider/library_files.h"
+
+#include "support/system.h"
+#include "tools/provider/signature.h"
+
+namespace ingot::provider {
+
+Path weight_file_of(Path library) { return library += ".weights"; }
+
+LibraryFiles LibraryFiles::read(const Path& library) {
+    const Path weights = weight_file_of(library);
+    return {.library = map_file(library),
+            .weights = std::filesystem::exists(system_path(weights)) ? map_file(weights) : Bytes()};
+}
+
+void LibraryFiles::write(const Path& library_path) const {
+    const TemporaryFolder folder(library_path.parent_path());
+    for (const auto& [bytes, path] : {std::pair(weights, weight_file_of(library_path)), {library, library_path}}) {
+        if (bytes.size() != 0) {
+            write_file(folder.path() / "file", bytes.view());
+            publish_file(folder.path() / "file", path);
+        }
+    }
+}
+
+std::string LibraryFiles::checksum() const {
+    return checksum_of(checksum_of(library.view()) + checksum_of(weights.view()));
+}
+
+std::string LibraryFiles::unsigned_checksum() const {
+    return LibraryFiles{.library = without_signature(library), .weights = weights}.checksum();
+}
+
+LoadedLibrary LoadedLibrary::open(const Path& path) {
+    LoadedLibrary loaded{.library = Library(system_path(path)),
+                         .weight_file = to_utf8(system_path(std::filesystem::absolute(weight_file_of(path))))};
+    if (const std::size_t count = loaded.library.info().model_count; count != 1) {
+        fail("the library holds {} models; compile this one alone", count);
+    }
+    return loaded;
+}
+
+LoadedLibrary LoadedLibrary::open(const LibraryFiles& files, Cache& cache) {
+    const std::string name = "model" + host_target().extension;
+    std::optional<LoadedLibrary> loaded;
+    cache.get(
+        "copy " + files.checksum(), [&](const Path& folder) { files.write(folder / name); },
+        [&](const Path& folder) { loaded = open(folder / name); });
+    return *loaded;
+}
+
+}  // namespace ingot::provider
