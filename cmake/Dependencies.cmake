@@ -40,8 +40,11 @@ function(ingot_require header package repository archive sha256)
             string(REGEX REPLACE "/${header}$" "" folder ${found})
             if(NOT folder IN_LIST CMAKE_CXX_IMPLICIT_INCLUDE_DIRECTORIES)
                 # Only this library's part is copied, so that a cross compiler never sees the host's C library.
+                # Debian installs some of these folders as links, which would lead nowhere in the copy.
+                file(REAL_PATH ${found} found)
+                string(REGEX REPLACE "/${header}$" "" folder ${found})
                 file(GLOB parts ${folder}/${stem} ${folder}/${stem}[_.]*)
-                file(COPY ${parts} DESTINATION ${ingot_downloads}/include FOLLOW_SYMLINK_CHAIN)
+                file(COPY ${parts} DESTINATION ${ingot_downloads}/include)
                 target_include_directories(ingot_dependencies SYSTEM INTERFACE ${ingot_downloads}/include)
             endif()
             return()
