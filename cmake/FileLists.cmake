@@ -26,5 +26,5 @@ ingot_list_files(tools_cli FILES tools/cli/commands/*.cpp HEADER tools/cli/comma
 foreach(backend cpu gpu)
     ingot_list_files(src_backends FILES src/backends/${backend}/*/*.cpp HEADER backends/backends.h
         NAMESPACE ingot::${backend} TYPE Methods SUFFIX methods ROW "NAME_methods(),"
-        DEFINITION "Methods all_methods() { return joined_methods({\n@rows@}); }")
+        DEFINITION "Methods all_methods() { return joined({\n@rows@}); }")
 endforeach()

@@ -6,14 +6,6 @@
 
 namespace ingot {
 
-inline Methods joined_methods(const std::vector<Methods>& lists) {
-    Methods all;
-    for (const Methods& list : lists) {
-        all.insert(all.end(), list.begin(), list.end());
-    }
-    return all;
-}
-
 namespace cpu {
 Methods all_methods();
 }

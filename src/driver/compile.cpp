@@ -19,11 +19,7 @@ namespace {
 /// Takes the file's content, so that the passes can free each weight once they have packed it.
 Model import_file(ModelFile&& given) {
     const ModelFile file = std::move(given);
-    try {
-        return onnx::import_model(file.proto, file.import);
-    } catch (const Error& error) {
-        fail("{}: {}", in_quotes(to_utf8(file.path)), error.what());
-    }
+    return concerning(in_quotes(to_utf8(file.path)), [&] { return onnx::import_model(file.proto, file.import); });
 }
 
 void check_request(const Request& request, const Methods& methods) {

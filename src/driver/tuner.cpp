@@ -49,10 +49,8 @@ public:
 
     /// The methods that lost, the most promising first, and then other sizes of block.
     std::vector<LayerChoice> alternatives() const {
-        std::vector<LayerChoice> choices;
-        for (const auto& [method, promise] : promises_) {
-            choices.push_back({.method = method});
-        }
+        std::vector<LayerChoice> choices =
+            mapped(promises_, [](const auto& entry) { return LayerChoice{entry.first}; });
         std::ranges::stable_sort(choices, std::greater(),
                                  [&](const LayerChoice& one) { return promises_.at(one.method); });
         choices.insert(choices.end(), {{.block_percent = 200}, {.block_percent = 50}});

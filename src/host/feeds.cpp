@@ -74,11 +74,8 @@ std::vector<Path> files_in_feeds(const std::vector<std::string>& arguments) {
     return files;
 }
 
-Feeds::Feeds(const ingot_model& model) {
-    for (const ingot_port& port : std::span(model.inputs, model.input_count)) {
-        feeds_.push_back({.port = &port});
-    }
-}
+Feeds::Feeds(const ingot_model& model)
+    : feeds_(mapped(std::span(model.inputs, model.input_count), [](const ingot_port& port) { return Feed{&port}; })) {}
 
 Feed* Feeds::find(std::string_view name) {
     const auto found = std::ranges::find_if(feeds_, [&](const Feed& feed) { return feed.port->name == name; });
@@ -117,7 +114,7 @@ void Feeds::read_archive(std::vector<NamedArray> arrays, Feed* feed) {
 
 void Feeds::read_file(const Path& path, Feed* feed, const ImageOptions& image_options) {
     const Bytes file = map_file(path);
-    try {
+    concerning(in_quotes(to_utf8(path)), [&] {
         if (file.view().starts_with("PK")) {
             read_archive(parse_npz(file.view()), feed);
         } else if (file.view().starts_with(kNpyMagic)) {
@@ -132,9 +129,7 @@ void Feeds::read_file(const Path& path, Feed* feed, const ImageOptions& image_op
         } else {
             fail("it is not a .npy, .npz, .pb, PNG or JPEG file; convert it to one of these");
         }
-    } catch (const Error& error) {
-        fail("{}: {}", in_quotes(to_utf8(path)), error.what());
-    }
+    });
 }
 
 void Feeds::read(const std::vector<std::string>& arguments, const ImageOptions& image_options) {

@@ -133,11 +133,8 @@ std::vector<NamedArray> parse_npz(std::string_view file) {
 }
 
 std::string format_npz(const std::vector<NamedArray>& arrays) {
-    std::vector<ZipEntry> entries;
-    for (const NamedArray& named : arrays) {
-        entries.push_back({.name = named.name + ".npy", .content = format_npy(named)});
-    }
-    return write_zip(entries);
+    return write_zip(
+        mapped(arrays, [](const NamedArray& named) { return ZipEntry{named.name + ".npy", format_npy(named)}; }));
 }
 
 const FileKind kNpzFile = {"a file of outputs", is_own_zip};

@@ -29,17 +29,6 @@ bool is_row_softmax(const Value* value) {
            value->dim(-1) != 0 && softmax->axes == std::vector{value->rank() - 1};
 }
 
-/// The element of a product's operand that contributes to the result at `at`.
-Expr operand_element(const Value* result, Value* operand, Shape at, const Size& row, const Size& column) {
-    Shape shape = result->shape();
-    const i64 last = length(shape) - 1;
-    shape[last - 1] = operand->dim(-2);
-    shape[last] = operand->dim(-1);
-    at[last - 1] = row;
-    at[last] = column;
-    return load_broadcast(operand, at, shape);
-}
-
 /// The condition under which `weight`, an expression over the softmax's result, is zero instead of that result.
 Expr drop_condition(const Expr& weight) {
     if (weight == product_value()) {
@@ -80,7 +69,7 @@ public:
         if (routes.empty() || !match_weights(routes.front())) {
             return;
         }
-        attention_.value = operand_element(node_.result(), product.right, at_, key(), at_.back());
+        attention_.value = matrix_element(product.right, at_, node_.result()->shape(), key(), at_.back());
         attention_.position = linearize(at_, node_.result()->shape());
         replace_node(graph_, node_, Builder(graph_, node_).add(attention_, node_.result()->type()));
     }
@@ -90,7 +79,8 @@ private:
     Size key() const { return Size::index(Attention::kKey, attention_.key_count); }
 
     bool match_weights(const Route& route) {
-        const Expr weight = route.trace(operand_element(node_.result(), node_.as<MatMul>()->left, at_, query(), key()));
+        const Expr weight =
+            route.trace(matrix_element(node_.as<MatMul>()->left, at_, node_.result()->shape(), query(), key()));
         const Expr element = only_load_from(weight, route.origin);
         if (!element || !route.serves_only(node_) || route.origin->dim(-1) != attention_.key_count) {
             return false;
@@ -123,8 +113,8 @@ private:
         attention_.depth = product.left->dim(-1);
         attention_.score = with_part_replaced(score, element, product_value());
         const Size step = Size::index(Attention::kColumn, attention_.depth);
-        attention_.query = operand_element(products, product.left, at, at[at.size() - 2], step);
-        attention_.key = operand_element(products, product.right, at, step, at.back());
+        attention_.query = matrix_element(product.left, at, products->shape(), at[at.size() - 2], step);
+        attention_.key = matrix_element(product.right, at, products->shape(), step, at.back());
         return !uses_index(attention_.query, Attention::kKey) && !uses_index(attention_.key, Attention::kQuery);
     }
 

@@ -52,14 +52,9 @@ Expr without_uniform_loads(const Expr& expr) {
     });
 }
 
-/// Whether consecutive queries read consecutive elements, or the same one.
 bool suits_lanes(const Expr& mask) {
-    const auto is_contiguous = [](const Expr& element) {
-        const std::optional<Size> stride = stride_along(address_of(element).offset, Attention::kQuery);
-        return stride && stride->range().low >= 0 && stride->range().high <= 1;
-    };
     return !uses_index(mask, Attention::kQuery) ||
-           (is_vectorizable(mask, Attention::kQuery) && std::ranges::all_of(loads_in(mask), is_contiguous));
+           (is_vectorizable(mask, Attention::kQuery) && reads_neighbours(mask, Attention::kQuery));
 }
 
 class InPlaceReader {

@@ -33,7 +33,7 @@ bool is_worth_folding(const Node& node, i64 budget) {
 /// Gives the bodies of an If or a Loop their own copies of arguments that have become constant.
 void fold_into_bodies(const Node& node, i64& budget) {
     for (Graph* body : node.bodies()) {
-        const Values& arguments = node.as<Loop>() != nullptr ? node.as<Loop>()->arguments : node.as<If>()->arguments;
+        const Values& arguments = arguments_of(node);
         const std::span parameters = std::span(body->parameters()).last(arguments.size());
         for (std::size_t position = 0; position < arguments.size(); ++position) {
             const Tensor* tensor = constant_of(arguments[position]);
@@ -62,22 +62,22 @@ struct Fingerprint final : FieldVisitor {
         }
     }
 
-    void field(const char* name, Value*& value) override {
+    void field(std::string_view name, Value*& value) override {
         attribute(name, std::to_string(value != nullptr ? value->id() : -1));
     }
-    void field(const char* name, Expr& expr) override {
+    void field(std::string_view name, Expr& expr) override {
         attribute(name, std::to_string(expressions.emplace_back(expr).hash()));
     }
-    void field(const char* name, Size& size) override {
+    void field(std::string_view name, Size& size) override {
         attribute(name, std::to_string(sizes.emplace_back(size).hash()));
     }
-    void field(const char* /*name*/, std::shared_ptr<Graph>& /*body*/) override { comparable = false; }
-    void field(const char* name, Tensor& tensor) override {
+    void field(std::string_view /*name*/, std::shared_ptr<Graph>& /*body*/) override { comparable = false; }
+    void field(std::string_view name, Tensor& tensor) override {
         const bool small = tensor.bytes().size() <= kLargestComparedConstant;
         attribute(name, small ? std::string(tensor.bytes().view())
                               : fmt::format("{}", static_cast<const void*>(tensor.bytes().data())));
     }
-    void attribute(const char* name, const std::string& value) override {
+    void attribute(std::string_view name, const std::string& value) override {
         text += fmt::format("|{}:{}:{}", name, value.size(), value);
     }
 };

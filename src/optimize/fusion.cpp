@@ -58,10 +58,6 @@ bool is_view(const Expr& body) {
     return body.kind() == Expr::Kind::kConstant || (body.kind() == Expr::Kind::kLoad && static_indices(body));
 }
 
-Expr replaced(const Expr& root, const Expr& part, const Expr& replacement) {
-    return transform(root, [&](const Expr& other) { return other == part ? replacement : other; });
-}
-
 /// The consumer's body with one load computed on the spot, or nothing if that would not pay.
 Expr inline_load(const Node& node, const LoopNest& consumer, const Expr& element, const Exprs& all_loads,
                  bool in_place_only) {
@@ -86,8 +82,8 @@ Expr inline_load(const Node& node, const LoopNest& consumer, const Expr& element
                !(alone && (small || provably_at_most(consumer.points(), producer.points())))) {
         return {};
     }
-    const Expr fused = replaced(consumer.body, element,
-                                substitute_indices(producer.body, static_indices(through_reshapes(element)).value()));
+    const Expr fused = with_part_replaced(
+        consumer.body, element, substitute_indices(producer.body, static_indices(through_reshapes(element)).value()));
     const auto would_lose_lanes = [&](const LoopNest& nest) {
         return nest.runs_in_lanes(nest.body) && !is_view(nest.body);
     };
@@ -136,7 +132,7 @@ Expr extended_epilogue(const Node& map, const Expr& element, const Exprs& all_lo
     }
     const Shape own = indices_of(root->shape());
     const Shape indices = shape == root->shape() ? own : delinearize(linearize(own, root->shape()), shape);
-    const Expr marked = replaced(map.as<Map>()->body, element, accumulator(element.dtype()));
+    const Expr marked = with_part_replaced(map.as<Map>()->body, element, accumulator(element.dtype()));
     const Expr fused = substitute_accumulator(substitute_indices(marked, indices), *epilogue);
     const bool any_type = root->made_by<Reduce>() != nullptr;
     const bool converts =

@@ -105,12 +105,10 @@ Value* reorder_concat(Builder& builder, const Concat& concat) {
         return nullptr;
     }
     const std::vector<i64> back = inverse_order(moved->order);
-    Values parts;
-    for (Value* part : concat.parts) {
-        parts.push_back(builder.map(permuted(part->shape(), back), [&](const Shape& at) {
-            return without_transposes(load(part, permuted(at, moved->order)));
-        }));
-    }
+    const Values parts = mapped(concat.parts, [&](Value* part) {
+        return builder.map(permuted(part->shape(), back),
+                           [&](const Shape& at) { return without_transposes(load(part, permuted(at, moved->order))); });
+    });
     return builder.transpose(builder.concat(parts, moved->order[concat.axis]), moved->order);
 }
 

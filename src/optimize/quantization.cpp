@@ -13,8 +13,7 @@ namespace {
 
 using Kind = Expr::Kind;
 
-template <class Op>
-bool is_per_tensor(const Op& operation) {
+bool is_per_tensor(const Scaling& operation) {
     return operation.zero_point->rank() == 0 && (operation.scale == nullptr || operation.scale->rank() == 0);
 }
 

@@ -70,9 +70,7 @@ std::vector<Route> routes_to(Value* value, const std::function<bool(const Value*
                                  [&](const Value* operand) { return !contains(seen, operand); });
         }
     }
-    std::vector<Route> routes;
-    std::ranges::transform(origins, std::back_inserter(routes), [&](Value* one) { return route_from(one, steps); });
-    return routes;
+    return mapped(origins, [&](Value* origin) { return route_from(origin, steps); });
 }
 
 Shape reshaped_indices(Shape at, Shape from, const Shape& to) {
@@ -107,10 +105,6 @@ Expr only_load_from(const Expr& expr, const Value* source) {
     Exprs loads = expr ? loads_in(expr) : Exprs();
     std::erase_if(loads, [&](const Expr& element) { return element->source != source; });
     return loads.size() == 1 && static_indices(loads[0]) ? loads[0] : Expr();
-}
-
-Expr with_part_replaced(const Expr& root, const Expr& part, const Expr& replacement) {
-    return transform(root, [&](const Expr& other) { return other == part ? replacement : other; });
 }
 
 std::optional<Scaled> as_scaled(const Expr& expr) {

@@ -31,8 +31,6 @@ Expr definition_of(const Expr& element);
 /// The load from `source` in `expr`, if there is exactly one and its indices do not depend on data.
 Expr only_load_from(const Expr& expr, const Value* source);
 
-Expr with_part_replaced(const Expr& root, const Expr& part, const Expr& replacement);
-
 /// An expression as `factor` times `rest`.
 struct Scaled {
     Expr rest;

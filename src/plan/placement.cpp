@@ -45,10 +45,6 @@ bool has_symbols(const Graph& graph) {
            std::ranges::any_of(graph.nodes(), [](const Node* node) { return !node->binds.empty(); });
 }
 
-const Values& arguments_of(const Node& node) {
-    return node.as<If>() != nullptr ? node.as<If>()->arguments : node.as<Loop>()->arguments;
-}
-
 /// Chooses the sides. Constants and the model's inputs get none, because either side can have them for nothing.
 class Chooser {
 public:
@@ -212,36 +208,18 @@ private:
 
     void route_operands(Node& node) {
         const bool on_device = !node.results().empty() && placement_.on_device(node.result());
-        struct Replacer final : FieldVisitor {
-            std::unordered_map<const Value*, Value*> moved;
-
-            using FieldVisitor::field;
-            void field(const char* /*name*/, Value*& value) override {
-                value = moved.contains(value) ? moved.at(value) : value;
-            }
-        } replacer;
+        std::unordered_map<const Value*, Value*> moved;
         for (Value* operand : node.operands()) {
             if (Value* twin = on_side(operand, on_device, Builder(graph_, node)); twin != operand) {
-                replacer.moved.emplace(operand, twin);
+                moved.emplace(operand, twin);
             }
         }
-        if (replacer.moved.empty()) {
+        if (moved.empty()) {
             return;
         }
-        std::unique_ptr<Operation> operation = Graph::take_operation(node);
-        operation->visit(replacer);
-        transform_expressions(*operation, [&](const Expr& expr) {
-            return transform(expr, [&](const Expr& part) {
-                const auto twin = replacer.moved.find(part->source);
-                return twin != replacer.moved.end() ? load(twin->second, part->arguments) : part;
-            });
-        });
-        std::vector<Type> types;
-        std::ranges::transform(node.results(), std::back_inserter(types), &Value::type);
-        Node& rebuilt = graph_.insert(&node, std::move(operation), types);
-        rebuilt.name = node.name;
-        rebuilt.binds = node.binds;
-        for (std::size_t position = 0; position < types.size(); ++position) {
+        const Node& rebuilt = move_node(node, graph_, &node,
+                                        [&](Value* value) { return moved.contains(value) ? moved.at(value) : value; });
+        for (std::size_t position = 0; position < rebuilt.results().size(); ++position) {
             graph_.replace_uses(node.results()[position], rebuilt.results()[position]);
             if (on_device) {
                 placement_.device_ids.insert(rebuilt.results()[position]->id());

@@ -27,10 +27,7 @@ std::string size_text(const Size& size, const AtomNamer& name_atom) {
 
 std::string atom_formula(const Atom& atom, const std::function<std::string(const Size&)>& argument_text,
                          std::string_view suffix) {
-    std::vector<std::string> texts;
-    for (const Size& argument : atom.arguments) {
-        texts.push_back(argument_text(argument));
-    }
+    const std::vector<std::string> texts = mapped(atom.arguments, argument_text);
     const auto folded = [&](const char* function) {
         std::string text = texts.front();
         for (const std::string& next : std::span(texts).subspan(1)) {

@@ -11,8 +11,7 @@ struct Transfer final : Operation {
     Value* source;
 
     explicit Transfer(Value* operand) : source(operand) {}
-    const char* name() const override { return "transfer"; }
-    void visit(FieldVisitor& visit) override { visit("source", source); }
+    INGOT_OPERATION("transfer", source)
 };
 
 /// Which values lie in a device's memory. A node other than a transfer, an If or a Loop runs where its results lie, and

@@ -25,11 +25,9 @@ std::string WeightSection::signature() const {
 }
 
 std::vector<Bytes> WeightSection::file_pieces(const std::string& signature) const {
-    std::vector<Bytes> pieces = {Bytes(signature),
-                                 Bytes(std::string(runtime::kWeightFileHeaderBytes - signature.size(), '\0'))};
-    pieces.insert(pieces.end(), pieces_.begin(), pieces_.end());
-    pieces.emplace_back(std::string(runtime::kWeightFilePaddingBytes, '\0'));
-    return pieces;
+    const Bytes rest_of_header(std::string(runtime::kWeightFileHeaderBytes - signature.size(), '\0'));
+    const Bytes padding(std::string(runtime::kWeightFilePaddingBytes, '\0'));
+    return joined({{Bytes(signature), rest_of_header}, pieces_, {padding}});
 }
 
 }  // namespace ingot

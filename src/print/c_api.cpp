@@ -18,11 +18,7 @@ struct ApiFunction {
     std::string body;  // the value to return, or the statements of a function that returns nothing
 };
 
-std::vector<Port> all_ports(const Model& model) {
-    std::vector<Port> ports = model.inputs;
-    ports.insert(ports.end(), model.outputs.begin(), model.outputs.end());
-    return ports;
-}
+std::vector<Port> all_ports(const Model& model) { return joined({model.inputs, model.outputs}); }
 
 bool has_fixed_sizes(const Model& model) {
     return !model.outputs.empty() && std::ranges::all_of(all_ports(model), [](const Port& port) {
@@ -118,11 +114,7 @@ std::string shape_text(const Port& port) {
 }
 
 std::vector<i64> fixed_sizes(const Port& port) {
-    std::vector<i64> sizes;
-    for (const Size& size : port.shape) {
-        sizes.push_back(size.constant().value_or(-1));
-    }
-    return sizes;
+    return mapped(port.shape, [](const Size& size) { return size.constant().value_or(-1); });
 }
 
 /// Without its arrays.

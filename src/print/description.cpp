@@ -83,10 +83,6 @@ Json describe_model(const NamedModel& named, const ModelCode& code) {
 
 std::string describe_library(std::span<const NamedModel> models, std::span<const ModelCode> codes,
                              const CodegenOptions& options, i64 weight_bytes, const std::string& weight_file) {
-    Json sets = Json::array();
-    for (const Variant& set : options.variants) {
-        sets.push_back(set.name);
-    }
     Json described = Json::array();
     for (std::size_t index = 0; index < models.size(); ++index) {
         described.push_back(describe_model(models[index], codes[index]));
@@ -94,7 +90,7 @@ std::string describe_library(std::span<const NamedModel> models, std::span<const
     const Json library = {{"version", kDescriptionVersion},
                           {"compiler_version", kVersion},
                           {"target", options.target.name},
-                          {"instruction_sets", sets},
+                          {"instruction_sets", mapped(options.variants, &Variant::name)},
                           {"devices", options.gpu.device_names()},
                           {"precision", to_string(options.precision)},
                           {"weight_bytes", weight_bytes},

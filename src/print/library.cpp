@@ -1,7 +1,5 @@
 #include "print/library.h"
 
-#include <algorithm>
-
 #include "print/c_api.h"
 #include "print/description.h"
 #include "print/device_listing.h"

@@ -106,10 +106,7 @@ public:
         }
         const std::string row =
             fmt::format("{{\"kernel_{}\", {}, {}}}", kernel, step.kernel.threads, !step.kernel.faults.empty());
-        const auto position = std::ranges::find(kernel_rows_, row) - kernel_rows_.begin();
-        if (position == length(kernel_rows_)) {
-            kernel_rows_.push_back(row);
-        }
+        const i64 position = find_or_add(kernel_rows_, row);
         Shape sizes = step.sizes;
         if (!step.kernel.faults.empty()) {
             sizes.emplace_back(length(fault_rows_) + 1);

@@ -1,12 +1,15 @@
-// What every file of the compiler uses: short integer names and `fmt::format`.
+// What every file of the compiler uses: short integer names, helpers for lists, and `fmt::format`.
 #pragma once
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <type_traits>
+#include <vector>
 
 namespace ingot {
 
@@ -33,6 +36,42 @@ void declared_by_ingot(const T& value);
 template <class Items>
 i64 length(const Items& items) {
     return static_cast<i64>(items.size());
+}
+
+/// `function` of each item, called in order. It may be a pointer to a member.
+template <class Items, class Function>
+auto mapped(const Items& items, Function function) {
+    std::vector<std::decay_t<std::invoke_result_t<Function&, decltype(*std::begin(items))>>> results;
+    results.reserve(std::size(items));
+    for (const auto& item : items) {
+        results.push_back(std::invoke(function, item));
+    }
+    return results;
+}
+
+template <class List, class Items = List>
+void append(List& list, const Items& more) {
+    list.insert(list.end(), more.begin(), more.end());
+}
+
+/// One list after the other.
+template <class List>
+List joined(std::initializer_list<List> lists) {
+    List all;
+    for (const List& list : lists) {
+        append(all, list);
+    }
+    return all;
+}
+
+/// The position of `item` in `list`, to which it is added if it is not there.
+template <class Item>
+i64 find_or_add(std::vector<Item>& list, const Item& item) {
+    const i64 position = std::ranges::find(list, item) - list.begin();
+    if (position == length(list)) {
+        list.push_back(item);
+    }
+    return position;
 }
 
 template <class Items, class Print>

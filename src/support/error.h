@@ -30,6 +30,16 @@ template <class Kind = Error, class... Arguments>
     throw Kind(fmt::format(message, std::forward<Arguments>(arguments)...));
 }
 
+/// Calls `work`, and puts `subject` before the message of any `Error` from it.
+template <class Work>
+auto concerning(const std::string& subject, const Work& work) {
+    try {
+        return work();
+    } catch (const Error& error) {
+        fail("{}: {}", subject, error.what());
+    }
+}
+
 [[noreturn]] inline void assertion_failed(const char* condition, const char* file, int line) {
     fail<InternalError>("{}:{}: `{}` does not hold", file, line, condition);
 }

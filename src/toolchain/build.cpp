@@ -20,9 +20,7 @@ namespace {
 constexpr const char* kDataHeader = "library.data.h";
 
 void write_pieces(const Path& path, const std::vector<Bytes>& pieces) {
-    std::vector<std::string_view> views;
-    std::ranges::transform(pieces, std::back_inserter(views), &Bytes::view);
-    write_file(path, views);
+    write_file(path, mapped(pieces, &Bytes::view));
 }
 
 /// The description and the weights, as a header for one of the units: a unit of their own would cost another process.
@@ -156,8 +154,8 @@ std::vector<Path> compile_and_link(const LibrarySource& source, const Toolchain&
                  .name = source.name,
                  .file_name = to_utf8(options.output.filename()),
                  .exports = source.exports,
+                 .objects = mapped(listed.all(), &Compilation::object),
                  .sanitized = !options.sanitizer.empty()};
-    std::ranges::transform(listed.all(), std::back_inserter(link.objects), &Compilation::object);
     if (source.gpu.options.any()) {
         link.objects.push_back(compile_gpu_texts(source.gpu, toolchain, options, folder));
     }

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "support/embedded.h"
+#include "support/text.h"
 
 namespace ingot {
 namespace {
@@ -71,15 +72,9 @@ std::string file_in(std::string_view row) {
     return name;
 }
 
-std::vector<std::string_view> rows_in(std::string_view package) {
-    std::vector<std::string_view> rows;
-    while (!package.empty()) {
-        const std::string_view line = package.substr(0, package.find_first_of("\r\n"));
-        package.remove_prefix(std::min(line.size() + 1, package.size()));
-        if (line.starts_with(kRowStart)) {
-            rows.push_back(line);
-        }
-    }
+std::vector<std::string> rows_in(std::string_view package) {
+    std::vector<std::string> rows = words_of(package, "\r\n");
+    std::erase_if(rows, [](const std::string& line) { return !line.starts_with(kRowStart); });
     return rows;
 }
 
@@ -91,7 +86,7 @@ std::string cmake_package(const std::string& name, const Target& target, const s
                           std::string_view earlier) {
     const std::string own_start = fmt::format("{}{} ", kRowStart, target);
     std::set<std::string> rows = {own_start + quoted_argument(file_name) + ")"};
-    for (const std::string_view row : rows_in(earlier)) {
+    for (const std::string& row : rows_in(earlier)) {
         if (!row.starts_with(own_start) && file_in(row) != file_name) {
             rows.emplace(row);
         }
@@ -100,11 +95,7 @@ std::string cmake_package(const std::string& name, const Target& target, const s
 }
 
 std::vector<Path> libraries_in_package(std::string_view package) {
-    std::vector<Path> libraries;
-    for (const std::string_view row : rows_in(package)) {
-        libraries.push_back(path_from_utf8(file_in(row)));
-    }
-    return libraries;
+    return mapped(rows_in(package), [](const std::string& row) { return path_from_utf8(file_in(row)); });
 }
 
 }  // namespace ingot

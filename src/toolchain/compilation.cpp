@@ -56,9 +56,7 @@ private:
                 written_.insert(path);
             }
         }
-        Arguments arguments = job.flags;
-        arguments.insert(arguments.end(), {"-c", job.main_file, "-o", job.object()});
-        toolchain_.run("clang", arguments, folder_);
+        toolchain_.run("clang", joined({job.flags, {"-c", job.main_file, "-o", job.object()}}), folder_);
     }
 
     const std::vector<Compilation>& jobs_;
@@ -105,24 +103,24 @@ Arguments warning_flags() {
 
 Arguments compiler_flags(const Target& target, const Variant& set) {
     Arguments flags = {"--target=" + target.triple, "-std=c++20", "-O2"};
-    const auto add = [&](const Arguments& more) { flags.insert(flags.end(), more.begin(), more.end()); };
-    add({"-DINGOT_ISA=" + set.name, fmt::format("-DINGOT_LANES={}", set.lanes)});
-    add(warning_flags());
+    append(flags, {"-DINGOT_ISA=" + set.name, fmt::format("-DINGOT_LANES={}", set.lanes)});
+    append(flags, warning_flags());
     // Nothing from the host, and nothing that needs a language runtime.
-    add({"--no-default-config", "-ffreestanding", "-nostdinc", "-I.", "-Iruntime/freestanding"});
-    add({"-fno-exceptions", "-fno-rtti", "-fno-threadsafe-statics", "-fno-stack-protector", "-fno-math-errno"});
+    append(flags, {"--no-default-config", "-ffreestanding", "-nostdinc", "-I.", "-Iruntime/freestanding"});
+    append(flags,
+           {"-fno-exceptions", "-fno-rtti", "-fno-threadsafe-statics", "-fno-stack-protector", "-fno-math-errno"});
     // Contraction only inside an expression: kernels get their FMAs, and fusing two nodes changes no bit.
-    add({"-ffp-contract=on", "-fwrapv", "-fsigned-char", "-fno-strict-aliasing"});
-    add({"-ffunction-sections", "-fdata-sections", "-funwind-tables", "-fno-ident", "-fno-addrsig"});
-    add({"-fno-crash-diagnostics", "-fno-temp-file"});
+    append(flags, {"-ffp-contract=on", "-fwrapv", "-fsigned-char", "-fno-strict-aliasing"});
+    append(flags, {"-ffunction-sections", "-fdata-sections", "-funwind-tables", "-fno-ident", "-fno-addrsig"});
+    append(flags, {"-fno-crash-diagnostics", "-fno-temp-file"});
     if (target.system == System::kWindows) {
-        add({"-mno-incremental-linker-compatible", "-fno-ms-compatibility", "-fno-delayed-template-parsing"});
-        add({"-fms-compatibility-version=19.33"});  // or Clang looks for a Visual Studio to imitate
+        append(flags, {"-mno-incremental-linker-compatible", "-fno-ms-compatibility", "-fno-delayed-template-parsing"});
+        append(flags, {"-fms-compatibility-version=19.33"});  // or Clang looks for a Visual Studio to imitate
     } else {
-        add({"-fPIC", "-fvisibility=hidden"});
+        append(flags, {"-fPIC", "-fvisibility=hidden"});
     }
-    add(target.flags);
-    add(set.flags);
+    append(flags, target.flags);
+    append(flags, set.flags);
     return flags;
 }
 

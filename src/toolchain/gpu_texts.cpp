@@ -1,6 +1,5 @@
 #include "toolchain/gpu_texts.h"
 
-#include <algorithm>
 #include <set>
 
 #include "support/code_writer.h"

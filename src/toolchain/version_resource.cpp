@@ -1,10 +1,8 @@
 #include "toolchain/version_resource.h"
 
-#include <array>
-#include <charconv>
-
 #include "support/basics.h"
 #include "support/files.h"
+#include "support/text.h"
 #include "support/version.h"
 
 namespace ingot {
@@ -41,12 +39,8 @@ std::string block(const std::string& key, Content content, const std::string& va
 }
 
 std::string fixed_information() {
-    std::array<u64, 3> parts{};
-    const std::string_view version = kVersion;
-    const char* next = version.data();
-    for (u64& part : parts) {
-        next = std::from_chars(next, version.data() + version.size(), part).ptr + 1;
-    }
+    const std::vector<u64> parts =
+        mapped(split(kVersion, "."), [](std::string_view part) { return number_from(part).value_or(0); });
     const u64 high = parts[0] << 16U | parts[1];
     const u64 low = parts[2] << 16U;
     constexpr u64 kSignature = 0xFEEF04BD;

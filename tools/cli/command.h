@@ -39,10 +39,7 @@ struct Command {
     std::vector<Command> subcommands;  // instead of `run`
 };
 
-inline Options operator+(Options first, const Options& second) {
-    first.insert(first.end(), second.begin(), second.end());
-    return first;
-}
+inline Options operator+(const Options& first, const Options& second) { return joined({first, second}); }
 
 inline Option json_option(bool& json) { return {"--json", "", &json, "Print the result as JSON"}; }
 

@@ -20,9 +20,7 @@ Path find_executable() {
     }
     const bool on_windows = host_target().system == System::kWindows;
     std::vector<Path> folders = {own_path().parent_path().parent_path() / "ingot" / "bin"};
-    for (const std::string& folder : words_of(to_utf8(path_from_environment("PATH")), on_windows ? ";" : ":")) {
-        folders.push_back(path_from_utf8(folder));
-    }
+    append(folders, mapped(words_of(to_utf8(path_from_environment("PATH")), on_windows ? ";" : ":"), path_from_utf8));
     for (const Path& folder : folders) {
         Path file = folder / (on_windows ? "ingot.exe" : "ingot");
         if (std::error_code ignored; file.is_absolute() && std::filesystem::is_regular_file(file, ignored)) {
@@ -51,9 +49,7 @@ onnx::Partition read_partition(std::string_view text) {
     for (const Json& described : report.at("groups")) {
         onnx::Partition::Group& group = partition.groups.emplace_back();
         described.at("nodes").get_to(group.nodes);
-        for (const Json& input : described.at("inputs")) {
-            group.inputs.push_back(read_input(input));
-        }
+        group.inputs = mapped(described.at("inputs"), read_input);
     }
     for (const Json& left : report.at("left")) {
         partition.left[left.at("node")] = left.at("reason");

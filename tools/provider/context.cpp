@@ -24,9 +24,7 @@ std::string text_of(const OrtNode* node, const char* name) {
 }
 
 std::vector<const char*> c_strings(const std::vector<std::string>& strings) {
-    std::vector<const char*> pointers(strings.size());
-    std::ranges::transform(strings, pointers.begin(), [](const std::string& text) { return text.c_str(); });
-    return pointers;
+    return mapped(strings, [](const std::string& text) { return text.c_str(); });
 }
 
 /// Writes the files under a name that changes with their content, and returns it.

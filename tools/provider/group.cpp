@@ -117,14 +117,9 @@ void copy_output(const ingot_tensor& tensor, OrtKernelContext* context, std::siz
 }  // namespace
 
 PortNames PortNames::of(const ingot_model& model) {
-    PortNames names;
-    for (const ingot_port& port : std::span(model.inputs, model.input_count)) {
-        names.inputs.emplace_back(port.name);
-    }
-    for (const ingot_port& port : std::span(model.outputs, model.output_count)) {
-        names.outputs.emplace_back(port.name);
-    }
-    return names;
+    const auto name = [](const ingot_port& port) { return std::string(port.name); };
+    return {.inputs = mapped(std::span(model.inputs, model.input_count), name),
+            .outputs = mapped(std::span(model.outputs, model.output_count), name)};
 }
 
 Group::Group(LoadedLibrary library, const OrtNode* node, const PortNames& names, const Options& options,

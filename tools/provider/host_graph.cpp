@@ -212,11 +212,7 @@ HostValues captures_of(const OrtNode* node) {
 
 std::string name_of(const OrtValueInfo* value) { return value != nullptr ? ask(api().GetValueInfoName, value) : ""; }
 
-std::vector<std::string> names_of(const HostValues& values) {
-    std::vector<std::string> names(values.size());
-    std::ranges::transform(values, names.begin(), name_of);
-    return names;
-}
+std::vector<std::string> names_of(const HostValues& values) { return mapped(values, name_of); }
 
 onnx::TypeProto type_of(const OrtValueInfo* value) {
     const OrtTypeInfo* info = nullptr;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/expr/types.h"
+#include "onnx/import/importer.h"
 #include "support/error.h"
 
 namespace ingot::provider {
@@ -10,29 +11,8 @@ namespace {
 
 constexpr std::size_t kLargestFrozenBytes = 256;
 
-using NamedSizes = std::map<std::string, std::optional<i64>>;  // nothing where the given shapes disagree
-
-void fix_shape(onnx::ValueInfo& input, const std::vector<i64>& shape, NamedSizes& named_sizes) {
-    std::vector<onnx::Dimension> sizes = input.type.shape.value_or(std::vector<onnx::Dimension>(shape.size()));
-    if (input.type.kind != onnx::TypeProto::Kind::kTensor) {
-        fail("input_shapes has a shape for {}, which is not a tensor", in_quotes(input.name));
-    }
-    if (sizes.size() != shape.size()) {
-        fail("input_shapes gives {} {} axes, but it has {}", in_quotes(input.name), shape.size(), sizes.size());
-    }
-    for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-        const i64 fixed = sizes[axis].value.value_or(shape[axis]);
-        if (fixed != shape[axis]) {
-            fail("input_shapes makes axis {} of {} {}, but it must be {}", axis, in_quotes(input.name), shape[axis],
-                 fixed);
-        }
-        if (const std::string& name = sizes[axis].name; !name.empty() && name != "?" && name != "-1") {
-            std::optional<i64>& given = named_sizes.try_emplace(name, fixed).first->second;
-            given = given == fixed ? given : std::nullopt;
-        }
-        sizes[axis] = {.value = fixed};
-    }
-    input.type.shape = sizes;
+std::vector<onnx::Dimension> fixed_dimensions(const std::vector<i64>& shape) {
+    return mapped(shape, [](i64 size) { return onnx::Dimension{.value = size}; });
 }
 
 }  // namespace
@@ -46,14 +26,18 @@ void fix_input_shapes(onnx::GraphProto& graph, const Options& options, const std
         fail("input_shapes has {} shapes, which do not pair up with the model's inputs {}; give input_names",
              options.input_shapes.size(), join(required, ", ", in_quotes));
     }
-    NamedSizes named_sizes;
+    onnx::NamedSizes named_sizes;
     for (std::size_t index = 0; index < names.size(); ++index) {
         const auto input = std::ranges::find(graph.inputs, names[index], &onnx::ValueInfo::name);
         if (input == graph.inputs.end()) {
             fail("input_names has {}, but the model's inputs are {}", in_quotes(names[index]),
                  join(required, ", ", in_quotes));
         }
-        fix_shape(*input, options.input_shapes[index], named_sizes);
+        if (input->type.kind != onnx::TypeProto::Kind::kTensor) {
+            fail("input_shapes has a shape for {}, which is not a tensor", in_quotes(input->name));
+        }
+        onnx::note_given_shape("input_shapes", input->name, input->type, options.input_shapes[index], named_sizes);
+        input->type.shape = fixed_dimensions(options.input_shapes[index]);
     }
     for (onnx::ValueInfo& input : graph.inputs) {
         for (i64 axis = 0; input.type.shape && axis < length(*input.type.shape); ++axis) {
@@ -73,10 +57,7 @@ void thaw_weights(onnx::GraphProto& graph) {
             continue;
         }
         onnx::TypeProto type{.kind = onnx::TypeProto::Kind::kTensor, .data_type = tensor.data_type};
-        type.shape.emplace();
-        for (const i64 size : tensor.dims) {
-            type.shape->push_back({.value = size});
-        }
+        type.shape = fixed_dimensions(tensor.dims);
         graph.inputs.push_back({.name = tensor.name, .type = type});
     }
     graph.initializers = frozen;

@@ -76,10 +76,8 @@ bool trusts_precompiled(const Options& options, const Path& model, const std::ve
     if (models.size() != 1) {
         fail("{} holds {} models; compile this one alone", in_quotes(to_utf8(path)), models.size());
     }
-    std::vector<std::string> names;
-    for (const nlohmann::json& port : models.at(0).at("inputs")) {
-        names.push_back(port.at("name"));
-    }
+    const std::vector<std::string> names =
+        mapped(models.at(0).at("inputs"), [](const nlohmann::json& port) -> std::string { return port.at("name"); });
     if (!std::ranges::is_permutation(names, inputs)) {
         fail("so_folder does not fit this model: the library's inputs are {}", join(names, ", ", in_quotes));
     }

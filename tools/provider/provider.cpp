@@ -60,12 +60,14 @@ std::map<i64, std::string> nodes_with_lost_captures(const onnx::Partition& parti
     return lost;
 }
 
+std::vector<onnx::ValueInfo> values_named(const std::vector<std::string>& names) {
+    return mapped(names, [](const std::string& name) { return onnx::ValueInfo{.name = name}; });
+}
+
 onnx::Partition as_one_group(const HostNodes& nodes, const std::vector<std::string>& inputs) {
     onnx::Partition::Group group{.nodes = std::vector<i64>(nodes.size())};
     std::iota(group.nodes.begin(), group.nodes.end(), 0);
-    for (const std::string& name : inputs) {
-        group.inputs.push_back({.name = name});
-    }
+    group.inputs = values_named(inputs);
     return {.groups = {group}};
 }
 
@@ -167,10 +169,7 @@ std::vector<HostNodes> Provider::choose_groups(const OrtGraph* graph, const Host
     cache().erase_traces();
     input_types_.clear();  // the host asks again after it has changed the graph
     for (const onnx::Partition::Group& group : parts.groups) {
-        groups.emplace_back();
-        for (const i64 position : group.nodes) {
-            groups.back().push_back(nodes.at(position));
-        }
+        groups.push_back(mapped(group.nodes, [&](i64 position) { return nodes.at(position); }));
         for (const onnx::ValueInfo& input : group.inputs) {
             input_types_[input.name] = input.type;
         }
@@ -265,16 +264,14 @@ Provider::Prepared Provider::prepare_context(const OrtGraph* graph, const OrtNod
 Provider::Prepared Provider::prepare_precompiled(const OrtNode* fused, bool own_threads) {
     LoadedLibrary library = load_precompiled(options_, cache());
     const PortNames names = PortNames::of(library.model());
-    try {
+    return concerning("so_folder does not fit this model", [&] {
         for (const OrtValueInfo* input : inputs_of(fused)) {
             if (!is_constant(input) && std::ranges::count(names.inputs, name_of(input)) == 0) {
                 fail("the library has no input {}", in_quotes(name_of(input)));
             }
         }
         return start(std::move(library), fused, names, own_threads, "from so_folder");
-    } catch (const Error& error) {
-        fail("so_folder does not fit this model: {}", error.what());
-    }
+    });
 }
 
 Provider::Prepared Provider::prepare_compiled(const OrtGraph* graph, const OrtNode* fused, bool own_threads) {
@@ -292,10 +289,7 @@ Provider::Prepared Provider::prepare_compiled(const OrtGraph* graph, const OrtNo
     }
     std::erase_if(model.graph.initializers, [&](const auto& tensor) { return input_types_.contains(tensor.name); });
     std::ranges::sort(names.outputs);
-    model.graph.outputs.clear();
-    for (const std::string& name : names.outputs) {
-        model.graph.outputs.push_back({.name = name});
-    }
+    model.graph.outputs = values_named(names.outputs);
 
     LibraryFiles files;
     std::optional<LoadedLibrary> library;

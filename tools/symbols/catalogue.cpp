@@ -123,11 +123,7 @@ std::vector<const Offer*> Catalogue::nearest(const std::string& scope, const std
     std::ranges::stable_sort(scored, [](const auto& a, const auto& b) {
         return std::tie(a.first, a.second->name.text) < std::tie(b.first, b.second->name.text);
     });
-    std::vector<const Offer*> offers;
-    for (const auto& [distance, offer] : scored) {
-        offers.push_back(offer);
-    }
-    return offers;
+    return mapped(scored, [](const auto& entry) { return entry.second; });
 }
 
 const Offer* Catalogue::dll_built_from(const Binary& binary) const {

@@ -122,8 +122,6 @@ class Chooser {
 public:
     Chooser(const ExportRules& rules, Machine machine)
         : rules_(rules), machine_(machine), wanted_(wanted_by(rules.consumers)) {
-        std::ranges::transform(rules.include, std::back_inserter(include_), name_filter);
-        std::ranges::transform(rules.exclude, std::back_inserter(exclude_), name_filter);
         for (const auto& [symbol, use] : wanted_) {
             wanted_undecorated_.insert(parse_c_name(symbol, machine).name);
         }
@@ -215,8 +213,8 @@ private:
     Machine machine_;
     std::unordered_map<std::string_view, Use> wanted_;
     std::unordered_set<std::string_view> wanted_undecorated_;
-    std::vector<NameFilter> include_;
-    std::vector<NameFilter> exclude_;
+    std::vector<NameFilter> include_ = mapped(rules_.include, name_filter);
+    std::vector<NameFilter> exclude_ = mapped(rules_.exclude, name_filter);
     std::unordered_set<std::string> seen_;
     ExportChoice choice_;
 };

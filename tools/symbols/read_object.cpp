@@ -88,11 +88,7 @@ public:
             comdat->second.has_key |=
                 !is_first || (entry.auxiliaries > 0 && bytes(index + 1).read<u8>(14) == kComdatAssociative);
         }
-        std::vector<Comdat> comdats;
-        for (const auto& [number, comdat] : found) {
-            comdats.push_back(comdat);
-        }
-        return comdats;
+        return mapped(found, [](const auto& entry) { return entry.second; });
     }
 
 private:

@@ -29,11 +29,7 @@ std::string KernelWriter::size(const Size& size) {
 std::string KernelWriter::atom(const AtomPointer& atom) {
     const Size key(atom);
     if (atom->index_mask == 0) {
-        const auto position = std::ranges::find(launch_.sizes, key) - launch_.sizes.begin();
-        if (position == length(launch_.sizes)) {
-            launch_.sizes.push_back(key);
-        }
-        return fmt::format("s{}", position);
+        return fmt::format("s{}", find_or_add(launch_.sizes, key));
     }
     if (atom->kind == Atom::Kind::kIndex) {
         return scope().indices.at(atom->id);
@@ -74,11 +70,7 @@ KernelWriter::Operand KernelWriter::operand(const Expr& expr) {
     if (expr.kind() == Kind::kLoad || expr.kind() == Kind::kGuard) {
         result = expr.kind() == Kind::kLoad ? compute_load(expr) : compute_guard(expr);
     } else {
-        std::vector<Operand> operands;
-        for (const Expr& argument : expr->arguments) {
-            operands.push_back(operand(argument));
-        }
-        result = compute(expr, std::move(operands));
+        result = compute(expr, mapped(expr->arguments, [&](const Expr& argument) { return operand(argument); }));
     }
     if (expr.kind() != Kind::kConstant && expr.kind() != Kind::kSize && expr.kind() != Kind::kGuard) {
         const std::string name = new_name('v');

@@ -73,18 +73,6 @@ ProductOffer::ProductOffer(const Node& node, const Request& request) {
     layer_shape = "product " + fixed_sizes_text({batches, rows, depth, node.result()->dim(-1)}, "x");
 }
 
-void ProductOffer::visit(FieldVisitor& visit) {
-    visit("batches", batches);
-    visit("rows", rows);
-    visit("depth", depth);
-    visit("left", left);
-    visit("left_offset", left_offset);
-    visit("row_stride", row_stride);
-    weights.visit(visit);
-    visit("weights_offset", weights_offset);
-    visit("epilogue", finish);
-}
-
 void ProductOffer::pack(Builder& builder) {
     weights = pack_panels(builder, weights.data, weights.data->rank() - 2, weights.format);
 }

@@ -24,9 +24,8 @@ struct ProductOffer : Offer {
 
     ProductOffer(const Node& node, const Request& request);
 
-    const char* name() const override { return "matmul"; }
+    INGOT_OPERATION("matmul", batches, rows, depth, left, left_offset, row_stride, weights, weights_offset)
     Expr* epilogue() override { return &finish; }
-    void visit(FieldVisitor& visit) override;
     void pack(Builder& builder) override;
 };
 

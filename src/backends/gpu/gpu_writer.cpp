@@ -58,7 +58,7 @@ bool uses_float64(const Node& node) {
         bool found = false;
 
         using FieldVisitor::field;
-        void field(const char* /*name*/, Expr& expr) override { found = found || (expr && has_float64(expr)); }
+        void field(std::string_view /*name*/, Expr& expr) override { found = found || (expr && has_float64(expr)); }
     } finder;
     node.operation().visit(finder);
     return finder.found || node.result()->dtype() == DType::kF64;
@@ -87,11 +87,7 @@ std::string GpuWriter::scratch(DType dtype, const Size& count) {
 }
 
 std::string GpuWriter::fault(const std::string& message) {
-    const auto position = std::ranges::find(launch().kernel.faults, message) - launch().kernel.faults.begin();
-    if (position == length(launch().kernel.faults)) {
-        launch().kernel.faults.push_back(message);
-    }
-    return fmt::format("fault, (i32)first_message + {}", position);
+    return fmt::format("fault, (i32)first_message + {}", find_or_add(launch().kernel.faults, message));
 }
 
 std::string GpuWriter::size(const Size& size) {
@@ -108,9 +104,7 @@ std::string GpuWriter::narrowed(const Size& size) {
     if (is_narrow(size)) {
         return this->size(size);
     }
-    if (std::ranges::count(launch().narrowed, size) == 0) {
-        launch().narrowed.push_back(size);
-    }
+    find_or_add(launch().narrowed, size);
     return "(i32)" + this->size(size);
 }
 

@@ -299,11 +299,8 @@ Expr guard(const Expr& condition, const Expr& if_true, const Expr& if_false) {
 
 Expr fault(DType dtype, std::string message, const Exprs& shown) {
     INGOT_ASSERT(shown.size() <= 2);
-    ExprNode node{.kind = Kind::kFault, .dtype = dtype, .message = std::move(message)};
-    for (const Expr& number : shown) {
-        node.arguments.push_back(cast(DType::kI64, number));
-    }
-    return Expr(std::move(node));
+    const Exprs numbers = mapped(shown, [](const Expr& number) { return cast(DType::kI64, number); });
+    return Expr({.kind = Kind::kFault, .dtype = dtype, .arguments = numbers, .message = std::move(message)});
 }
 
 Expr with_checked_index(const Expr& index, const Size& extent, const std::function<Expr(const Expr&)>& use) {

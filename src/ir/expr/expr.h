@@ -144,6 +144,8 @@ Exprs loads_in(const Expr& root);
 
 /// Rebuilds from the leaves up. `replace` sees each part with its new arguments, and returns it or another.
 Expr transform(const Expr& root, const std::function<Expr(const Expr&)>& replace);
+Expr with_part_replaced(const Expr& root, const Expr& part, const Expr& replacement);
+
 /// Replaces index `k` by `indices[k]`. Indices past the end of the list stay.
 Expr substitute_indices(const Expr& root, const Shape& indices);
 Expr substitute_accumulator(const Expr& root, const Expr& replacement);
@@ -171,6 +173,9 @@ bool is_vectorizable(const Expr& root, i64 index_id);
 
 /// Whether a step of the index moves every load by a fixed stride, and changes nothing else.
 bool is_linear_in(const Expr& root, i64 index_id);
+
+/// Whether consecutive values of the index make every load read consecutive elements, or the same one.
+bool reads_neighbours(const Expr& root, i64 index_id);
 
 /// The number of distinct parts, leaving out indices and constants: roughly the cost of one element.
 i64 cost_of(const Expr& root);

@@ -77,10 +77,7 @@ Exprs loads_in(const Expr& root) {
 Expr transform(const Expr& root, const std::function<Expr(const Expr&)>& replace) {
     std::unordered_map<Expr, Expr> done;
     for_each_part(root, [&](const Expr& part) {
-        Exprs arguments;
-        for (const Expr& argument : part->arguments) {
-            arguments.push_back(done.at(argument));
-        }
+        const Exprs arguments = mapped(part->arguments, [&](const Expr& argument) { return done.at(argument); });
         if (arguments == part->arguments) {
             done.emplace(part, replace(part));
             return;
@@ -91,6 +88,10 @@ Expr transform(const Expr& root, const std::function<Expr(const Expr&)>& replace
         done.emplace(part, folded ? rebuilt : replace(rebuilt));
     });
     return done.at(root);
+}
+
+Expr with_part_replaced(const Expr& root, const Expr& part, const Expr& replacement) {
+    return transform(root, [&](const Expr& other) { return other == part ? replacement : other; });
 }
 
 Expr substitute_indices(const Expr& root, const Shape& indices) {
@@ -130,9 +131,7 @@ Address address_of(const Expr& load) {
 }
 
 bool uses_index(const Expr& root, i64 index_id) {
-    bool used = false;
-    for_each_part(root, [&](const Expr& part) { used = used || part->size.uses_index(index_id); });
-    return used;
+    return has_part(root, [&](const Expr& part) { return part->size.uses_index(index_id); });
 }
 
 bool is_vectorizable(const Expr& root, i64 index_id) {
@@ -182,6 +181,13 @@ bool is_linear_in(const Expr& root, i64 index_id) {
         }
     });
     return !is_nonlinear(root);
+}
+
+bool reads_neighbours(const Expr& root, i64 index_id) {
+    return std::ranges::all_of(loads_in(root), [&](const Expr& element) {
+        const std::optional<Size> stride = stride_along(address_of(element).offset, index_id);
+        return stride && stride->range().low >= 0 && stride->range().high <= 1;
+    });
 }
 
 i64 cost_of(const Expr& root) {

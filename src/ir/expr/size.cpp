@@ -329,11 +329,7 @@ Shape compact_strides(std::span<const Size> shape) {
 }
 
 Shape indices_of(std::span<const Size> shape, i64 first_id) {
-    Shape indices;
-    for (const Size& extent : shape) {
-        indices.push_back(Size::index(first_id++, extent));
-    }
-    return indices;
+    return mapped(shape, [&](const Size& extent) { return Size::index(first_id++, extent); });
 }
 
 Size linearize(std::span<const Size> indices, std::span<const Size> shape) {
@@ -358,14 +354,7 @@ Shape delinearize(const Size& offset, std::span<const Size> shape) {
 }
 
 std::optional<std::vector<i64>> constants_of(std::span<const Size> sizes) {
-    std::vector<i64> values;
-    for (const Size& size : sizes) {
-        if (!size.is_constant()) {
-            return std::nullopt;
-        }
-        values.push_back(size.value());
-    }
-    return values;
+    return std::ranges::all_of(sizes, &Size::is_constant) ? std::optional(mapped(sizes, &Size::value)) : std::nullopt;
 }
 
 }  // namespace ingot

@@ -133,6 +133,20 @@ Size substitute(const Size& size, const Replacement& replacement);
 /// Replaces index `k` by `indices[k]`. Indices past the end of the list stay.
 Size substitute_indices(const Size& size, const std::vector<Size>& indices);
 
+/// The polynomial in the arithmetic of `Number`, with `value_of` each atom.
+template <class Number, class ValueOf>
+Number evaluated(const Size& size, ValueOf value_of) {
+    auto total = static_cast<Number>(size.constant_term());
+    for (const Term& term : size.terms()) {
+        auto part = static_cast<Number>(term.coefficient);
+        for (const AtomPointer& factor : term.factors) {
+            part *= value_of(factor);
+        }
+        total += part;
+    }
+    return total;
+}
+
 /// Calls `visit` for each symbol inside, perhaps more than once.
 void for_each_symbol(const Size& size, const std::function<void(const Atom&)>& visit);
 

@@ -191,15 +191,7 @@ public:
         if (size.is_constant() || (only_indices_ && !size.has_index())) {
             return size;
         }
-        Size result = size.constant_term();
-        for (const Term& term : size.terms()) {
-            Size part = term.coefficient;
-            for (const AtomPointer& factor : term.factors) {
-                part *= apply(factor);
-            }
-            result += part;
-        }
-        return result;
+        return evaluated<Size>(size, [&](const AtomPointer& atom) { return apply(atom); });
     }
 
 private:
@@ -212,11 +204,7 @@ private:
         if (const auto known = done_.find(atom.get()); known != done_.end()) {
             return known->second;
         }
-        std::vector<Size> arguments;
-        arguments.reserve(atom->arguments.size());
-        for (const Size& argument : atom->arguments) {
-            arguments.push_back(apply(argument));
-        }
+        const Shape arguments = mapped(atom->arguments, [&](const Size& argument) { return apply(argument); });
         return done_[atom.get()] = arguments == atom->arguments ? Size(atom) : rebuild(*atom, arguments);
     }
 
@@ -361,19 +349,13 @@ Size substitute(const Size& size, const Replacement& replacement) {
 double estimate(const Size& size) {
     static constexpr i64 kTypical = 256;
     const Replacement typical = [](const Atom& atom) { return std::clamp(kTypical, atom.range.low, atom.range.high); };
-    auto total = static_cast<double>(size.constant_term());
-    for (const Term& term : size.terms()) {
-        auto part = static_cast<double>(term.coefficient);
-        for (const AtomPointer& factor : term.factors) {
-            try {
-                part *= static_cast<double>(substitute(Size(factor), typical).value());
-            } catch (const Error&) {
-                part *= static_cast<double>(kLargestExtent);  // the guess overflowed, which the real sizes need not
-            }
+    return evaluated<double>(size, [&](const AtomPointer& atom) {
+        try {
+            return static_cast<double>(substitute(Size(atom), typical).value());
+        } catch (const Error&) {
+            return static_cast<double>(kLargestExtent);  // the guess overflowed, which the real sizes need not
         }
-        total += part;
-    }
-    return total;
+    });
 }
 
 Size substitute_indices(const Size& size, const std::vector<Size>& indices) {

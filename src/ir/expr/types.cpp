@@ -54,12 +54,9 @@ std::string to_string(DType dtype) {
 const ElementTraits& traits(ElementType type) { return *std::ranges::find(kElementTraits, type, &ElementTraits::type); }
 
 std::optional<ElementType> element_type_from_code(i64 onnx_code) {
-    for (const ElementTraits& entry : kElementTraits) {
-        if (static_cast<i64>(entry.type) == onnx_code) {
-            return entry.type;
-        }
-    }
-    return std::nullopt;
+    const auto code_of = [](const ElementTraits& entry) { return static_cast<i64>(entry.type); };
+    const auto* found = std::ranges::find(kElementTraits, onnx_code, code_of);
+    return found != kElementTraits.end() ? std::optional(found->type) : std::nullopt;
 }
 
 ElementType element_type_of(DType dtype) {

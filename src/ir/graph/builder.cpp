@@ -1,6 +1,7 @@
 #include "ir/graph/builder.h"
 
 #include <algorithm>
+#include <numeric>
 #include <set>
 
 #include "ir/graph/evaluate.h"
@@ -186,9 +187,8 @@ Value* Builder::sizes(const Shape& elements, const Type& type) {
     if (!numbers) {
         return add(SizeTensor(elements), type);
     }
-    std::vector<Scalar> scalars;
-    std::ranges::transform(*numbers, std::back_inserter(scalars), Scalar::of<i64>);
-    return constant(Tensor::of_scalars(type.dtype, constants_of(type.shape).value(), scalars));
+    return constant(
+        Tensor::of_scalars(type.dtype, constants_of(type.shape).value(), mapped(*numbers, Scalar::of<i64>)));
 }
 
 Shape Builder::read_sizes(Value* value) {
@@ -253,6 +253,10 @@ Size Builder::require_extent(const Size& size, const std::string& what) {
     return clamp(size, 0, limit);
 }
 
+Shape Builder::require_extents(const Shape& sizes, const std::string& what) {
+    return mapped(sizes, [&](const Size& size) { return require_extent(size, what); });
+}
+
 Shape Builder::broadcast_shapes(const Shape& a, const Shape& b) {
     Shape result = a.size() >= b.size() ? a : b;
     for (std::size_t back = 1; back <= std::min(a.size(), b.size()); ++back) {
@@ -286,12 +290,12 @@ Value* Builder::elementwise(const Values& operands, const std::function<Expr(con
         shape = broadcast_shapes(shape, operand->shape());
     }
     return map(shape, [&](const Shape& at) {
-        Exprs elements;
-        for (Value* operand : operands) {
-            elements.push_back(load_broadcast(operand, at, shape));
-        }
-        return element(elements);
+        return element(mapped(operands, [&](Value* operand) { return load_broadcast(operand, at, shape); }));
     });
+}
+
+Value* Builder::each(Value* value, const std::function<Expr(const Expr&)>& function) {
+    return map(value->shape(), function(load(value, indices_of(value->shape()))));
 }
 
 Value* Builder::cast(Value* value, DType dtype) {
@@ -299,7 +303,7 @@ Value* Builder::cast(Value* value, DType dtype) {
         require_int32(*this, known->elements);
         return sizes(known->elements, {.dtype = dtype, .shape = value->shape()});
     }
-    return map(value->shape(), [&](const Shape& at) { return ingot::cast(dtype, load(value, at)); });
+    return each(value, [&](const Expr& element) { return ingot::cast(dtype, element); });
 }
 
 Value* Builder::transpose(Value* value, const std::vector<i64>& order) {
@@ -370,6 +374,15 @@ Value* Builder::concat(const Values& parts, i64 axis) {
     return folded(add(joined, type));
 }
 
+Value* Builder::scatter(Value* base, const Shape& extents, const Expr& position, const Expr& update) {
+    Scatter scatter;
+    scatter.base = base;
+    scatter.extents = extents;
+    scatter.position = position;
+    scatter.update = update;
+    return add(scatter, base->type());
+}
+
 Value* Builder::reduce(Reduction reduction, const Shape& shape, const Shape& extents, const ReducedFunction& element) {
     Reduce reduce;
     reduce.reduction = reduction;
@@ -383,9 +396,8 @@ Value* Builder::reduce(Reduction reduction, const Shape& shape, const Shape& ext
     if (!gives_position(reduction) && count && (*count <= 1 || (*count <= 8 && is_signed_integer(dtype)))) {
         Expr total = identity_of(reduction, dtype);
         for (i64 position = 0; position < *count; ++position) {
-            Shape indices = indices_of(shape);
-            std::ranges::copy(delinearize(position, extents), std::back_inserter(indices));
-            const Expr next = substitute_indices(reduce.body, indices);
+            const Expr next =
+                substitute_indices(reduce.body, joined({indices_of(shape), delinearize(position, extents)}));
             total = position == 0 ? next : apply(combiner_of(reduction), {total, next});
         }
         return map(shape, total);
@@ -443,6 +455,12 @@ std::vector<i64> inverse_order(const std::vector<i64>& order) {
         inverse[order[axis]] = axis;
     }
     return inverse;
+}
+
+std::vector<i64> axes_from(i64 first, i64 rank) {
+    std::vector<i64> axes(rank - first);
+    std::iota(axes.begin(), axes.end(), first);
+    return axes;
 }
 
 }  // namespace ingot

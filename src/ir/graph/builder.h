@@ -53,12 +53,15 @@ public:
     Size require_equal(const Size& a, const Size& b, const std::string& what);
     /// `size` as an extent: requires it to be one, and tells the simplifier so.
     Size require_extent(const Size& size, const std::string& what);
+    Shape require_extents(const Shape& sizes, const std::string& what);
     Shape broadcast_shapes(const Shape& a, const Shape& b);
 
     Value* map(const Shape& shape, const ElementFunction& element);
     Value* map(const Shape& shape, const Expr& body);
     /// Broadcasts the operands against each other, and gives `element` one element of each.
     Value* elementwise(const Values& operands, const std::function<Expr(const Exprs&)>& element);
+    /// The same for one operand.
+    Value* each(Value* value, const std::function<Expr(const Expr&)>& function);
     Value* cast(Value* value, DType dtype);
     /// Axis `k` of the result is axis `order[k]` of `value`.
     Value* transpose(Value* value, const std::vector<i64>& order);
@@ -67,6 +70,8 @@ public:
     /// The caller knows that the element counts agree.
     Value* reshape(Value* value, const Shape& shape);
     Value* concat(const Values& parts, i64 axis);
+    /// See `Scatter`.
+    Value* scatter(Value* base, const Shape& extents, const Expr& position, const Expr& update);
 
     Value* reduce(Reduction reduction, const Shape& shape, const Shape& extents, const ReducedFunction& element);
     /// Reduces the axes whose entry in `reduced` is 1, and keeps them with size 1. The entries may be run-time sizes.
@@ -89,14 +94,12 @@ void replace_node(Graph& graph, Node& node, Value* replacement);
 /// `items` with entry `k` taken from position `order[k]`.
 template <class T>
 std::vector<T> permuted(const std::vector<T>& items, const std::vector<i64>& order) {
-    std::vector<T> result;
-    result.reserve(order.size());
-    for (const i64 position : order) {
-        result.push_back(items[position]);
-    }
-    return result;
+    return mapped(order, [&](i64 position) { return items[position]; });
 }
 
 std::vector<i64> inverse_order(const std::vector<i64>& order);
+
+/// `first` and all the axes after it.
+std::vector<i64> axes_from(i64 first, i64 rank);
 
 }  // namespace ingot

@@ -29,10 +29,7 @@ class Interpreter {
 public:
     Interpreter(const Expr& root, std::vector<i64> extents) : extents_(std::move(extents)), indices_(extents_.size()) {
         for_each_part(root, [&](const Expr& part) {
-            Step& step = steps_.emplace_back(Step{.expr = part});
-            for (const Expr& argument : part->arguments) {
-                step.arguments.push_back(positions_.at(argument));
-            }
+            steps_.push_back({part, mapped(part->arguments, [&](const Expr& one) { return positions_.at(one); })});
             positions_[part] = steps_.size() - 1;
         });
     }
@@ -79,15 +76,7 @@ private:
     }
 
     i64 value_of(const Size& size, std::size_t lane) const {
-        auto total = static_cast<u64>(size.constant_term());
-        for (const Term& term : size.terms()) {
-            auto part = static_cast<u64>(term.coefficient);
-            for (const AtomPointer& factor : term.factors) {
-                part *= value_of(*factor, lane);
-            }
-            total += part;
-        }
-        return static_cast<i64>(total);
+        return static_cast<i64>(evaluated<u64>(size, [&](const AtomPointer& atom) { return value_of(*atom, lane); }));
     }
 
     i64 value_of(const Atom& atom, std::size_t lane) const {
@@ -195,8 +184,7 @@ std::optional<Tensor> run_reduce(const Node& node, const std::vector<i64>& shape
         depth > std::min(visits, kLongestReduction) / std::max<i64>(count, 1)) {
         return std::nullopt;
     }
-    std::vector<i64> extents = shape;
-    std::ranges::transform(reduce.extents, std::back_inserter(extents), &Size::value);
+    const std::vector<i64> extents = joined({shape, mapped(reduce.extents, &Size::value)});
     const Function combine = combiner_of(reduce.reduction);
 
     // Long float sums would lose digits if they were added one by one in single precision.

@@ -14,19 +14,31 @@ struct FieldCallbacks final : FieldVisitor {
     std::function<void(Graph&)> on_body = [](Graph&) {};
 
     using FieldVisitor::field;
-    void field(const char* /*name*/, Value*& value) override {
+    void field(std::string_view /*name*/, Value*& value) override {
         if (value != nullptr) {
             on_value(value);
         }
     }
-    void field(const char* /*name*/, Expr& expr) override {
+    void field(std::string_view /*name*/, Expr& expr) override {
         if (expr) {
             on_expr(expr);
         }
     }
-    void field(const char* /*name*/, Size& size) override { on_size(size); }
-    void field(const char* /*name*/, std::shared_ptr<Graph>& body) override { on_body(*body); }
+    void field(std::string_view /*name*/, Size& size) override { on_size(size); }
+    void field(std::string_view /*name*/, std::shared_ptr<Graph>& body) override { on_body(*body); }
 };
+
+void replace_operands(Operation& operation, const ValueMap& operand_for) {
+    FieldCallbacks callbacks;
+    callbacks.on_value = [&](Value*& value) { value = operand_for(value); };
+    callbacks.on_expr = [&](Expr& expr) {
+        expr = transform(expr, [&](const Expr& part) {
+            Value* source = part->source != nullptr ? operand_for(part->source) : nullptr;
+            return source != part->source ? load(source, part->arguments) : part;
+        });
+    };
+    operation.visit(callbacks);
+}
 
 }  // namespace
 
@@ -94,17 +106,10 @@ void Graph::set_operation(Node& node, std::unique_ptr<Operation> operation) {
 
 void Graph::replace_uses(Value* old_value, Value* new_value) {
     INGOT_ASSERT(old_value->type() == new_value->type());
-    FieldCallbacks callbacks;
-    callbacks.on_value = [&](Value*& value) { value = value == old_value ? new_value : value; };
-    callbacks.on_expr = [&](Expr& expr) {
-        expr = transform(expr, [&](const Expr& part) {
-            return part->source == old_value ? load(new_value, part->arguments) : part;
-        });
-    };
     const std::vector<Node*> users(old_value->users_.rbegin(), old_value->users_.rend());
     for (Node* user : users) {
         unlink(*user);
-        user->operation_->visit(callbacks);
+        replace_operands(*user->operation_, [&](Value* value) { return value == old_value ? new_value : value; });
         link(*user);
     }
     if (old_value->is_graph_result()) {
@@ -176,6 +181,15 @@ void for_each_size(const Node& node, const std::function<void(const Size&)>& vis
     for (const Value* result : node.results()) {
         std::ranges::for_each(result->shape(), visit);
     }
+}
+
+Node& move_node(Node& node, Graph& graph, Node* before, const ValueMap& operand_for) {
+    std::unique_ptr<Operation> operation = Graph::take_operation(node);
+    replace_operands(*operation, operand_for);
+    Node& moved = graph.insert(before, std::move(operation), mapped(node.results(), &Value::type));
+    moved.name = node.name;
+    moved.binds = node.binds;
+    return moved;
 }
 
 void transform_expressions(Operation& operation, const std::function<Expr(const Expr&)>& rewrite) {

@@ -23,15 +23,15 @@ class Node;
 class FieldVisitor {
 public:
     virtual ~FieldVisitor() = default;
-    virtual void field(const char* /*name*/, Value*& /*value*/) {}  // may be null
-    virtual void field(const char* /*name*/, Expr& /*expr*/) {}     // may be empty
-    virtual void field(const char* /*name*/, Size& /*size*/) {}
-    virtual void field(const char* /*name*/, Tensor& /*tensor*/) {}
-    virtual void field(const char* /*name*/, std::shared_ptr<Graph>& /*body*/) {}
-    virtual void attribute(const char* /*name*/, const std::string& /*text*/) {}
+    virtual void field(std::string_view /*name*/, Value*& /*value*/) {}  // may be null
+    virtual void field(std::string_view /*name*/, Expr& /*expr*/) {}     // may be empty
+    virtual void field(std::string_view /*name*/, Size& /*size*/) {}
+    virtual void field(std::string_view /*name*/, Tensor& /*tensor*/) {}
+    virtual void field(std::string_view /*name*/, std::shared_ptr<Graph>& /*body*/) {}
+    virtual void attribute(std::string_view /*name*/, const std::string& /*text*/) {}
 
     template <class T>
-    void operator()(const char* name, T& item) {
+    void operator()(std::string_view name, T& item) {
         if constexpr (std::is_enum_v<T>) {
             attribute(name, std::to_string(static_cast<int>(item)));
         } else if constexpr (std::is_arithmetic_v<T> || std::is_same_v<T, std::string>) {
@@ -40,11 +40,40 @@ public:
             for (auto& element : item) {
                 (*this)(name, element);
             }
+        } else if constexpr (requires { item.visit(*this); }) {
+            item.visit(*this);
         } else {
             field(name, item);
         }
     }
+
+    /// `names` has one for each item, with ", " between them.
+    template <class... Items>
+    void each(std::string_view names, Items&... items) {
+        ((*this)(take_name(names), items), ...);
+    }
+
+private:
+    static std::string_view take_name(std::string_view& names) {
+        const std::string_view name = names.substr(0, names.find(','));
+        names.remove_prefix(std::min(name.size() + 2, names.size()));
+        return name;
+    }
 };
+
+/// Defines `visit` for a struct that is a part of an operation.
+#define INGOT_FIELDS(...) \
+    void visit(FieldVisitor& visit) { visit.each(#__VA_ARGS__, __VA_ARGS__); }
+
+/// Defines `name` and `visit` for an operation. Its epilogue is a field too, without being listed.
+#define INGOT_OPERATION(text, ...)                     \
+    const char* name() const override { return text; } \
+    void visit(FieldVisitor& visit) override {         \
+        visit.each(#__VA_ARGS__, __VA_ARGS__);         \
+        if (Expr* finish = epilogue()) {               \
+            visit("epilogue", *finish);                \
+        }                                              \
+    }
 
 /// What a node does. Each is a struct whose fields are its operands and attributes; `visit` must list them all.
 class Operation {
@@ -194,6 +223,12 @@ private:
 
 /// Calls `visit` for every size in the node's fields, expressions and result types; not for those inside its bodies.
 void for_each_size(const Node& node, const std::function<void(const Size&)>& visit);
+
+/// The value that is to stand for an operand, which may be that operand.
+using ValueMap = std::function<Value*(Value*)>;
+
+/// Moves `node` into `graph`, where `Graph::insert` would put it, with other operands. Its results are new values.
+Node& move_node(Node& node, Graph& graph, Node* before, const ValueMap& operand_for);
 
 /// Rewrites each expression of `operation` in place. For an operation that is not in a graph.
 void transform_expressions(Operation& operation, const std::function<Expr(const Expr&)>& rewrite);

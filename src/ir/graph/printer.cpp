@@ -10,15 +10,17 @@ std::string declaration(const Value* value) { return fmt::format("{}: {}", refer
 
 class FieldPrinter final : public FieldVisitor {
 public:
-    void field(const char* name, Value*& value) override { attribute(name, reference(value)); }
-    void field(const char* name, Expr& expr) override { attribute(name, to_string(expr)); }
-    void field(const char* name, Size& size) override { attribute(name, to_string(size)); }
-    void field(const char* name, Tensor& tensor) override {
+    void field(std::string_view name, Value*& value) override { attribute(name, reference(value)); }
+    void field(std::string_view name, Expr& expr) override { attribute(name, to_string(expr)); }
+    void field(std::string_view name, Size& size) override { attribute(name, to_string(size)); }
+    void field(std::string_view name, Tensor& tensor) override {
         attribute(name, tensor.count() <= 8 ? join(tensor.reals(), " ") : "...");
     }
-    void field(const char* name, std::shared_ptr<Graph>& body) override { attribute(name, "\n" + to_string(*body)); }
+    void field(std::string_view name, std::shared_ptr<Graph>& body) override {
+        attribute(name, "\n" + to_string(*body));
+    }
 
-    void attribute(const char* name, const std::string& text) override {
+    void attribute(std::string_view name, const std::string& text) override {
         text_ += name == last_name_ ? ", " + text : fmt::format(" {}={}", name, text);
         last_name_ = name;
     }

@@ -19,11 +19,7 @@ struct View {
     Size offset;
     Shape strides;
 
-    void visit(FieldVisitor& visit) {
-        visit("base", base);
-        visit("offset", offset);
-        visit("strides", strides);
-    }
+    INGOT_FIELDS(base, offset, strides)
 };
 
 /// `value` in its own memory.

@@ -13,24 +13,18 @@ Shape Attention::at(Index rows, Index columns, const Size& column_count) const {
     return indices;
 }
 
-Shape Attention::natural_shape() const {
-    Shape shape = heads;
-    shape.insert(shape.end(), {query_count, width});
-    return shape;
-}
+Shape Attention::natural_shape() const { return joined({heads, {query_count, width}}); }
 
 Values Attention::decompose(Builder& builder, const Node& node) const {
     // The axes `[heads..., rows, columns]`, and what their indices are called in the expressions.
     const auto space = [&](Index rows, const Size& row_count, Index columns, const Size& column_count) {
-        Shape shape = heads;
-        shape.insert(shape.end(), {row_count, column_count});
+        const Shape shape = joined({heads, {row_count, column_count}});
         Shape renamed = indices_of(shape);
         Shape own(kFirstHeadAxis, 0);
         own[rows] = renamed[heads.size()];
         own[columns] = renamed.back();
         renamed.resize(heads.size());
-        renamed.insert(renamed.begin(), own.begin(), own.end());
-        return std::pair(shape, renamed);
+        return std::pair(shape, joined({own, renamed}));
     };
     const auto matrices = [&](const Expr& element, const std::pair<Shape, Shape>& over) {
         return builder.map(over.first, substitute_indices(element, over.second));
@@ -51,12 +45,8 @@ Values Attention::decompose(Builder& builder, const Node& node) const {
     if (place == linearize(indices_of(sums->shape()), sums->shape())) {
         return {builder.reshape(sums, node.result()->shape())};
     }
-    Scatter moved;
-    moved.base = builder.map(node.result()->shape(), literal(sums->dtype(), 0));
-    moved.extents = sums->shape();
-    moved.position = place;
-    moved.update = load(sums, indices_of(sums->shape()));
-    return {builder.add(moved, node.result()->type())};
+    Value* zeros = builder.map(node.result()->shape(), literal(sums->dtype(), 0));
+    return {builder.scatter(zeros, sums->shape(), place, load(sums, indices_of(sums->shape())))};
 }
 
 Attention attention_of(Value* queries, Value* keys, Value* values) {

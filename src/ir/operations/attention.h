@@ -37,24 +37,10 @@ struct Attention final : Operation {
     Shape at(Index rows, Index columns, const Size& column_count) const;
     Shape natural_shape() const;
 
-    const char* name() const override { return "attention"; }
+    INGOT_OPERATION("attention", heads, query_count, key_count, depth, width, query, key, value, position, scale, score,
+                    drops, hides_values)
     bool fits(const Node& node) const override;
     Values decompose(Builder& builder, const Node& node) const override;
-    void visit(FieldVisitor& visit) override {
-        visit("heads", heads);
-        visit("query_count", query_count);
-        visit("key_count", key_count);
-        visit("depth", depth);
-        visit("width", width);
-        visit("query", query);
-        visit("key", key);
-        visit("value", value);
-        visit("position", position);
-        visit("scale", scale);
-        visit("score", score);
-        visit("drops", drops);
-        visit("hides_values", hides_values);
-    }
 };
 
 /// With a plain score, for operands of `[heads..., length, size]`.

@@ -12,9 +12,8 @@ struct Constant final : Operation {
     Tensor tensor;
 
     explicit Constant(Tensor data) : tensor(std::move(data)) {}
-    const char* name() const override { return "constant"; }
+    INGOT_OPERATION("constant", tensor)
     bool fits(const Node& node) const override;
-    void visit(FieldVisitor& visit) override { visit("tensor", tensor); }
 };
 
 /// The data of `value` if it is a constant, else null.
@@ -28,9 +27,8 @@ struct SizeTensor final : Operation {
     Shape elements;
 
     explicit SizeTensor(Shape sizes) : elements(std::move(sizes)) {}
-    const char* name() const override { return "sizes"; }
+    INGOT_OPERATION("sizes", elements)
     bool fits(const Node& node) const override;
-    void visit(FieldVisitor& visit) override { visit("elements", elements); }
 };
 
 /// Binds one symbol to each element of an i64 tensor, which is how data becomes a size.
@@ -38,9 +36,8 @@ struct Bind final : Operation {
     Value* source;
 
     explicit Bind(Value* elements) : source(elements) {}
-    const char* name() const override { return "bind"; }
+    INGOT_OPERATION("bind", source)
     bool fits(const Node& node) const override;
-    void visit(FieldVisitor& visit) override { visit("source", source); }
 };
 
 /// Fails the run unless `condition` is 1. Each "{}" in the message stands for one of `shown`.
@@ -49,13 +46,8 @@ struct Check final : Operation {
     std::string message;
     Shape shown;
 
-    const char* name() const override { return "check"; }
+    INGOT_OPERATION("check", condition, message, shown)
     bool has_effect() const override { return true; }
-    void visit(FieldVisitor& visit) override {
-        visit("condition", condition);
-        visit("message", message);
-        visit("shown", shown);
-    }
 };
 
 /// The same memory under another shape.
@@ -63,9 +55,8 @@ struct Reshape final : Operation {
     Value* source;
 
     explicit Reshape(Value* operand) : source(operand) {}
-    const char* name() const override { return "reshape"; }
+    INGOT_OPERATION("reshape", source)
     bool fits(const Node& node) const override;
-    void visit(FieldVisitor& visit) override { visit("source", source); }
 };
 
 /// The value whose memory `value` is.
@@ -82,9 +73,8 @@ struct Map final : Operation {
     Expr body;
 
     explicit Map(Expr element) : body(std::move(element)) {}
-    const char* name() const override { return "map"; }
+    INGOT_OPERATION("map", body)
     bool fits(const Node& node) const override;
-    void visit(FieldVisitor& visit) override { visit("body", body); }
 };
 
 /// The positions count the elements of all reduced axes in order. NaN wins every comparison.
@@ -105,26 +95,16 @@ struct Reduce final : Operation {
     Expr body;
     Expr finish;
 
-    const char* name() const override { return "reduce"; }
+    INGOT_OPERATION("reduce", reduction, extents, body)
     Expr* epilogue() override { return &finish; }
-    void visit(FieldVisitor& visit) override {
-        visit("reduction", reduction);
-        visit("extents", extents);
-        visit("body", body);
-        visit("epilogue", finish);
-    }
 };
 
 struct Concat final : Operation {
     Values parts;
     i64 axis = 0;
 
-    const char* name() const override { return "concat"; }
+    INGOT_OPERATION("concat", parts, axis)
     bool fits(const Node& node) const override;
-    void visit(FieldVisitor& visit) override {
-        visit("parts", parts);
-        visit("axis", axis);
-    }
 };
 
 /// A copy of `base`, updated once for each point of `extents`, in order. The expressions range over those points.
@@ -136,14 +116,8 @@ struct Scatter final : Operation {
     Expr position;
     Expr update;
 
-    const char* name() const override { return "scatter"; }
+    INGOT_OPERATION("scatter", base, extents, position, update)
     bool fits(const Node& node) const override;
-    void visit(FieldVisitor& visit) override {
-        visit("base", base);
-        visit("extents", extents);
-        visit("position", position);
-        visit("update", update);
-    }
 };
 
 }  // namespace ingot

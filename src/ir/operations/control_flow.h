@@ -36,16 +36,13 @@ struct Loop final : Operation {
     Values arguments;
     std::shared_ptr<Graph> body;
 
-    const char* name() const override { return "loop"; }
+    INGOT_OPERATION("loop", limit, iteration, proceed, initial, arguments, body)
     bool fits(const Node& node) const override;
-    void visit(FieldVisitor& visit) override {
-        visit("limit", limit);
-        visit("iteration", iteration);
-        visit("proceed", proceed);
-        visit("initial", initial);
-        visit("arguments", arguments);
-        visit("body", body);
-    }
 };
+
+/// Of an If or a Loop.
+inline const Values& arguments_of(const Node& node) {
+    return node.as<If>() != nullptr ? node.as<If>()->arguments : node.as<Loop>()->arguments;
+}
 
 }  // namespace ingot

@@ -33,9 +33,9 @@ struct CustomCall final : Operation {
         visit("function", function);
         visit("inputs", inputs);
         for (Attribute& attribute : attributes) {
-            visit(attribute.name.c_str(), attribute.integers);
-            visit(attribute.name.c_str(), attribute.reals);
-            visit(attribute.name.c_str(), attribute.text);
+            visit(attribute.name, attribute.integers);
+            visit(attribute.name, attribute.reals);
+            visit(attribute.name, attribute.text);
         }
     }
 };

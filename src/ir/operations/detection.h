@@ -13,14 +13,8 @@ struct Suppress final : Operation {
     Expr overlap_threshold;
     Expr score_threshold;  // may be empty
 
-    const char* name() const override { return "suppress"; }
+    INGOT_OPERATION("suppress", boxes, scores, overlap_threshold, score_threshold)
     bool fits(const Node& node) const override;
-    void visit(FieldVisitor& visit) override {
-        visit("boxes", boxes);
-        visit("scores", scores);
-        visit("overlap_threshold", overlap_threshold);
-        visit("score_threshold", score_threshold);
-    }
 };
 
 /// Channels last: `images [batch, height, width, channels]` gives `[regions, rows, columns, channels]`. A row of
@@ -35,16 +29,8 @@ struct PoolRegions final : Operation {
     i64 sampling_ratio = 0;  // these two are `Sampling` in kernels/vision/roi_align.h
     bool aligned = false;
 
-    const char* name() const override { return "pool_regions"; }
+    INGOT_OPERATION("pool_regions", images, regions, scale, method, sampling_ratio, aligned)
     bool fits(const Node& node) const override;
-    void visit(FieldVisitor& visit) override {
-        visit("images", images);
-        visit("regions", regions);
-        visit("scale", scale);
-        visit("method", method);
-        visit("sampling_ratio", sampling_ratio);
-        visit("aligned", aligned);
-    }
 };
 
 }  // namespace ingot

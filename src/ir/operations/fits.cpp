@@ -110,9 +110,7 @@ bool Fourier::fits(const Node& node) const {
     return may_agree(signals->shape(), node.result()->shape()) && may_equal(signals->dim(-2), roots->dim(0));
 }
 
-bool Quantize::fits(const Node& node) const { return may_agree(source->shape(), node.result()->shape()); }
-
-bool Dequantize::fits(const Node& node) const { return may_agree(source->shape(), node.result()->shape()); }
+bool Scaling::fits(const Node& node) const { return may_agree(source->shape(), node.result()->shape()); }
 
 bool TopK::fits(const Node& node) const {
     return source->rank() == 3 &&

@@ -1,7 +1,6 @@
 #include "ir/operations/linear.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "ir/graph/builder.h"
 
@@ -9,8 +8,7 @@ namespace ingot {
 namespace {
 
 Value* finished(Builder& builder, Value* sums, const Expr& epilogue) {
-    return builder.map(sums->shape(),
-                       [&](const Shape& at) { return substitute_accumulator(epilogue, load(sums, at)); });
+    return builder.each(sums, [&](const Expr& sum) { return substitute_accumulator(epilogue, sum); });
 }
 
 Expr term_of(const ByteCodes& bytes, const Expr& left, const Expr& right) {
@@ -22,22 +20,12 @@ Expr term_of(const ByteCodes& bytes, const Expr& left, const Expr& right) {
 
 Shape batch_axes(const Shape& shape) { return {shape.begin(), shape.end() - 2}; }
 
-/// The element of `matrices` at `row` and `column`, in the batch that `at` selects among the result's.
-Expr matrix_element(Value* matrices, const Shape& at, const Shape& result, const Size& row, const Size& column) {
-    Shape indices = batch_axes(at);
-    Shape shape = batch_axes(result);
-    indices.insert(indices.end(), {row, column});
-    shape.insert(shape.end(), {matrices->dim(-2), matrices->dim(-1)});
-    return load_broadcast(matrices, indices, shape);
-}
-
-std::vector<i64> axes_in_order(i64 rank) {
-    std::vector<i64> axes(rank);
-    std::iota(axes.begin(), axes.end(), 0);
-    return axes;
-}
-
 }  // namespace
+
+Expr matrix_element(Value* matrices, const Shape& at, const Shape& result, const Size& row, const Size& column) {
+    return load_broadcast(matrices, joined({batch_axes(at), {row, column}}),
+                          joined({batch_axes(result), {matrices->dim(-2), matrices->dim(-1)}}));
+}
 
 Values MatMul::decompose(Builder& builder, const Node& node) const {
     const Shape& shape = node.result()->shape();
@@ -106,13 +94,13 @@ Values Conv::decompose(Builder& builder, const Node& node) const {
 double worth_packing(const Value* weights) { return constant_of(weights) != nullptr ? 256 : 4096; }
 
 Value* to_channels_last(Builder& builder, Value* value) {
-    std::vector<i64> order = axes_in_order(value->rank());
+    std::vector<i64> order = axes_from(0, value->rank());
     std::rotate(order.begin() + 1, order.begin() + 2, order.end());
     return builder.transpose(value, order);
 }
 
 Value* to_channels_first(Builder& builder, Value* value) {
-    std::vector<i64> order = axes_in_order(value->rank());
+    std::vector<i64> order = axes_from(0, value->rank());
     std::rotate(order.begin() + 1, order.end() - 1, order.end());
     return builder.transpose(value, order);
 }

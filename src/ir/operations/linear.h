@@ -11,10 +11,7 @@ struct ByteCodes {
     Value* zero_point = nullptr;   // a scalar; null for any other product
     bool replaces_floats = false;  // the model asked for float sums, so how they round is not fixed
 
-    void visit(FieldVisitor& visit) {
-        visit("zero_point", zero_point);
-        visit("replaces_floats", replaces_floats);
-    }
+    INGOT_FIELDS(zero_point, replaces_floats)
 };
 
 /// `left [batch..., rows, depth]` times `right [batch..., depth, columns]`. The batch axes broadcast.
@@ -25,18 +22,14 @@ struct MatMul final : Operation {
     bool hides_right = false;  // a zero on the left is a mask: it hides even an infinity or NaN
     Expr finish;
 
-    const char* name() const override { return "matmul"; }
+    INGOT_OPERATION("matmul", left, right, bytes, hides_right)
     bool fits(const Node& node) const override;
     Expr* epilogue() override { return &finish; }
     Values decompose(Builder& builder, const Node& node) const override;
-    void visit(FieldVisitor& visit) override {
-        visit("left", left);
-        visit("right", right);
-        bytes.visit(visit);
-        visit("hides_right", hides_right);
-        visit("epilogue", finish);
-    }
 };
+
+/// The element of `matrices` at `row` and `column`, in the batch that `at` selects among the result's.
+Expr matrix_element(Value* matrices, const Shape& at, const Shape& result, const Size& row, const Size& column);
 
 /// Both operands have at least two axes.
 Value* matmul(Builder& builder, Value* left, Value* right, bool hides_right = false);
@@ -50,11 +43,7 @@ struct Window {
     std::vector<i64> dilations;
     Shape pads;  // before the first element
 
-    void visit(FieldVisitor& visit) {
-        visit("strides", strides);
-        visit("dilations", dilations);
-        visit("pads", pads);
-    }
+    INGOT_FIELDS(strides, dilations, pads)
 };
 
 /// Channels last: `input [batch, spatial..., channels]` gives `[batch, spatial..., filters]`. The weights keep ONNX's
@@ -68,19 +57,10 @@ struct Conv final : Operation {
     bool transposed = false;
     Expr finish;
 
-    const char* name() const override { return "conv"; }
+    INGOT_OPERATION("conv", input, weights, bytes, window, groups, transposed)
     bool fits(const Node& node) const override;
     Expr* epilogue() override { return &finish; }
     Values decompose(Builder& builder, const Node& node) const override;
-    void visit(FieldVisitor& visit) override {
-        visit("input", input);
-        visit("weights", weights);
-        bytes.visit(visit);
-        window.visit(visit);
-        visit("groups", groups);
-        visit("transposed", transposed);
-        visit("epilogue", finish);
-    }
 };
 
 /// Below so many multiply-adds the general kernel is as quick as a tuned one, and compiles faster.

@@ -1,7 +1,6 @@
 #include "ir/operations/normalization.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "ir/graph/builder.h"
 
@@ -12,10 +11,6 @@ namespace {
 Value* combined(Builder& builder, Value* value, Function function, Value* statistic) {
     return builder.map(value->shape(),
                        [&](const Shape& at) { return apply(function, {load(value, at), load(statistic, at)}); });
-}
-
-Value* applied(Builder& builder, Value* value, const std::function<Expr(const Expr&)>& function) {
-    return builder.map(value->shape(), [&](const Shape& at) { return function(load(value, at)); });
 }
 
 }  // namespace
@@ -32,12 +27,12 @@ Values Normalize::decompose(Builder& builder, const Node& /*node*/) const {
     }
     Value* largest = reduce_over(builder, Reduction::kMax, input, axes);
     Value* powers =
-        applied(builder, combined(builder, input, Function::kSubtract, largest), [](const Expr& x) { return exp(x); });
+        builder.each(combined(builder, input, Function::kSubtract, largest), [](const Expr& x) { return exp(x); });
     Value* total = reduce_over(builder, Reduction::kSum, powers, axes);
     if (kind == Normalization::kSoftmax) {
         return {combined(builder, powers, Function::kDivide, total)};
     }
-    Value* logarithm = applied(builder, total, [](const Expr& x) { return log(x); });
+    Value* logarithm = builder.each(total, [](const Expr& x) { return log(x); });
     return {combined(builder, combined(builder, input, Function::kSubtract, largest), Function::kSubtract, logarithm)};
 }
 
@@ -54,12 +49,6 @@ Value* normalize(Builder& builder, Normalization kind, Value* input, std::vector
     return builder.add(operation, input->type());
 }
 
-std::vector<i64> axes_from(i64 first, i64 rank) {
-    std::vector<i64> axes(rank - first);
-    std::iota(axes.begin(), axes.end(), first);
-    return axes;
-}
-
 Value* reduce_over(Builder& builder, Reduction reduction, Value* value, const std::vector<i64>& axes) {
     Shape reduced(value->rank(), 0);
     for (const i64 axis : axes) {
@@ -70,12 +59,12 @@ Value* reduce_over(Builder& builder, Reduction reduction, Value* value, const st
 
 Value* mean_over(Builder& builder, Value* value, const std::vector<i64>& axes) {
     const Expr count = size_as(value->dtype(), product(permuted(value->shape(), axes)));
-    return applied(builder, reduce_over(builder, Reduction::kSum, value, axes),
-                   [&](const Expr& sum) { return sum / count; });
+    return builder.each(reduce_over(builder, Reduction::kSum, value, axes),
+                        [&](const Expr& sum) { return sum / count; });
 }
 
 Value* mean_square_over(Builder& builder, Value* value, const std::vector<i64>& axes) {
-    return mean_over(builder, applied(builder, value, [](const Expr& x) { return x * x; }), axes);
+    return mean_over(builder, builder.each(value, [](const Expr& x) { return x * x; }), axes);
 }
 
 Centre centre_of(Builder& builder, Value* value, const std::vector<i64>& axes) {
@@ -116,7 +105,7 @@ Value* variance_over(Builder& builder, Value* value, const Centre& centre, const
 }
 
 Value* inverse_deviation(Builder& builder, Value* variance, double epsilon) {
-    return applied(builder, variance, [&](const Expr& x) { return 1 / sqrt(x + epsilon); });
+    return builder.each(variance, [&](const Expr& x) { return 1 / sqrt(x + epsilon); });
 }
 
 }  // namespace ingot

@@ -19,15 +19,9 @@ struct Normalize final : Operation {
     std::vector<i64> axes;
     double epsilon = 0;
 
-    const char* name() const override { return "normalize"; }
+    INGOT_OPERATION("normalize", kind, input, axes, epsilon)
     bool fits(const Node& node) const override;
     Values decompose(Builder& builder, const Node& node) const override;
-    void visit(FieldVisitor& visit) override {
-        visit("kind", kind);
-        visit("input", input);
-        visit("axes", axes);
-        visit("epsilon", epsilon);
-    }
 };
 
 /// The tuned form: float32, and a group is a row along the last axis.
@@ -37,21 +31,12 @@ struct NormalizeRows final : Operation {
     double epsilon = 0;
     Expr finish;
 
-    const char* name() const override { return "normalize_rows"; }
+    INGOT_OPERATION("normalize_rows", kind, input, epsilon)
     bool fits(const Node& node) const override;
     Expr* epilogue() override { return &finish; }
-    void visit(FieldVisitor& visit) override {
-        visit("kind", kind);
-        visit("input", input);
-        visit("epsilon", epsilon);
-        visit("epilogue", finish);
-    }
 };
 
 Value* normalize(Builder& builder, Normalization kind, Value* input, std::vector<i64> axes, double epsilon = 0);
-
-/// `first` and all the axes after it.
-std::vector<i64> axes_from(i64 first, i64 rank);
 
 // Statistics of each group. They keep `axes` with size 1.
 Value* reduce_over(Builder& builder, Reduction reduction, Value* value, const std::vector<i64>& axes);

@@ -14,14 +14,8 @@ struct Cumulative final : Operation {
     bool reverse = false;
     bool exclusive = false;  // each total leaves out its own element
 
-    const char* name() const override { return "cumulative"; }
+    INGOT_OPERATION("cumulative", source, total, reverse, exclusive)
     bool fits(const Node& node) const override;
-    void visit(FieldVisitor& visit) override {
-        visit("source", source);
-        visit("total", total);
-        visit("reverse", reverse);
-        visit("exclusive", exclusive);
-    }
 };
 
 /// Of the square matrices in the last two axes.
@@ -29,9 +23,8 @@ struct Determinant final : Operation {
     Value* matrices;
 
     explicit Determinant(Value* operand) : matrices(operand) {}
-    const char* name() const override { return "determinant"; }
+    INGOT_OPERATION("determinant", matrices)
     bool fits(const Node& node) const override;
-    void visit(FieldVisitor& visit) override { visit("matrices", matrices); }
 };
 
 /// The discrete Fourier transform of `signals`, whose last two axes are [n, 2], without scaling. `roots` is the
@@ -41,12 +34,8 @@ struct Fourier final : Operation {
     Value* roots;
 
     Fourier(Value* operand, Value* powers) : signals(operand), roots(powers) {}
-    const char* name() const override { return "fourier"; }
+    INGOT_OPERATION("fourier", signals, roots)
     bool fits(const Node& node) const override;
-    void visit(FieldVisitor& visit) override {
-        visit("signals", signals);
-        visit("roots", roots);
-    }
 };
 
 /// Random f64 numbers from 0 up to 1. Each execution draws new ones, so no pass may merge, repeat or hoist it.

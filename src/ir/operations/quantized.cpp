@@ -67,19 +67,12 @@ Values Dequantize::decompose(Builder& builder, const Node& /*node*/) const {
 }
 
 Value* quantize(Builder& builder, Value* source, Value* scale, Value* zero_point) {
-    Quantize operation;
-    operation.source = source;
-    operation.scale = scale;
-    operation.zero_point = zero_point;
-    return builder.add(operation, {.dtype = zero_point->dtype(), .shape = source->shape()});
+    return builder.add(Quantize(source, scale, zero_point), {.dtype = zero_point->dtype(), .shape = source->shape()});
 }
 
 Value* dequantize(Builder& builder, Value* source, Value* scale, Value* zero_point) {
-    Dequantize operation;
-    operation.source = source;
-    operation.scale = scale;
-    operation.zero_point = zero_point;
-    return builder.add(operation, {.dtype = scale != nullptr ? DType::kF32 : DType::kI32, .shape = source->shape()});
+    return builder.add(Dequantize(source, scale, zero_point),
+                       {.dtype = scale != nullptr ? DType::kF32 : DType::kI32, .shape = source->shape()});
 }
 
 }  // namespace ingot

@@ -17,36 +17,28 @@ Expr without_round_trip(const Expr& expr);
 Range byte_limits(DType dtype);
 inline bool is_byte(DType dtype) { return dtype == DType::kU8 || dtype == DType::kI8; }
 
-/// Floats to bytes. The scale and the zero point have rank 0 or the source's rank, and broadcast to the source.
-struct Quantize final : Operation {
-    Value* source = nullptr;
-    Value* scale = nullptr;
-    Value* zero_point = nullptr;
+/// The scale and the zero point have rank 0 or the source's rank, and broadcast to the source.
+struct Scaling : Operation {
+    Value* source;
+    Value* scale;
+    Value* zero_point;
 
-    const char* name() const override { return "quantize"; }
+    Scaling(Value* operand, Value* step, Value* zero) : source(operand), scale(step), zero_point(zero) {}
     bool fits(const Node& node) const override;
-    Values decompose(Builder& builder, const Node& node) const override;
-    void visit(FieldVisitor& visit) override {
-        visit("source", source);
-        visit("scale", scale);
-        visit("zero_point", zero_point);
-    }
 };
 
-/// Bytes to floats, in the same way. Without a scale the result is the int32 difference from the zero point.
-struct Dequantize final : Operation {
-    Value* source = nullptr;
-    Value* scale = nullptr;
-    Value* zero_point = nullptr;
-
-    const char* name() const override { return "dequantize"; }
-    bool fits(const Node& node) const override;
+/// Floats to bytes.
+struct Quantize final : Scaling {
+    using Scaling::Scaling;
+    INGOT_OPERATION("quantize", source, scale, zero_point)
     Values decompose(Builder& builder, const Node& node) const override;
-    void visit(FieldVisitor& visit) override {
-        visit("source", source);
-        visit("scale", scale);
-        visit("zero_point", zero_point);
-    }
+};
+
+/// Bytes to floats. Without a scale the result is the int32 difference from the zero point.
+struct Dequantize final : Scaling {
+    using Scaling::Scaling;
+    INGOT_OPERATION("dequantize", source, scale, zero_point)
+    Values decompose(Builder& builder, const Node& node) const override;
 };
 
 Value* quantize(Builder& builder, Value* source, Value* scale, Value* zero_point);
@@ -59,8 +51,7 @@ struct ValueRange final : Operation {
     Value* source;
 
     explicit ValueRange(Value* floats) : source(floats) {}
-    const char* name() const override { return "value_range"; }
-    void visit(FieldVisitor& visit) override { visit("source", source); }
+    INGOT_OPERATION("value_range", source)
 };
 
 }  // namespace ingot

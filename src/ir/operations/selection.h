@@ -11,12 +11,8 @@ struct TopK final : Operation {
     Value* source = nullptr;
     bool largest = true;
 
-    const char* name() const override { return "top_k"; }
+    INGOT_OPERATION("top_k", source, largest)
     bool fits(const Node& node) const override;
-    void visit(FieldVisitor& visit) override {
-        visit("source", source);
-        visit("largest", largest);
-    }
 };
 
 /// The results are a vector as long as `flags` that starts with the positions of those that are set, their number, and
@@ -26,8 +22,7 @@ struct ListFlags final : Operation {
 
     Value* flags = nullptr;
 
-    const char* name() const override { return "list_flags"; }
-    void visit(FieldVisitor& visit) override { visit("flags", flags); }
+    INGOT_OPERATION("list_flags", flags)
 };
 
 /// The positions of the set elements of a bool vector. The result's length is a new symbol.
@@ -37,8 +32,7 @@ Value* positions_of(Builder& builder, Value* flags);
 struct GroupRows final : Operation {
     Value* matrix = nullptr;
 
-    const char* name() const override { return "group_rows"; }
-    void visit(FieldVisitor& visit) override { visit("matrix", matrix); }
+    INGOT_OPERATION("group_rows", matrix)
 };
 
 }  // namespace ingot

@@ -114,12 +114,4 @@ Size entry_at(const Shape& list, const Size& position) {
     return entry;
 }
 
-Shape joined(std::initializer_list<Shape> lists) {
-    Shape all;
-    for (const Shape& list : lists) {
-        all.insert(all.end(), list.begin(), list.end());
-    }
-    return all;
-}
-
 }  // namespace ingot::onnx

@@ -53,6 +53,4 @@ Size entry_at(const Shape& list, const Size& position);
 inline Shape part_of(const Shape& list, i64 first, i64 last) { return {list.begin() + first, list.begin() + last}; }
 inline Shape part_of(const Shape& list, i64 first) { return part_of(list, first, length(list)); }
 
-Shape joined(std::initializer_list<Shape> lists);
-
 }  // namespace ingot::onnx

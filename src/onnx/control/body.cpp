@@ -7,11 +7,9 @@
 namespace ingot::onnx {
 namespace {
 
-using ValueMap = std::function<Value*(Value*)>;
-
 Sequence with_values(const Sequence& sequence, const ValueMap& map) {
-    Sequence result{.dtype = sequence.dtype, .packed_shapes = sequence.packed_shapes};
-    std::ranges::transform(sequence.items, std::back_inserter(result.items), map);
+    Sequence result{
+        .dtype = sequence.dtype, .items = mapped(sequence.items, map), .packed_shapes = sequence.packed_shapes};
     if (sequence.is_packed()) {
         result.data = map(sequence.data);
         result.table = map(sequence.table);
@@ -27,20 +25,6 @@ Binding with_values(Binding binding, const ValueMap& map) {
     }
     return binding;
 }
-
-struct OperandReplacer final : FieldVisitor {
-    ValueMap map;
-
-    using FieldVisitor::field;
-    void field(const char* /*name*/, Value*& value) override { value = value != nullptr ? map(value) : nullptr; }
-    void field(const char* /*name*/, Expr& expr) override {
-        if (expr) {
-            expr = transform(expr, [&](const Expr& part) {
-                return part.kind() == Expr::Kind::kLoad ? load(map(part->source), part->arguments) : part;
-            });
-        }
-    }
-};
 
 }  // namespace
 
@@ -64,10 +48,7 @@ Value* Body::capture(Value* outer) {
     if (const auto* known = outer->made_by<SizeTensor>()) {
         return inner = builder_.sizes(known->elements, outer->type());
     }
-    const i64 position = std::ranges::find(*arguments_, outer) - arguments_->begin();
-    if (position == length(*arguments_)) {
-        arguments_->push_back(outer);
-    }
+    const i64 position = find_or_add(*arguments_, outer);
     add_missing_parameters();
     return inner = parameters_[position];
 }
@@ -106,26 +87,14 @@ std::vector<Binding> Body::dissolve(const std::vector<Binding>& results) {
     for (std::size_t position = 0; position < parameters_.size(); ++position) {
         moved[parameters_[position]] = (*arguments_)[position];
     }
-    OperandReplacer replacer;
-    replacer.map = [&](Value* value) { return moved.at(value); };
+    const ValueMap outside = [&](Value* value) { return moved.at(value); };
     for (Node* node : graph_->nodes()) {
-        std::unique_ptr<Operation> operation = Graph::take_operation(*node);
-        operation->visit(replacer);
-        std::vector<Type> types;
-        std::ranges::transform(node->results(), std::back_inserter(types), &Value::type);
-        Node& copy = outer_.graph().insert(nullptr, std::move(operation), types);
-        copy.name = node->name;
-        copy.binds = node->binds;
-        for (std::size_t position = 0; position < types.size(); ++position) {
+        const Node& copy = move_node(*node, outer_.graph(), nullptr, outside);
+        for (std::size_t position = 0; position < copy.results().size(); ++position) {
             moved[node->results()[position]] = copy.results()[position];
         }
     }
-    std::vector<Binding> outside;
-    outside.reserve(results.size());
-    for (const Binding& result : results) {
-        outside.push_back(with_values(result, replacer.map));
-    }
-    return outside;
+    return mapped(results, [&](const Binding& result) { return with_values(result, outside); });
 }
 
 }  // namespace ingot::onnx

@@ -14,7 +14,6 @@ namespace {
 
 constexpr i64 kMostPaths = 16;
 
-using Bindings = std::vector<Binding>;
 using Names = std::vector<std::string>;
 
 /// The elements of a small integer tensor, such as a shape, if they are known.
@@ -272,11 +271,7 @@ std::vector<Path::Group> Path::groups_by_rank() {
 }
 
 Bindings Path::look_up(const Names& names) {
-    Bindings bindings;
-    for (const std::string& name : names) {
-        bindings.push_back(scope_.look_up(name));
-    }
-    return bindings;
+    return mapped(names, [&](const std::string& name) { return scope_.look_up(name); });
 }
 
 void Path::join_all() {

@@ -36,9 +36,4 @@ Binding from_parts(Builder& builder, const Form& form, std::span<Value* const>& 
 /// What an optional holds; the run fails if it is absent. Any other binding is its own content.
 Binding content_of(Builder& builder, Binding binding);
 
-template <class T>
-void append(std::vector<T>& list, const std::vector<T>& more) {
-    list.insert(list.end(), more.begin(), more.end());
-}
-
 }  // namespace ingot::onnx

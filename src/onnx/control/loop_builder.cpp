@@ -73,10 +73,8 @@ public:
                 append(types_, part_types(builder, form, "a value that node " + node + " carries", symbols_));
             }
         }
-        Values parameters;
-        for (const Type& type : types_) {
-            parameters.push_back(body_.builder().graph().add_parameter(type));
-        }
+        const Values parameters =
+            mapped(types_, [&](const Type& type) { return body_.builder().graph().add_parameter(type); });
         before_ = unpack(body_.builder(), parameters);
         after_ = step(body_, loop_.iteration, before_.carried);
         INGOT_ASSERT(after_.carried.size() == forms_.carried.size());
@@ -97,9 +95,8 @@ public:
             const Form after = form_outside(body_, after_.carried[position]);
             wider.carried.push_back(bounded(common_form(before, after), before, after));
         }
-        for (const Binding& item : after_.collected) {
-            wider.stacks.push_back(stack_form(form_outside(body_, item)));
-        }
+        wider.stacks =
+            mapped(after_.collected, [&](const Binding& item) { return stack_form(form_outside(body_, item)); });
         return wider;
     }
 
@@ -125,14 +122,8 @@ public:
 
 private:
     LoopResults unpack(Builder& builder, std::span<Value* const> parts) const {
-        LoopResults values;
-        for (const Form& form : forms_.carried) {
-            values.carried.push_back(from_parts(builder, form, parts));
-        }
-        for (const Form& form : forms_.stacks) {
-            values.collected.push_back(from_parts(builder, form, parts));
-        }
-        return values;
+        const auto take = [&](const Form& form) { return from_parts(builder, form, parts); };
+        return {.carried = mapped(forms_.carried, take), .collected = mapped(forms_.stacks, take)};
     }
 
     /// More is known about the results than about the values on the way.
@@ -183,8 +174,7 @@ private:
 }  // namespace
 
 LoopResults add_loop(Builder& builder, const Size& limit, const std::vector<Binding>& initial, const LoopStep& step) {
-    LoopForms forms;
-    std::ranges::transform(initial, std::back_inserter(forms.carried), form_of);
+    LoopForms forms{.carried = mapped(initial, form_of)};
     // The carried forms only ever get wider, and they decide the others, so this ends.
     while (true) {
         Attempt attempt(builder, clamp(limit, 0, kLargestExtent), forms, step);

@@ -1,7 +1,6 @@
 #include "onnx/control/sequence.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "contract/sequence_table.h"
 #include "onnx/common/axes.h"
@@ -153,8 +152,7 @@ Value* join_packed(Builder& builder, const Sequence& sequence, i64 axis, bool ne
     if (!new_axis && !sequence.packed_shapes.sizes[axis]) {
         return join_ragged(builder, sequence, shape, axis);
     }
-    Shape stacked_shape = shape;
-    stacked_shape.insert(stacked_shape.begin(), sequence.count());
+    const Shape stacked_shape = joined({{sequence.count()}, shape});
     Value* stacked = move_first_axis(builder, builder.reshape(sequence.data, stacked_shape), axis);
     if (new_axis) {
         return stacked;
@@ -179,11 +177,7 @@ ShapePattern ShapePattern::last(i64 count) const {
 }
 
 Shape ShapePattern::filled(const Size& otherwise) const {
-    Shape shape;
-    for (const std::optional<Size>& size : sizes) {
-        shape.push_back(size.value_or(otherwise));
-    }
-    return shape;
+    return mapped(sizes, [&](const std::optional<Size>& size) { return size.value_or(otherwise); });
 }
 
 ShapePattern common_pattern(const ShapePattern& a, const ShapePattern& b) {
@@ -287,8 +281,7 @@ Value* join_items(const NodeImport& node, const Sequence& sequence, i64 axis, bo
 }
 
 Value* move_first_axis(Builder& builder, Value* value, i64 axis) {
-    std::vector<i64> order(value->rank());
-    std::iota(order.begin(), order.end(), 0);
+    std::vector<i64> order = axes_from(0, value->rank());
     std::rotate(order.begin(), order.begin() + 1, order.begin() + axis + 1);
     return builder.transpose(value, order);
 }

@@ -1,10 +1,10 @@
 #include "onnx/file/external_data.h"
 
 #include <algorithm>
-#include <charconv>
 
 #include "onnx/file/other_formats.h"
 #include "support/error.h"
+#include "support/text.h"
 
 namespace ingot::onnx {
 namespace {
@@ -18,9 +18,8 @@ i64 number_in(const std::map<std::string, std::string>& entries, const std::stri
     if (found == entries.end()) {
         return otherwise;
     }
-    i64 number = -1;
-    const char* end = found->second.data() + found->second.size();
-    if (std::from_chars(found->second.data(), end, number).ptr != end || number < 0) {
+    const i64 number = number_from<i64>(found->second).value_or(-1);
+    if (number < 0) {
         fail("its {} is {}, which is not a count of bytes", key, in_quotes(found->second));
     }
     return number;
@@ -69,7 +68,7 @@ Bytes ExternalData::open(const std::string& location) {
 }
 
 Bytes ExternalData::read(const std::string& tensor, const std::map<std::string, std::string>& entries, i64 bytes) {
-    try {
+    return concerning("tensor " + in_quotes(tensor), [&] {
         if (!entries.contains("location")) {
             fail("its data is external, but no location is given");
         }
@@ -88,9 +87,7 @@ Bytes ExternalData::read(const std::string& tensor, const std::map<std::string, 
                  in_quotes(location));
         }
         return file.part(file.view().substr(offset, bytes));
-    } catch (const Error& error) {
-        fail("tensor {}: {}", in_quotes(tensor), error.what());
-    }
+    });
 }
 
 }  // namespace ingot::onnx

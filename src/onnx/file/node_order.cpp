@@ -21,8 +21,7 @@ void add_captured_names(const GraphProto& graph, Names& names) {
     }
     for (const NodeProto& node : graph.nodes) {
         own.insert(node.outputs.begin(), node.outputs.end());
-        const Names inner = names_read_by(node);
-        read.insert(read.end(), inner.begin(), inner.end());
+        append(read, names_read_by(node));
     }
     for (const ValueInfo& output : graph.outputs) {
         read.push_back(output.name);

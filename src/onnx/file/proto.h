@@ -23,6 +23,8 @@ struct TensorProto {
 struct Dimension {
     std::optional<i64> value;
     std::string name;
+
+    bool has_name() const { return !name.empty() && name != "?" && name != "-1"; }
 };
 
 struct TypeProto {

@@ -44,9 +44,7 @@ void append_integers(Message& message, std::vector<i64>& values) {
         values.push_back(integer(message));
         return;
     }
-    for (const i64 value : message.get_packed_int64()) {
-        values.push_back(value);
-    }
+    append(values, message.get_packed_int64());
 }
 
 /// Floats and doubles are stored as their bytes, packed or not.

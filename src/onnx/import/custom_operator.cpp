@@ -1,23 +1,16 @@
 #include "onnx/import/custom_operator.h"
 
 #include <algorithm>
-#include <charconv>
+
+#include "support/text.h"
 
 namespace ingot::onnx {
 namespace {
 
 constexpr const char* kExample = R"(INGOT_SIGNATURE("float32[n, 4], int64[] -> float32[n, ?]");)";
 
-/// Takes `prefix` off the front of `text`, if it is there.
-bool consume(std::string_view& text, std::string_view prefix) {
-    const bool found = text.starts_with(prefix);
-    text.remove_prefix(found ? prefix.size() : 0);
-    return found;
-}
-
 std::string consume_word(std::string_view& text) {
-    const auto is_letter = [](char letter) { return std::isalnum(static_cast<u8>(letter)) != 0 || letter == '_'; };
-    std::string word(text.begin(), std::ranges::find_if_not(text, is_letter));
+    std::string word(text.begin(), std::ranges::find_if_not(text, is_word));
     text.remove_prefix(word.size());
     return word;
 }
@@ -63,7 +56,7 @@ Signature read_signature(const std::string& source) {
         fail("it has no line like {}", kExample);
     }
     std::string dense = source.substr(start, source.find(')', start) - start);
-    std::erase_if(dense, [](char letter) { return std::isspace(static_cast<u8>(letter)) != 0 || letter == '"'; });
+    std::erase_if(dense, [](char letter) { return is_blank(letter) || letter == '"'; });
     std::string_view rest = dense;
     consume(rest, "INGOT_SIGNATURE(");
     Signature signature{.inputs = consume_operands(rest)};
@@ -75,12 +68,6 @@ Signature read_signature(const std::string& source) {
         refuse_signature(rest);
     }
     return signature;
-}
-
-std::optional<i64> as_number(const std::string& word) {
-    i64 number = 0;
-    const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), number);
-    return error == std::errc() && end == word.data() + word.size() ? std::optional(number) : std::nullopt;
 }
 
 /// What the names in a signature stand for at one node.
@@ -105,7 +92,7 @@ public:
         }
         for (const std::string& word : operand.sizes) {
             const Size& actual = value->dim(length(wanted));
-            const std::optional<i64> number = as_number(word);
+            const std::optional<i64> number = number_from<i64>(word);
             wanted.push_back(word == "?" ? actual
                                          : (number ? *number : sizes_.try_emplace(word, actual).first->second));
         }
@@ -126,7 +113,7 @@ public:
                 shape.push_back(
                     node_.builder().require_extent(open.front(), "a size from the operator's shape function"));
                 open = open.subspan(1);
-            } else if (const std::optional<i64> number = as_number(word)) {
+            } else if (const std::optional<i64> number = number_from<i64>(word)) {
                 shape.push_back(node_.builder().require_extent(*number, "a size in the operator's signature"));
             } else if (sizes_.contains(word)) {
                 shape.push_back(sizes_.at(word));
@@ -179,12 +166,9 @@ CustomOperators::CustomOperators(const std::map<std::string, Path>& files) {
     for (const auto& [name, path] : files) {
         std::string text(map_file(path).view());
         text.erase(0, text.starts_with("\xEF\xBB\xBF") ? 3 : 0);  // Visual Studio's byte order mark
-        try {
-            const Signature signature = read_signature(text);
-            operators_[name] = {std::make_shared<CustomSource>(CustomSource{to_utf8(path), text}), signature};
-        } catch (const Error& error) {
-            fail("--op {}: {}", in_quotes(to_utf8(path)), error.what());
-        }
+        const Signature signature =
+            concerning("--op " + in_quotes(to_utf8(path)), [&] { return read_signature(text); });
+        operators_[name] = {std::make_shared<CustomSource>(CustomSource{to_utf8(path), text}), signature};
     }
 }
 
@@ -222,14 +206,10 @@ void import_custom(NodeImport& node, const NodeProto& proto, const CustomOperato
     const Shape computed =
         open_count > 0 ? builder.read_sizes(builder.add(measure, {DType::kI64, {open_count}})) : Shape();
     std::span<const Size> open = computed;
-    std::vector<Type> types;
-    for (const Signature::Operand& operand : signature.outputs) {
-        types.push_back(names.type_of(operand, open));
-    }
-    const Values results = builder.add_node(call, types).results();
-    for (i64 position = 0; position < length(results); ++position) {
-        node.set_output(position, results[position]);
-    }
+    const std::vector<Type> types =
+        mapped(signature.outputs, [&](const Signature::Operand& operand) { return names.type_of(operand, open); });
+    node.set_outputs(
+        mapped(builder.add_node(call, types).results(), [&](Value* result) { return node.typed(result); }));
 }
 
 }  // namespace ingot::onnx

@@ -149,9 +149,7 @@ private:
         for (const std::string& name : node.inputs) {
             charge(frame, cost_of(name) + cost_of(copy.inputs.emplace_back(frame.resolve(name))));
         }
-        for (const std::string& name : node.outputs) {
-            copy.outputs.push_back(frame.resolve(name));
-        }
+        copy.outputs = mapped(node.outputs, [&](const std::string& name) { return frame.resolve(name); });
         for (const Attribute& attribute : node.attributes) {
             if (std::optional<Attribute> given = copy_attribute(attribute, frame, depth)) {
                 given->name = attribute.name;

@@ -75,14 +75,9 @@ void refuse_zero_byte(const std::string& name) {
     }
 }
 
-bool is_name(const std::string& text) { return !text.empty() && text != "?" && text != "-1"; }
-
 /// The shape of a sequence's port: -1 for each size that is not a constant.
-Shape fixed_sizes(Shape shape) {
-    for (Size& size : shape) {
-        size = size.constant().value_or(-1);
-    }
-    return shape;
+Shape fixed_sizes(const Shape& shape) {
+    return mapped(shape, [](const Size& size) { return Size(size.constant().value_or(-1)); });
 }
 
 ShapePattern item_shapes(const Port& port) {
@@ -148,14 +143,10 @@ private:
                 fail("--shape names {}, but the inputs are {}", in_quotes(name),
                      join(inputs, ", ", [](const ValueInfo* input) { return in_quotes(input->name); }));
             }
-            fix_shape(**found, shape);
+            note_given_shape("--shape", name, *DeclaredType((*found)->type).tensor, shape, given_sizes_);
         }
         for (const ValueInfo* input : inputs) {
-            try {
-                add_input(*input);
-            } catch (const Error& error) {
-                fail("input {}: {}", in_quotes(input->name), error.what());
-            }
+            concerning("input " + in_quotes(input->name), [&] { add_input(*input); });
         }
         for (std::size_t index = 0; index < inputs.size(); ++index) {
             define_input(*inputs[index], model_.inputs[index], model_.graph->parameters()[index]);
@@ -168,30 +159,12 @@ private:
         }
     }
 
-    void fix_shape(const ValueInfo& input, const std::vector<i64>& shape) {
-        const std::vector<Dimension> declared =
-            DeclaredType(input.type).tensor->shape.value_or(std::vector<Dimension>(shape.size()));
-        if (declared.size() != shape.size()) {
-            fail("--shape gives {} {} axes, but it has {}", in_quotes(input.name), shape.size(), declared.size());
-        }
-        for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-            if (declared[axis].value.value_or(shape[axis]) != shape[axis]) {
-                fail("--shape makes axis {} of {} {}, but it must be {}", axis, in_quotes(input.name), shape[axis],
-                     declared[axis].value.value());
-            }
-            if (is_name(declared[axis].name)) {
-                std::optional<i64>& given = given_sizes_.try_emplace(declared[axis].name, shape[axis]).first->second;
-                given = given == shape[axis] ? given : std::nullopt;
-            }
-        }
-    }
-
     Size size_of(const Dimension& dimension, const DeclaredType& type, const std::string& input, std::size_t axis) {
         const std::string origin = fmt::format("axis {} of input {}", axis, in_quotes(input));
         if (dimension.value) {
             return builder_.require_extent(*dimension.value, origin);
         }
-        if (!is_name(dimension.name)) {
+        if (!dimension.has_name()) {
             return builder_.new_symbol(origin);
         }
         if (const auto fixed = options_.dims.find(dimension.name); fixed != options_.dims.end()) {
@@ -315,7 +288,7 @@ private:
     Builder builder_{*model_.graph};
     GraphIndex index_;
     Scope scope_{index_, builder_};
-    std::map<std::string, std::optional<i64>> given_sizes_;  // by the options; nothing where they disagree
+    NamedSizes given_sizes_;  // by the options
 };
 
 }  // namespace

@@ -192,6 +192,10 @@ void NodeImport::set_output(i64 position, const Binding& binding) {
     }
 }
 
+void NodeImport::set_outputs(const Bindings& bindings) {
+    std::copy_n(bindings.begin(), std::min(length(bindings), output_count()), outputs_.begin());
+}
+
 void NodeImport::map_inputs(i64 count, const std::function<Expr(const Exprs&)>& function) {
     Values operands;
     Size rank = 0;

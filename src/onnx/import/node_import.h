@@ -24,6 +24,8 @@ struct Binding {
     bool is_tensor() const { return is_any_tensor() && !rank; }
 };
 
+using Bindings = std::vector<Binding>;
+
 /// One ONNX node on its way into the graph. Any `Error` that is thrown meanwhile gets the node's name put before it, so
 /// messages start in lower case and call the node "it". An attribute that no one asked for is an error.
 class NodeImport {
@@ -81,7 +83,7 @@ public:
     i64 axis(const std::string& name, i64 rank, std::optional<i64> otherwise = std::nullopt);
     const GraphProto& graph(const std::string& name);
     /// For attributes that cannot change the result.
-    void ignore(const std::string& name) { read_.insert(name); }
+    void ignore(const auto&... names) { (read_.insert(names), ...); }
 
     i64 output_count() const { return length(node_.outputs); }
     bool wants_output(i64 position) const { return position < output_count() && !node_.outputs[position].empty(); }
@@ -90,6 +92,7 @@ public:
     void set_output(i64 position, Value* value) { set_output(position, typed(value)); }
     void set_output(i64 position, const Binding& binding);
     void set_output(Value* value) { set_output(0, value); }
+    void set_outputs(const Bindings& bindings);
     /// Broadcasts the first `count` inputs. The output is `function` of one element of each.
     void map_inputs(i64 count, const std::function<Expr(const Exprs&)>& function);
     /// Leaves the work to the importer of another operator or opset, which sees `added` before the node's attributes.

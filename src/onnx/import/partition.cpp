@@ -8,6 +8,7 @@
 #include "ir/operations/basic.h"
 #include "onnx/control/branching.h"
 #include "onnx/file/node_order.h"
+#include "onnx/import/custom_operator.h"
 #include "onnx/import/declared_types.h"
 #include "onnx/import/importer.h"
 #include "onnx/import/operator_table.h"
@@ -20,7 +21,7 @@ using NameSet = std::unordered_set<std::string_view>;
 
 /// The first operator in the node or its subgraphs that neither Ingot nor the model defines. Empty if there is none.
 std::string lacking_operator(const NodeProto& node, const ModelProto& model) {
-    const std::string name = node.domain.empty() ? node.op_type : node.domain + "::" + node.op_type;
+    const std::string name = qualified_name(node);
     const auto defines_it = [&](const FunctionProto& function) {
         return function.domain == node.domain && function.name == node.op_type;
     };
@@ -64,12 +65,8 @@ void refuse_dropped_branches(const Graph& graph) {
 
 TypeProto type_of(const Port& port) {
     TypeProto type{.kind = TypeProto::Kind::kTensor, .data_type = static_cast<i64>(port.element_type)};
-    if (!port.has_rank) {
-        return type;
-    }
-    type.shape.emplace();
-    for (const Size& size : port.shape) {
-        type.shape->push_back({.value = size.constant()});
+    if (port.has_rank) {
+        type.shape = mapped(port.shape, [](const Size& size) { return Dimension{.value = size.constant()}; });
     }
     return type;
 }
@@ -260,9 +257,7 @@ private:
         for (const ValueInfo& output : group.outputs) {
             available_[*std::ranges::find(producer(output.name, steps).node->outputs, output.name)] = output.type;
         }
-        for (const Step* step : steps) {
-            group.nodes.push_back(step->position);
-        }
+        group.nodes = mapped(steps, &Step::position);
         const std::unordered_set<i64> taken(group.nodes.begin(), group.nodes.end());
         std::erase_if(waiting_, [&](const Step& step) { return taken.contains(step.position); });
         result_.groups.push_back(std::move(group));

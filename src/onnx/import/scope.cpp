@@ -103,11 +103,7 @@ Binding Scope::bring(const Scope& owner, const Binding& binding) {
     return &owner == this ? binding : body_->capture(outer_->bring(owner, binding));
 }
 
-Shape Scope::facts() const {
-    Shape all = outer_ != nullptr ? outer_->facts() : Shape();
-    all.insert(all.end(), facts_.begin(), facts_.end());
-    return all;
-}
+Shape Scope::facts() const { return outer_ != nullptr ? joined({outer_->facts(), facts_}) : facts_; }
 
 Size Scope::decided(const Size& condition) const {
     std::unordered_map<u64, Size> values;  // of the symbols that the facts fix
@@ -153,12 +149,7 @@ NodeImport Scope::start_node(const NodeProto& node) {
         fail("the model imports opset {}, which does not have this operator; export it with opset {} or later",
              node.opset, since);
     }
-    std::vector<Binding> inputs;
-    inputs.reserve(node.inputs.size());
-    for (const std::string& name : node.inputs) {
-        inputs.push_back(look_up(name));
-    }
-    return {node, *this, std::move(inputs)};
+    return {node, *this, mapped(node.inputs, [&](const std::string& name) { return look_up(name); })};
 }
 
 void Scope::import_node(const NodeProto& node) {
@@ -177,11 +168,7 @@ void Scope::import_node(const NodeProto& node) {
 }
 
 void on_behalf_of(const NodeProto& node, const std::function<void()>& work) {
-    try {
-        work();
-    } catch (const Error& error) {
-        fail("node {} ({}): {}", in_quotes(label_of(node)), node.op_type, error.what());
-    }
+    concerning(fmt::format("node {} ({})", in_quotes(label_of(node)), node.op_type), work);
 }
 
 }  // namespace ingot::onnx

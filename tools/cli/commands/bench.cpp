@@ -56,11 +56,7 @@ Json kernel_costs(const Benchmark& measured) {
         ordered.emplace(total.milliseconds,
                         cost({{"kernel", kernel}}, total.calls, total.milliseconds, total.operations));
     }
-    Json costs = Json::array();
-    for (const auto& [milliseconds, entry] : ordered) {
-        costs.push_back(entry);
-    }
-    return costs;
+    return mapped(ordered, [](const auto& entry) { return entry.second; });
 }
 
 void print_costs(const Json& costs, const Row& columns, double whole_milliseconds) {

@@ -30,10 +30,8 @@ Json describe(const onnx::Partition& partition) {
         groups.push_back(
             {{"nodes", group.nodes}, {"inputs", describe(group.inputs)}, {"outputs", describe(group.outputs)}});
     }
-    Json left = Json::array();
-    for (const auto& [node, reason] : partition.left) {
-        left.push_back({{"node", node}, {"reason", reason}});
-    }
+    const Json left =
+        mapped(partition.left, [](const auto& entry) { return Json{{"node", entry.first}, {"reason", entry.second}}; });
     return {{"groups", groups}, {"left", left}};
 }
 

@@ -52,7 +52,7 @@ Machine machine_option(const std::string& name) {
 void protect(const std::vector<Binary>& binaries, OverwriteRule& rule) {
     for (const Binary& binary : binaries) {
         rule.inputs.push_back(binary.path);
-        rule.inputs.insert(rule.inputs.end(), binary.member_files.begin(), binary.member_files.end());
+        append(rule.inputs, binary.member_files);
     }
 }
 

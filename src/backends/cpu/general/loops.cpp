@@ -65,13 +65,6 @@ Launch emit_matrix_loop(CpuWriter& out, const Node& node, const Matrix& matrix, 
                        .operations = node.result()->count() * max(depth, 1) * std::max<i64>(cost, 1)});
 }
 
-bool reads_neighbours(const Expr& expr, i64 index_id) {
-    return std::ranges::all_of(loads_in(expr), [&](const Expr& element) {
-        const std::optional<Size> stride = stride_along(address_of(element).offset, index_id);
-        return stride && stride->range().low >= 0 && stride->range().high <= 1;
-    });
-}
-
 class ReductionWriter {
 public:
     enum class Lanes : u8 { kNone, kAcrossResults, kAlongReduction };
@@ -85,8 +78,8 @@ private:
     std::string write_position() {
         const Reduction kind = reduce_.reduction;
         const Size count = product(reduce_.extents);
-        Shape indices = indices_of(Shape(first_index_, 1));
-        std::ranges::copy(delinearize(Size::index(first_index_, count), reduce_.extents), std::back_inserter(indices));
+        const Shape indices =
+            joined({Shape(first_index_, 0), delinearize(Size::index(first_index_, count), reduce_.extents)});
         out_.open(fmt::format("const i64 position = position_of_extreme<{}, {}>({}, [&](i64 r) {{",
                               combiner_of(kind) == Function::kMaximum,
                               kind == Reduction::kLastMin || kind == Reduction::kLastMax, out_.size(count)));

@@ -26,8 +26,8 @@ struct Blockwise final : AttentionOffer {
 };
 
 Launches Blockwise::launches(const Node& node) const {
-    Shape grid = attention.heads;
-    grid.insert(grid.end(), {ceil_div(attention.query_count, kQueries), ceil_div(attention.width, kWidth)});
+    const Shape grid =
+        joined({attention.heads, {ceil_div(attention.query_count, kQueries), ceil_div(attention.width, kWidth)}});
 
     GpuWriter out("attention.blockwise", kQueries * kTeam, "attention.h");
     out.line("GPU_SHARED AttentionMemory memory;");

@@ -6,8 +6,6 @@
 namespace ingot::onnx {
 namespace {
 
-using Bindings = std::vector<Binding>;
-
 /// Splits a body's outputs, from `first` on, into `carried_count` carried values and the scan outputs.
 LoopResults sorted_outputs(const Bindings& outputs, i64 first, i64 carried_count) {
     if (length(outputs) < first + carried_count) {
@@ -17,16 +15,7 @@ LoopResults sorted_outputs(const Bindings& outputs, i64 first, i64 carried_count
     return {.carried = {outputs.begin() + first, middle}, .collected = {middle, outputs.end()}};
 }
 
-Bindings all_of(LoopResults results) {
-    append(results.carried, results.collected);
-    return results.carried;
-}
-
-void set_outputs(NodeImport& node, const Bindings& outputs) {
-    for (i64 position = 0; position < length(outputs); ++position) {
-        node.set_output(position, outputs[position]);
-    }
-}
+Bindings all_of(const LoopResults& results) { return joined({results.carried, results.collected}); }
 
 /// The iteration or the condition, as a scalar or with the one axis that the body declares for it.
 Binding loop_variable(Body& body, const GraphProto& graph, i64 position, const Expr& value) {
@@ -51,7 +40,7 @@ void import_loop(NodeImport& node) {
         results.proceed = read_condition(body.builder(), outputs[0]);
         return results;
     };
-    set_outputs(node, all_of(add_loop(node.builder(), limit, initial, step)));
+    node.set_outputs(all_of(add_loop(node.builder(), limit, initial, step)));
 }
 
 /// One element along `axis`, without that axis.
@@ -131,10 +120,7 @@ Bindings add_batched_scan(NodeImport& node, const Scan& scan, const Bindings& op
         batch = node.builder().require_equal(batch, node.input(position, 1)->dim(0), "the batch sizes");
     }
     const LoopStep step = [&](Body& body, const Size& item, const Bindings& /*carried*/) {
-        Bindings own;
-        for (const Binding& operand : operands) {
-            own.push_back(slice_at(body, operand, 0, item));
-        }
+        const Bindings own = mapped(operands, [&](const Binding& operand) { return slice_at(body, operand, 0, item); });
         Scope scope(node.scope(), body);
         if (lengths == nullptr) {
             return LoopResults{.collected = all_of(scan.add(scope, own))};
@@ -166,7 +152,7 @@ void import_scan(NodeImport& node) {
                     .axes = per_operand(node, "scan_input_axes", count),
                     .backwards = per_operand(node, batched ? "directions" : "scan_input_directions", count)};
     if (batched) {
-        set_outputs(node, add_batched_scan(node, scan, operands));
+        node.set_outputs(add_batched_scan(node, scan, operands));
         return;
     }
     LoopResults results = scan.add(node.scope(), operands);
@@ -182,7 +168,7 @@ void import_scan(NodeImport& node) {
         stack = move_first_axis(node.builder(), backwards[output] != 0 ? reversed(node.builder(), stack) : stack,
                                 normalized_axis(axes[output], stack->rank()));
     }
-    set_outputs(node, all_of(results));
+    node.set_outputs(all_of(results));
 }
 
 }  // namespace

@@ -6,8 +6,6 @@
 namespace ingot::onnx {
 namespace {
 
-using Bindings = std::vector<Binding>;
-
 constexpr i64 kLongestSplitList = 256;  // more pieces are cut in a loop
 
 const Sequence& sequence_input(const NodeImport& node, i64 position) {
@@ -195,10 +193,7 @@ void import_map(NodeImport& node) {
         }
         return LoopResults{.carried = lists};
     };
-    const Bindings results = add_loop(node.builder(), count, initial, step).carried;
-    for (i64 position = 0; position < length(results); ++position) {
-        node.set_output(position, results[position]);
-    }
+    node.set_outputs(add_loop(node.builder(), count, initial, step).carried);
 }
 
 void import_optional(NodeImport& node) {

@@ -11,8 +11,6 @@
 namespace ingot::onnx {
 namespace {
 
-using Bindings = std::vector<Binding>;
-
 constexpr i64 kSettledOpset = 7;
 
 Binding sizes_operand(const NodeImport& node, const Shape& sizes) {
@@ -31,9 +29,7 @@ Shape sizes_of_any_type(const NodeImport& node, i64 position) {
 
 /// The attributes that are dropped here were hints for Caffe2. Whether a node trains shows in its outputs.
 void restate(NodeImport& node, Bindings operands, std::vector<Attribute> added = {}) {
-    for (const char* hint : {"consumed_inputs", "is_test", "output_sequence", "broadcast"}) {
-        node.ignore(hint);
-    }
+    node.ignore("consumed_inputs", "is_test", "output_sequence", "broadcast");
     node.import_as(node.op_type(), kSettledOpset, std::move(operands), std::move(added));
 }
 
@@ -172,11 +168,8 @@ Shape filled_shape(NodeImport& node) {
     if (node.has_input(0)) {
         shape = is_shape ? sizes_of_any_type(node, 0) : node.input(0)->shape();
     }
-    shape = joined({shape, sizes_attribute(node, "extra_shape", std::vector<i64>())});
-    for (Size& size : shape) {
-        size = node.builder().require_extent(size, "a size of the new tensor");
-    }
-    return shape;
+    append(shape, sizes_attribute(node, "extra_shape", std::vector<i64>()));
+    return node.builder().require_extents(shape, "a size of the new tensor");
 }
 
 void import_constant_fill(NodeImport& node) {

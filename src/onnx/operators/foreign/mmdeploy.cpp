@@ -46,8 +46,7 @@ std::vector<i64> pair_of(NodeImport& node, const std::string& name, i64 otherwis
 template <bool Modulated>
 void import_deform_conv(NodeImport& node) {
     constexpr i64 kWeights = Modulated ? 3 : 2;
-    node.ignore("bias");
-    node.ignore("im2col_step");
+    node.ignore("bias", "im2col_step");
     const std::vector<i64> pads = pair_of(node, "padding", 0);
     const i64 offset_groups =
         node.integer("deform_groups", node.integer("deformable_groups", node.integer("deformable_group", 1)));
@@ -214,12 +213,8 @@ void import_multi_level_roi_align(NodeImport& node) {
             pooling.pooled(builder, real_input(node, level + 1, 4, 4), own, 1.0F / strides->floats[level]));
     }
     Value* order = builder.concat(members, 0);
-    Scatter inverse;
-    inverse.base = builder.map(levels->shape(), Size(0));
-    inverse.extents = order->shape();
-    inverse.position = load(order, indices_of(order->shape()));
-    inverse.update = indices_of(order->shape())[0];
-    Value* places = builder.add(inverse, inverse.base->type());
+    const Shape rank = indices_of(order->shape());
+    Value* places = builder.scatter(builder.map(levels->shape(), Size(0)), order->shape(), load(order, rank), rank[0]);
     Value* by_level = builder.concat(pooled, 0);
     Value* result = builder.map(joined({levels->shape(), part_of(by_level->shape(), 1)}), [&](const Shape& at) {
         return load(by_level, {load(places, Shape{at[0]}), at[1], at[2], at[3]});

@@ -43,8 +43,7 @@ Value* best_of(Builder& builder, Value* scores, const Size& count) {
 class Candidates {
 public:
     explicit Candidates(NodeImport& node) : node_(node), builder_(node.builder()) {
-        node.ignore("plugin_version");
-        node.ignore("plugin_namespace");
+        node.ignore("plugin_version", "plugin_namespace");
         Value* scores = builder_.cast(real_input(node, 1, 3, 4), DType::kF32);
         Value* boxes = builder_.cast(real_input(node, 0, 3, 4), DType::kF32);
         classes_ = product(part_of(scores->shape(), 2));
@@ -260,9 +259,8 @@ struct Batched {
 /// The plugin for dynamic shapes gives the counts a second axis.
 template <bool Dynamic>
 void import_batched_nms(NodeImport& node) {
-    for (const char* name : {"shareLocation", "numClasses", "scoreBits"}) {
-        node.ignore(name);  // the shapes tell the first two, and the last trades digits for speed
-    }
+    // The shapes tell the first two, and the last trades digits for speed.
+    node.ignore("shareLocation", "numClasses", "scoreBits");
     const bool normalized = number(node, "isNormalized", 1) != 0;
     const Batched batched{.considered = count_of(node, "topK"),
                           .kept = count_of(node, "keepTopK"),

@@ -34,8 +34,7 @@ void import_batch_norm(NodeImport& node) {
                             node.input_type(4)});
         // ONNX calls the last output a variance. ONNX Runtime saves the inverse of the deviation there.
         node.set_output(3, seen_mean);
-        node.set_output(4,
-                        builder.elementwise({seen_variance}, [&](const Exprs& x) { return 1 / sqrt(x[0] + epsilon); }));
+        node.set_output(4, inverse_deviation(builder, seen_variance, epsilon));
         input = deviations_from(builder, input, centre);
         mean = builder.map({input->dim(1)}, literal(input->dtype(), 0));
         variance = seen_variance;

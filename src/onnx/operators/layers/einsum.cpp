@@ -6,6 +6,7 @@
 #include "ir/operations/linear.h"
 #include "onnx/common/heads.h"
 #include "onnx/import/operator_table.h"
+#include "support/text.h"
 
 namespace ingot::onnx {
 namespace {
@@ -19,11 +20,6 @@ struct Factor {
 };
 
 bool has(const Labels& labels, i64 label) { return std::ranges::find(labels, label) != labels.end(); }
-
-Labels joined(Labels first, const Labels& second) {
-    first.insert(first.end(), second.begin(), second.end());
-    return first;
-}
 
 /// The labels that pass the test, each once.
 Labels those(const Labels& labels, const std::function<bool(i64)>& test) {
@@ -46,7 +42,7 @@ Labels parse_term(std::string_view term, i64 ellipsis_rank) {
                 labels.push_back(label);
             }
             position += 2;
-        } else if ((letter >= 'a' && letter <= 'z') || (letter >= 'A' && letter <= 'Z')) {
+        } else if (is_letter(letter)) {
             labels.push_back(letter);
         } else {
             fail("the term {} of its equation may hold only letters and one ellipsis", in_quotes(term));
@@ -75,7 +71,7 @@ std::vector<Factor> parse_operands(std::string_view terms, const Values& operand
 Labels labels_of(std::span<const Factor> factors) {
     Labels all;
     for (const Factor& factor : factors) {
-        all = joined(all, factor.labels);
+        append(all, factor.labels);
     }
     return all;
 }
@@ -108,10 +104,10 @@ public:
     /// `factor` with exactly the axes `kept`, and summed over its others.
     Value* arranged(const Factor& factor, const Labels& kept) const {
         const Labels summed = those(factor.labels, [&](i64 label) { return !has(kept, label); });
-        return builder_.reduce(Reduction::kSum, shape_of(kept), shape_of(summed), [&](Shape at, const Shape& inner) {
-            at.insert(at.end(), inner.begin(), inner.end());
-            return element(factor, joined(kept, summed), at);
-        });
+        return builder_.reduce(Reduction::kSum, shape_of(kept), shape_of(summed),
+                               [&](const Shape& at, const Shape& inner) {
+                                   return element(factor, joined({kept, summed}), joined({at, inner}));
+                               });
     }
 
     /// The product of the two, summed over the axes that are not `needed` later.
@@ -123,31 +119,25 @@ public:
         const Labels rows = those(left.labels, free);
         const Labels columns = those(right.labels, free);
         const auto matrices = [&](const Factor& factor, const Labels& down, const Labels& across) {
-            Shape shape = shape_of(batch);
-            shape.insert(shape.end(), {product(shape_of(down)), product(shape_of(across))});
-            return builder_.reshape(arranged(factor, joined(batch, joined(down, across))), shape);
+            const Shape shape = joined({shape_of(batch), {product(shape_of(down)), product(shape_of(across))}});
+            return builder_.reshape(arranged(factor, joined({batch, down, across})), shape);
         };
         const Values sides{matrices(left, rows, depth), matrices(right, depth, columns)};
         Value* result = depth.empty() ? builder_.elementwise(sides, [](const Exprs& pair) { return pair[0] * pair[1]; })
                                       : matmul(builder_, sides[0], sides[1]);
-        const Labels labels = joined(batch, joined(rows, columns));
+        const Labels labels = joined({batch, rows, columns});
         return {.value = builder_.reshape(result, shape_of(labels)), .labels = labels};
     }
 
 private:
     Shape shape_of(const Labels& labels) const {
-        Shape shape;
-        std::ranges::transform(labels, std::back_inserter(shape), [&](i64 label) { return extents_.at(label); });
-        return shape;
+        return mapped(labels, [&](i64 label) { return extents_.at(label); });
     }
 
     /// The factor's element where each of `labels` has its entry in `at` as index.
     Expr element(const Factor& factor, const Labels& labels, const Shape& at) const {
-        Shape indices;
-        for (const i64 label : factor.labels) {
-            indices.push_back(at[std::ranges::find(labels, label) - labels.begin()]);
-        }
-        return load_broadcast(factor.value, indices, shape_of(factor.labels));
+        const auto index = [&](i64 label) { return at[std::ranges::find(labels, label) - labels.begin()]; };
+        return load_broadcast(factor.value, mapped(factor.labels, index), shape_of(factor.labels));
     }
 
     Builder& builder_;
@@ -166,7 +156,7 @@ void import_einsum(NodeImport& node) {
     Factor total = factors.front();
     for (std::size_t next = 1; next < factors.size(); ++next) {
         total = contraction.multiplied(total, factors[next],
-                                       joined(result, labels_of(std::span(factors).subspan(next + 1))));
+                                       joined({result, labels_of(std::span(factors).subspan(next + 1))}));
     }
     node.set_output(contraction.arranged(total, result));
 }

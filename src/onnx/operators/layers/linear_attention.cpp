@@ -1,8 +1,8 @@
 // The layers that stand in for attention with a state of fixed size.
 #include <array>
 
-#include "ir/operations/control_flow.h"
 #include "onnx/common/heads.h"
+#include "onnx/control/loop_builder.h"
 #include "onnx/import/operator_table.h"
 
 namespace ingot::onnx {
@@ -99,55 +99,23 @@ Sequences read_sequences(NodeImport& node) {
     return in;
 }
 
-Shape with_first(const Size& first, Shape rest) {
-    rest.insert(rest.begin(), first);
-    return rest;
-}
-
 /// Runs over the tokens. Gives the last state, the results `[length, batch, heads, value size]`, and if asked every
 /// state, also with the length first.
-Values recur(Builder& builder, Sequences in, Value* initial, bool keeps_states) {
+Values recur(Builder& builder, const Sequences& in, Value* initial, bool keeps_states) {
     const Size heads = max(in.queries->dim(2), in.values->dim(2));
-    std::vector<Shape> recorded{{initial->dim(0), heads, initial->dim(3)}, initial->shape()};
-    recorded.resize(keeps_states ? 2 : 1);
-
-    Loop loop;
-    loop.limit = in.queries->dim(1);
-    loop.iteration = builder.new_symbol("the tokens of node " + in_quotes(builder.name()));
-    loop.proceed = 1;
-    loop.body = builder.graph().new_body();
-    loop.initial = {initial};
-    Shape binds{loop.iteration};
-    std::vector<Type> carried{initial->type()};
-    for (const Shape& shape : recorded) {
-        loop.initial.push_back(builder.map(with_first(0, shape), literal(DType::kF32, 0)));
-        binds.push_back(builder.new_symbol(loop.iteration.as_atom()->origin));
-        carried.push_back({.dtype = DType::kF32, .shape = with_first(binds.back(), shape)});
-    }
-    for (const Type& type : carried) {
-        loop.body->add_parameter(type);
-    }
-    for (Value** sequence : in.all()) {
-        if (*sequence != nullptr) {
-            loop.arguments.push_back(*sequence);
-            *sequence = loop.body->add_parameter((*sequence)->type());
+    const auto as_floats = [](Value* value) { return Binding{.value = value}; };
+    const LoopStep step = [&](Body& body, const Size& time, const Bindings& carried) {
+        TimeStep token{.builder = body.builder(), .in = in, .time = time};
+        for (Value** sequence : token.in.all()) {
+            *sequence = *sequence != nullptr ? body.capture(*sequence) : nullptr;
         }
-    }
-
-    Builder body(*loop.body);
-    body.set_name(builder.name());
-    const TimeStep step{.builder = body, .in = in, .time = loop.iteration};
-    Value* state = step.next_state(loop.body->parameters()[0]);
-    const Values latest{step.look_up(state, in.queries, heads), state};
-    Values results{state};
-    for (std::size_t position = 0; position < recorded.size(); ++position) {
-        Value* row = body.reshape(latest[position], with_first(1, recorded[position]));
-        results.push_back(body.concat({loop.body->parameters()[position + 1], row}, 0));
-    }
-    loop.body->set_results(results);
-    Node& node = builder.add_node(loop, carried);
-    node.binds = binds;
-    return node.results();
+        Value* state = token.next_state(carried[0].value);
+        Values recorded{token.look_up(state, token.in.queries, heads), state};
+        recorded.resize(keeps_states ? 2 : 1);
+        return LoopResults{.carried = {as_floats(state)}, .collected = mapped(recorded, as_floats)};
+    };
+    const LoopResults results = add_loop(builder, in.queries->dim(1), {as_floats(initial)}, step);
+    return mapped(joined({results.carried, results.collected}), &Binding::value);
 }
 
 void import_linear_attention(NodeImport& node) {

@@ -1,4 +1,3 @@
-#include <numeric>
 
 #include "ir/operations/linear.h"
 #include "onnx/control/open_rank.h"
@@ -33,8 +32,7 @@ void import_gemm(NodeImport& node) {
         if (!node.flag(transposed) || operand->rank() < 2) {
             return operand;
         }
-        std::vector<i64> order(operand->rank());
-        std::iota(order.begin(), order.end(), 0);
+        std::vector<i64> order = axes_from(0, operand->rank());
         std::swap(order[order.size() - 2], order.back());
         return builder.transpose(operand, order);
     };

@@ -122,17 +122,14 @@ void import_lp_normalization(NodeImport& node) {
             return load(value, at) / select(equal(divisor, 0), literal(divisor.dtype(), 1), divisor);
         });
     };
-    const auto each = [&](Value* value, const std::function<Expr(const Expr&)>& function) {
-        return builder.elementwise({value}, [&](const Exprs& elements) { return function(elements[0]); });
-    };
     // Dividing by the largest finite magnitude first keeps the sum from overflowing or vanishing.
-    Value* magnitudes = each(input, [](const Expr& x) {
+    Value* magnitudes = builder.each(input, [](const Expr& x) {
         return select(less(abs(x), std::numeric_limits<double>::infinity()), abs(x), literal(x.dtype(), 0));
     });
     Value* scaled = divided(input, reduce_over(builder, Reduction::kMax, magnitudes, axes));
-    Value* powers = each(scaled, [&](const Expr& x) { return order == 1 ? abs(x) : x * x; });
+    Value* powers = builder.each(scaled, [&](const Expr& x) { return order == 1 ? abs(x) : x * x; });
     Value* sums = reduce_over(builder, Reduction::kSum, powers, axes);
-    node.set_output(divided(scaled, each(sums, [&](const Expr& sum) { return order == 1 ? sum : sqrt(sum); })));
+    node.set_output(divided(scaled, builder.each(sums, [&](const Expr& sum) { return order == 1 ? sum : sqrt(sum); })));
 }
 
 void import_mean_variance_normalization(NodeImport& node) {

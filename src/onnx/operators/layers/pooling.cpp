@@ -156,9 +156,7 @@ void pool_globally(NodeImport& node, Reduction reduction, const Elementwise& ter
     Builder& builder = node.builder();
     Shape reduced(node.input(0, 2)->rank(), 1);
     reduced[0] = reduced[1] = 0;
-    Value* terms = builder.elementwise({node.input(0)}, [&](const Exprs& x) { return term(x[0]); });
-    node.set_output(builder.elementwise({builder.reduce_axes(reduction, terms, reduced)},
-                                        [&](const Exprs& x) { return finish(x[0]); }));
+    node.set_output(builder.each(builder.reduce_axes(reduction, builder.each(node.input(0), term), reduced), finish));
 }
 
 void import_global_average_pool(NodeImport& node) {
@@ -189,18 +187,13 @@ void import_max_unpool(NodeImport& node) {
     for (i64 axis = 0; axis < rank && !node.has_input(2); ++axis) {
         shape[axis + 2] = (shape[axis + 2] - 1) * strides[axis] + taps[axis] - pads[axis] - pads[axis + rank];
     }
-    for (Size& size : shape) {
-        size = builder.require_extent(size, "a size of the result");
-    }
-    Scatter scatter;
-    scatter.base = builder.map(shape, literal(input->dtype(), 0));
-    scatter.extents = {
+    shape = builder.require_extents(shape, "a size of the result");
+    Value* zeros = builder.map(shape, literal(input->dtype(), 0));
+    const Shape points{
         builder.require_equal(input->count(), node.input(1)->count(), "the numbers of values and of indices")};
-    const Shape at = indices_of(scatter.extents);
-    scatter.position =
-        with_checked_index(load(builder.reshape(node.input(1), scatter.extents), at), product(shape), unchanged);
-    scatter.update = load(builder.reshape(input, scatter.extents), at);
-    node.set_output(builder.add(scatter, scatter.base->type()));
+    const auto element = [&](Value* operand) { return load(builder.reshape(operand, points), indices_of(points)); };
+    const Expr position = with_checked_index(element(node.input(1)), product(shape), unchanged);
+    node.set_output(builder.scatter(zeros, points, position, element(input)));
 }
 
 }  // namespace

@@ -1,7 +1,6 @@
 // RNN, GRU and LSTM: one product of all inputs with W, then a Loop with a product by R in each step.
 #include <algorithm>
 #include <array>
-#include <cctype>
 
 #include "ir/operations/linear.h"
 #include "onnx/control/loop_builder.h"
@@ -289,15 +288,15 @@ private:
         const std::size_t count = cell_.activations.size();
         return add_loop(builder_, steps(), initial,
                         [&](Body& body, const Size& iteration, const std::vector<Binding>& carried) {
-                            Step step{.body = body,
-                                      .hidden = hidden_,
-                                      .time = time_of(direction, iteration),
-                                      .inputs = body.capture(inputs),
-                                      .activations = std::span(activations_).subspan(direction * count, count),
-                                      .clip = clip_,
-                                      .node = node_,
-                                      .direction = direction};
-                            std::ranges::transform(carried, std::back_inserter(step.states), &Binding::value);
+                            const Step step{.body = body,
+                                            .hidden = hidden_,
+                                            .time = time_of(direction, iteration),
+                                            .inputs = body.capture(inputs),
+                                            .activations = std::span(activations_).subspan(direction * count, count),
+                                            .clip = clip_,
+                                            .node = node_,
+                                            .direction = direction,
+                                            .states = mapped(carried, &Binding::value)};
                             return finish_step(step, cell_.next_states(step), lengths);
                         });
     }

@@ -75,10 +75,8 @@ using Draw = Value* (*)(NodeImport&, const Shape&, ElementType);
 
 template <Draw Distribution>
 void import_random(NodeImport& node) {
-    Shape shape;
-    for (const i64 size : node.integers("shape")) {
-        shape.push_back(node.builder().require_extent(size, "a size of the new tensor"));
-    }
+    const std::vector<i64> sizes = node.integers("shape");
+    const Shape shape = node.builder().require_extents({sizes.begin(), sizes.end()}, "a size of the new tensor");
     const ElementType type = result_type(node, ElementType::kFloat32);
     node.set_output(0, convert_to(node.builder(), type, Distribution(node, shape, type)));
 }
@@ -123,8 +121,7 @@ void import_dropout(NodeImport& node) {
     const Expr given = node.has_input(1) ? cast(kF64, node.scalar(1)) : literal(kF64, 0.5);
     const Expr ratio = select(training, given, like(given, 0));
     if (ratio.as_number() == 0) {
-        node.ignore("ratio");
-        node.ignore("seed");
+        node.ignore("ratio", "seed");
         node.set_output(0, node.binding(0));
         node.set_output(1, builder.map(data->shape(), literal(node.opset() < 10 ? data->dtype() : DType::kBool, 1)));
         return;

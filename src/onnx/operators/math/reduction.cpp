@@ -14,9 +14,6 @@ struct Reducer {
     Value* reduce(Reduction reduction, Value* terms) const { return builder.reduce_axes(reduction, terms, marks); }
     Value* sum(Value* terms) const { return reduce(Reduction::kSum, terms); }
 
-    Value* each(Value* value, const std::function<Expr(const Expr&)>& function) const {
-        return builder.elementwise({value}, [&](const Exprs& x) { return function(x[0]); });
-    }
     Value* as_reals() const { return builder.cast(data, real_type(data->dtype())); }
 };
 
@@ -29,7 +26,7 @@ Value* plain(const Reducer& in) {
 
 Value* largest(const Reducer& in) {
     Value* found = plain<Reduction::kMax>(in);
-    return in.data->dtype() == DType::kBool ? in.each(found, [](const Expr& x) { return less(0, x); }) : found;
+    return in.data->dtype() == DType::kBool ? in.builder.each(found, [](const Expr& x) { return less(0, x); }) : found;
 }
 
 Value* mean(const Reducer& in) {
@@ -40,23 +37,23 @@ Value* mean(const Reducer& in) {
     const DType dtype = in.data->dtype();
     const DType wide = is_float(dtype) || dtype == DType::kU64 ? dtype : DType::kI64;
     // The mean of nothing is 0, as in ONNX Runtime. Exporters rely on that for an empty bag of embeddings.
-    return in.each(in.sum(in.builder.cast(in.data, wide)),
-                   [&](const Expr& sum) { return sum / size_as(wide, max(count, 1)); });
+    return in.builder.each(in.sum(in.builder.cast(in.data, wide)),
+                           [&](const Expr& sum) { return sum / size_as(wide, max(count, 1)); });
 }
 
-Value* sum_of_squares(const Reducer& in) { return in.sum(in.each(in.data, square)); }
+Value* sum_of_squares(const Reducer& in) { return in.sum(in.builder.each(in.data, square)); }
 
-Value* l1_norm(const Reducer& in) { return in.sum(in.each(in.data, abs)); }
+Value* l1_norm(const Reducer& in) { return in.sum(in.builder.each(in.data, abs)); }
 
-Value* l2_norm(const Reducer& in) { return in.each(in.sum(in.each(in.as_reals(), square)), sqrt); }
+Value* l2_norm(const Reducer& in) { return in.builder.each(in.sum(in.builder.each(in.as_reals(), square)), sqrt); }
 
-Value* log_sum(const Reducer& in) { return in.each(in.sum(in.as_reals()), log); }
+Value* log_sum(const Reducer& in) { return in.builder.each(in.sum(in.as_reals()), log); }
 
 /// The largest element is taken out of the sum, so that no exponential overflows.
 Value* log_sum_exp(const Reducer& in) {
     Value* reals = in.as_reals();
-    Value* shift =
-        in.each(in.reduce(Reduction::kMax, reals), [](const Expr& x) { return select(is_finite(x), x, like(x, 0)); });
+    Value* shift = in.builder.each(in.reduce(Reduction::kMax, reals),
+                                   [](const Expr& x) { return select(is_finite(x), x, like(x, 0)); });
     Value* terms = in.builder.map(reals->shape(), [&](const Shape& at) {
         return exp(load(reals, at) - load_broadcast(shift, at, reals->shape()));
     });
@@ -88,9 +85,7 @@ void import_position(NodeImport& node) {
     Builder& builder = node.builder();
     Value* data = node.input(0);
     if (data->rank() == 0) {
-        for (const char* name : {"axis", "keepdims", "select_last_index"}) {
-            node.ignore(name);
-        }
+        node.ignore("axis", "keepdims", "select_last_index");
         node.set_output(builder.scalar(Size(0)));
         return;
     }

@@ -141,10 +141,8 @@ constexpr auto kFormats = std::to_array<Format>({
 
 const Format& read_format(NodeImport& node) {
     const std::string name = node.text("format");
-    for (const Format& format : kFormats) {
-        if (name == format.name) {
-            return format;
-        }
+    if (const auto* found = std::ranges::find(kFormats, name, &Format::name); found != kFormats.end()) {
+        return *found;
     }
     fail("the format {} is not supported; convert the weights to one of {}", in_quotes(name),
          join(kFormats, ", ", [](const Format& format) { return format.name; }));

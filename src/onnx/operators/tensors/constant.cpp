@@ -37,10 +37,7 @@ void import_constant_of_shape(NodeImport& node) {
     if (filler.value->count() != 1) {
         fail("the attribute 'value' must have one element, not {}", filler.value->count());
     }
-    Shape shape = node.sizes(0);
-    for (Size& size : shape) {
-        size = builder.require_extent(size, "a size of the new tensor");
-    }
+    const Shape shape = builder.require_extents(node.sizes(0), "a size of the new tensor");
     node.set_output(
         0, {.value = builder.map(shape, load(filler.value, Shape(filler.value->rank(), 0))), .type = filler.type});
 }

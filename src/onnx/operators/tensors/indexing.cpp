@@ -126,18 +126,14 @@ void import_gather_elements(NodeImport& node) { gather(node, select_elements(nod
 void import_gather_nd(NodeImport& node) { gather(node, select_slices(node, node.integer("batch_dims", 0))); }
 
 Value* scattered(Builder& builder, Value* base, const Selection& selection, const Expr& update) {
-    Scatter scatter;
-    scatter.base = base;
-    scatter.extents = selection.extents;
-    scatter.position = selection.locate(indices_of(selection.extents), [&](const Exprs& target) {
+    const Expr position = selection.locate(indices_of(selection.extents), [&](const Exprs& target) {
         Expr offset = Size(0);
         for (i64 axis = 0; axis < base->rank(); ++axis) {
             offset = offset * Expr(base->dim(axis)) + target[axis];
         }
         return offset;
     });
-    scatter.update = update;
-    return builder.add(scatter, base->type());
+    return builder.scatter(base, selection.extents, position, update);
 }
 
 Expr floored_quotient(const Expr& a, const Expr& positive) {

@@ -95,9 +95,7 @@ void import_split(NodeImport& node) {
     if (length(parts) != node.output_count()) {
         fail("it has {} outputs for {} parts", node.output_count(), parts.size());
     }
-    for (Size& part : parts) {
-        part = builder.require_extent(part, "the size of a part");
-    }
+    parts = builder.require_extents(parts, "the size of a part");
     builder.require_equal(data->dim(axis), std::accumulate(parts.begin(), parts.end(), Size(0)),
                           "the size of the axis and the sum of its parts");
     Size start = 0;
@@ -110,10 +108,7 @@ void import_split(NodeImport& node) {
 void import_expand(NodeImport& node) {
     Builder& builder = node.builder();
     Value* data = node.input(0);
-    Shape wanted = node.sizes(1);
-    for (Size& size : wanted) {
-        size = builder.require_extent(size, "a size of the expanded tensor");
-    }
+    const Shape wanted = builder.require_extents(node.sizes(1), "a size of the expanded tensor");
     const Shape shape = builder.broadcast_shapes(data->shape(), wanted);
     node.set_output(builder.map(shape, [&](const Shape& at) { return load_broadcast(data, at, shape); }));
 }

@@ -57,13 +57,10 @@ Value* sum_into_columns(Builder& builder, Value* counts, const std::vector<i64>&
     }
     const Size width = builder.require_extent(Size(std::ranges::max(columns)) + 1, "the width of the result");
     const Shape at = indices_of(counts->shape());
-    Scatter scatter;
-    scatter.base = builder.map({counts->dim(0), width}, literal(DType::kI32, 0));
-    scatter.extents = counts->shape();
-    scatter.position =
-        Expr(at[0] * width) + load(builder.constant(Tensor::of({length(columns)}, columns)), Shape{at[1]});
-    scatter.update = accumulator(DType::kI32) + load(counts, at);
-    return builder.add(scatter, scatter.base->type());
+    Value* zeros = builder.map({counts->dim(0), width}, literal(DType::kI32, 0));
+    const Expr column = load(builder.constant(Tensor::of({length(columns)}, columns)), Shape{at[1]});
+    return builder.scatter(zeros, counts->shape(), Expr(at[0] * width) + column,
+                           accumulator(DType::kI32) + load(counts, at));
 }
 
 void import_tf_idf_vectorizer(NodeImport& node) {

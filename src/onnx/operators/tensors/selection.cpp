@@ -93,12 +93,9 @@ void import_compress(NodeImport& node) {
 
 /// A vector of `count` zeros, updated at each of `positions`.
 Value* scattered(Builder& builder, const Size& count, Value* positions, const Builder::ElementFunction& update) {
-    Scatter scatter;
-    scatter.base = builder.map({count}, literal(DType::kI64, 0));
-    scatter.extents = positions->shape();
-    scatter.position = load(positions, indices_of(scatter.extents));
-    scatter.update = update(indices_of(scatter.extents));
-    return builder.add(scatter, scatter.base->type());
+    Value* zeros = builder.map({count}, literal(DType::kI64, 0));
+    const Shape at = indices_of(positions->shape());
+    return builder.scatter(zeros, positions->shape(), load(positions, at), update(at));
 }
 
 void import_unique(NodeImport& node) {

@@ -29,7 +29,7 @@ void import_non_max_suppression(NodeImport& node) {
     suppress.boxes = ordered_corners(builder, boxes, node.flag("center_point_box"));
 
     const auto is_given = [&](i64 position) { return node.has_input(position) && node.input(position)->count() != 0; };
-    const Size wanted = is_given(2) ? builder.read_sizes(builder.scalar(node.scalar(2)))[0] : 0;
+    const Size wanted = is_given(2) ? node.size(2) : 0;
     const Size limit = clamp(wanted, 0, shape[2]);
     const Expr overlap = is_given(3) ? cast(dtype, node.scalar(3)) : literal(dtype, 0);
     const Expr is_share = at_most(0, overlap) & at_most(overlap, 1);

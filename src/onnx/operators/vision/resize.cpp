@@ -293,8 +293,7 @@ void set_sizes(Builder& builder, std::vector<Axis>& axes, const Shape& sizes, co
 
 std::vector<Axis> axes_of(NodeImport& node) {
     const Value* value = node.input(0, 1);
-    std::vector<i64> all(value->rank());
-    std::iota(all.begin(), all.end(), 0);
+    const std::vector<i64> all = axes_from(0, value->rank());
     std::vector<Axis> axes;
     for (const i64 given : node.opset() >= 18 ? node.integers("axes", all) : all) {
         const i64 number = normalized_axis(given, value->rank());
@@ -310,11 +309,8 @@ Exprs scale_attributes(NodeImport& node) {
     if (node.has_attribute("height_scale")) {
         return {real(1.0), real(1.0), real(node.real("height_scale")), real(node.real("width_scale"))};
     }
-    Exprs scales;
-    if (const Attribute* given = node.attribute("scales", Attribute::Kind::kFloats)) {
-        std::ranges::transform(given->floats, std::back_inserter(scales), [](double scale) { return real(scale); });
-    }
-    return scales;
+    const Attribute* given = node.attribute("scales", Attribute::Kind::kFloats);
+    return given != nullptr ? mapped(given->floats, [](double scale) { return real(scale); }) : Exprs();
 }
 
 /// Resize had this form too, in opset 10.

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "ir/operations/linear.h"
+#include "onnx/common/axes.h"
 #include "onnx/common/interpolation.h"
 #include "onnx/import/operator_table.h"
 
@@ -10,21 +11,9 @@ namespace {
 
 constexpr i64 kMostSpatialAxes = 4;  // the taps of one element are written out, and multiply with each axis
 
-Shape joined(Shape first, const Shape& second) {
-    first.insert(first.end(), second.begin(), second.end());
-    return first;
-}
-
-Shape part_of(const Shape& shape, i64 first, i64 count) {
-    return {shape.begin() + first, shape.begin() + first + count};
-}
-
 /// `images [batch, spatial..., channels]` at a place.
 Expr pixel_at(Value* images, const Size& image, const Exprs& place, const Size& channel) {
-    Exprs indices{image};
-    indices.insert(indices.end(), place.begin(), place.end());
-    indices.emplace_back(channel);
-    return load(images, indices);
+    return load(images, joined<Exprs>({{image}, place, {channel}}));
 }
 
 /// One axis of the images that GridSample reads.
@@ -90,15 +79,14 @@ void import_grid_sample(NodeImport& node) {
         along.extent = source->dim(axis + 2);
         builder.require(either(less(0, along.extent), equal(product(points), 0)), "an empty image cannot be sampled");
         tables.emplace_back(builder, points, along.tap_count(), [&](const Shape& at, const Size& number) {
-            const Expr place = load(grid, joined(at, {axes - 1 - axis}));
+            const Expr place = load(grid, joined({at, {axes - 1 - axis}}));
             return along.tap(cast(nearest ? interpolation_type(place.dtype()) : dtype, place), number);
         });
     }
     Value* images = to_channels_last(builder, nearest ? source : builder.cast(source, dtype));
-    Value* sampled = builder.map(joined(points, {source->dim(1)}), [&](const Shape& at) {
-        std::vector<Taps> taps;
-        std::ranges::transform(tables, std::back_inserter(taps),
-                               [&](const TapTable& table) { return table.at(part_of(at, 0, axes + 1)); });
+    Value* sampled = builder.map(joined({points, {source->dim(1)}}), [&](const Shape& at) {
+        const std::vector<Taps> taps =
+            mapped(tables, [&](const TapTable& table) { return table.at(part_of(at, 0, axes + 1)); });
         return cast(source->dtype(),
                     blend(taps, [&](const Exprs& place) { return pixel_at(images, at[0], place, at.back()); }));
     });
@@ -121,7 +109,7 @@ void import_affine_grid(NodeImport& node) {
         shape.push_back(builder.require_extent(size[axis + 2], "a side of the grid"));
     }
     const bool align_corners = node.flag("align_corners");
-    node.set_output(builder.map(joined(shape, {axes}), [&](const Shape& at) {
+    node.set_output(builder.map(joined({shape, {axes}}), [&](const Shape& at) {
         Expr total = cast(DType::kF64, load(theta, Shape{at[0], at.back(), axes}));
         for (i64 axis = 1; axis <= axes; ++axis) {
             const Size steps = align_corners ? max(shape[axis] - 1, 1) : shape[axis];
@@ -179,7 +167,7 @@ Value* deformed_patches(NodeImport& node, const Shape& window) {
                                                offsets->dim(axis + 2), "the sizes of the result and the offsets"));
     }
     const auto require_shape = [&](const Value* operand, const Size& planes, const std::string& what) {
-        const Shape wanted = joined({points[0], planes}, part_of(points, 1, axes));
+        const Shape wanted = joined({{points[0], planes}, part_of(points, 1, axes + 1)});
         for (i64 axis = 0; operand != nullptr && axis < operand->rank(); ++axis) {
             builder.require(equal(operand->dim(axis), wanted[axis]),
                             fmt::format("axis {} of {} must have size {{}}, not {{}}", axis, what),
@@ -189,27 +177,26 @@ Value* deformed_patches(NodeImport& node, const Shape& window) {
     require_shape(offsets, taps * groups * axes, "the offsets");
     require_shape(mask, taps * groups, "the mask");
 
-    points = joined(points, {taps, groups});
+    points = joined({points, {taps, groups}});
     std::vector<TapTable> tables;
     for (i64 axis = 0; axis < axes; ++axis) {
         tables.emplace_back(builder, points, 2, [&](const Shape& at, const Size& number) {
             const Size plane = at[axes + 2] * taps + at[axes + 1];
-            const Shape place = part_of(at, 1, axes);
+            const Shape place = part_of(at, 1, axes + 1);
             const Size regular = place[axis] * sliding.strides[axis] - sliding.pads[axis] +
                                  delinearize(at[axes + 1], window)[axis] * sliding.dilations[axis];
             const Expr x =
-                size_as(images->dtype(), regular) + load(offsets, joined({at[0], plane * axes + axis}, place));
+                size_as(images->dtype(), regular) + load(offsets, joined({{at[0], plane * axes + axis}, place}));
             const Expr pixel = floor(x) + size_as(x.dtype(), number);
             const Expr weight = linear_weight(pixel - x);
+            const Shape in_mask = joined({{at[0], plane}, place});
             return Tap{index_or_miss(pixel, images->dim(axis + 1)),
-                       mask != nullptr && axis == 0 ? weight * load(mask, joined({at[0], plane}, place)) : weight,
-                       true};
+                       mask != nullptr && axis == 0 ? weight * load(mask, in_mask) : weight, true};
         });
     }
-    return builder.map(joined(points, {channels}), [&](const Shape& at) {
-        std::vector<Taps> around;
-        std::ranges::transform(tables, std::back_inserter(around),
-                               [&](const TapTable& table) { return table.at(part_of(at, 0, axes + 3)); });
+    return builder.map(joined({points, {channels}}), [&](const Shape& at) {
+        const std::vector<Taps> around =
+            mapped(tables, [&](const TapTable& table) { return table.at(part_of(at, 0, axes + 3)); });
         const Size channel = at[axes + 2] * channels + at.back();
         return blend(around, [&](const Exprs& place) { return pixel_at(images, at[0], place, channel); });
     });
@@ -220,7 +207,7 @@ void import_deform_conv(NodeImport& node) {
     const Value* source = node.input(0, 3, kMostSpatialAxes + 2);
     const i64 axes = source->rank() - 2;
     Value* weights = node.input(1, axes + 2, axes + 2);
-    const Shape window = part_of(weights->shape(), 2, axes);
+    const Shape window = part_of(weights->shape(), 2);
     node.ignore("kernel_shape");
     const i64 groups = node.integer("group", 1);
     const Size filters = floor_div(weights->dim(0), groups);
@@ -236,10 +223,10 @@ void import_deform_conv(NodeImport& node) {
     Value* left = builder.transpose(builder.reshape(patches, {rows, taps, groups, channels}), {2, 0, 1, 3});
     Value* right = builder.transpose(builder.reshape(weights, {groups, filters, channels, taps}), {0, 3, 2, 1});
     const Shape batch = groups > 1 ? Shape{groups} : Shape{};
-    Value* sums = matmul(builder, builder.reshape(left, joined(batch, {rows, taps * channels})),
-                         builder.reshape(right, joined(batch, {taps * channels, filters})));
+    Value* sums = matmul(builder, builder.reshape(left, joined({batch, {rows, taps * channels}})),
+                         builder.reshape(right, joined({batch, {taps * channels, filters}})));
     sums = builder.transpose(builder.reshape(sums, {groups, rows, filters}), {1, 0, 2});
-    sums = builder.reshape(sums, joined(places, {weights->dim(0)}));
+    sums = builder.reshape(sums, joined({places, {weights->dim(0)}}));
     if (node.has_input(3)) {
         builder.require_equal(node.input(3, 1, 1)->dim(0), weights->dim(0), "the numbers of biases and of filters");
         sums = builder.elementwise({sums, node.input(3)}, [](const Exprs& x) { return x[0] + x[1]; });
@@ -268,7 +255,7 @@ void import_col2im(NodeImport& node) {
     builder.require(equal(channels * taps, columns->dim(1)), "{} rows are not a multiple of the block's {} elements",
                     {columns->dim(1), taps});
     builder.require_equal(product(places), columns->dim(2), "the numbers of blocks in the image and in the input");
-    const Shape shape = joined({columns->dim(0), channels}, image);
+    const Shape shape = joined({{columns->dim(0), channels}, image});
     node.set_output(builder.reduce(Reduction::kSum, shape, window, [&](const Shape& at, const Shape& tap) {
         Shape block;
         Size inside = 1;
