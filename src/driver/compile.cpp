@@ -5,13 +5,14 @@
 
 #include "backends/backends.h"
 #include "backends/common/panels.h"
-#include "driver/custom_code.h"
 #include "driver/model_files.h"
+#include "onnx/import/custom_operator.h"
 #include "plan/pipeline.h"
 #include "plan/planner.h"
 #include "support/code_writer.h"
 #include "support/error.h"
 #include "support/sha256.h"
+#include "support/system.h"
 
 namespace ingot {
 namespace {
@@ -19,7 +20,7 @@ namespace {
 /// Takes the file's content, so that the passes can free each weight once they have packed it.
 Model import_file(ModelFile&& given) {
     const ModelFile file = std::move(given);
-    return concerning(in_quotes(to_utf8(file.path)), [&] { return onnx::import_model(file.proto, file.import); });
+    return concerning(quoted_path(file.path), [&] { return onnx::import_model(file.proto, file.import); });
 }
 
 void check_request(const Request& request, const Methods& methods) {
@@ -115,6 +116,42 @@ private:
     WeightSection weights_;
     Matches matches_;
 };
+
+LibrarySource library_of(const onnx::CustomOperator& custom, const std::vector<Variant>& sets) {
+    const bool needs_shape = std::ranges::any_of(
+        custom.signature.outputs, [](const auto& output) { return std::ranges::count(output.sizes, "?") > 0; });
+    LibrarySource library{.name = "custom"};
+    for (const Variant& set : sets) {
+        const std::string& caller = library.exports.emplace_back("custom_" + set.name);
+        library.units.push_back({.file_name = caller + ".cpp",
+                                 .text = cpu::custom_code_alone(*custom.source, needs_shape, caller),
+                                 .variant = set});
+    }
+    return library;
+}
+
+/// Builds the files of `--op` with none of the model's code. Throws `Error`, with Clang's or the linker's words, if one
+/// does not build. So a failed build is the user's fault only if this fails too.
+void check_custom_code(const std::map<std::string, Path>& files, const std::vector<Variant>& sets,
+                       const Toolchain& toolchain, const BuildOptions& library) {
+    const onnx::CustomOperators operators(files);
+    const InterruptionScope interruptions;
+    for (const auto& [name, custom] : operators.all()) {
+        const TemporaryFolder folder;
+        const BuildOptions alone{.target = library.target,
+                                 .output = folder.path() / library.output.filename(),
+                                 .jobs = library.jobs,
+                                 .sanitizer = library.sanitizer};
+        try {
+            SourceFolder none({}, {});
+            build_library(library_of(custom, sets), toolchain, alone, none);
+        } catch (const InternalError& error) {
+            const std::string_view message = error.what();
+            fail("the custom operator in {} does not build; see docs/custom-operators.md for what it may use:\n{}",
+                 in_quotes(custom.source->file_name), message.substr(message.find('\n') + 1));
+        }
+    }
+}
 
 }  // namespace
 

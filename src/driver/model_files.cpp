@@ -71,7 +71,7 @@ void refuse_name_of_another_library(const CompileOptions& options) {
     const Path folder = options.output.parent_path();
     const Path package = folder / cmake_package_file(name);
     std::error_code ignored;
-    if (!options.name.empty() || options.overwrite.force || !is_regular_file(system_path(package), ignored)) {
+    if (!options.name.empty() || options.overwrite.force || !is_file(package)) {
         return;
     }
     for (const Path& other : libraries_in_package(map_file(package).view())) {
@@ -80,7 +80,7 @@ void refuse_name_of_another_library(const CompileOptions& options) {
             fail(
                 "{} would share the prefix {} and the header {}.h with {}; give it its own with --name, or replace "
                 "that header with --force",
-                in_quotes(to_utf8(options.output)), name, name, in_quotes(to_utf8(other)));
+                quoted_path(options.output), name, name, quoted_path(other));
         }
     }
 }
@@ -106,8 +106,8 @@ std::vector<ModelFile> read_models(const CompileOptions& options) {
     for (const Path& path : options.models) {
         const std::string name = options.models.size() == 1 ? library_name(options) : prefix_from(path);
         if (const auto other = std::ranges::find(files, name, &ModelFile::name); other != files.end()) {
-            fail<UsageError>("{} and {} would both be called {} in the library; rename one",
-                             in_quotes(to_utf8(other->path)), in_quotes(to_utf8(path)), name);
+            fail<UsageError>("{} and {} would both be called {} in the library; rename one", quoted_path(other->path),
+                             quoted_path(path), name);
         }
         ModelFile& file = files.emplace_back(
             ModelFile{.path = path, .name = name, .proto = onnx::read_model(path), .import = options.import});

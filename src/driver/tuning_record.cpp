@@ -43,7 +43,7 @@ LayerChoice read_choice(const std::string& shape, const Json& entry) {
 
 TuningRecord read_tuning_record(const Path& path) {
     const Bytes file = map_file(path);
-    const std::string name = in_quotes(to_utf8(path));
+    const std::string name = quoted_path(path);
     try {
         const Json content = Json::parse(file.view());
         if (const i64 version = whole_number(content, "ingot_tuning_version");
@@ -95,7 +95,7 @@ void Replay::require_a_match(const Matches& matches) const {
             "the tuning record {} matches 0 of the model's {} layers that can be tuned, so it is for another model or "
             "other sizes; "
             "give the --shape and --dim that it was made with, or make a new one with --tune",
-            in_quotes(to_utf8(file)), matches.layers);
+            quoted_path(file), matches.layers);
     }
 }
 

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "support/error.h"
+#include "support/text.h"
 
 #define STB_IMAGE_WRITE_IMPLEMENTATION
 #define STB_IMAGE_WRITE_STATIC
@@ -110,7 +111,7 @@ public:
         };
         constexpr i64 kMostCornersPerLetter = 64;
         constexpr double kLineHeight = 11;
-        std::ranges::replace_if(text, [](char letter) { return letter < ' ' || letter > '~'; }, '?');
+        std::ranges::replace_if(text, [](char letter) { return !is_plain(letter); }, '?');
         std::vector<Corner> corners(text.size() * kMostCornersPerLetter);
         const i64 quads = stb_easy_font_print(2, 2, text.data(), nullptr, corners.data(),
                                               static_cast<int>(corners.size() * sizeof(Corner)));
@@ -176,12 +177,9 @@ bool holds_floats(const Array& array) { return is_float(traits(array.type).carri
 /// It writes 8-bit RGB, and then all the pixels as one chunk, compressed at a level that few others use.
 bool is_from_own_encoder(std::string_view file) {
     constexpr std::size_t kAllButPixels = 57;
-    std::string chunk_start = "IDAT\x78\x5E";
-    for (unsigned shift = 0; shift < 32; shift += 8) {
-        chunk_start.insert(0, 1, static_cast<char>((file.size() - kAllButPixels) >> shift));
-    }
     return file.size() > kAllButPixels && file.starts_with("\x89PNG") && file.substr(24).starts_with("\x08\x02") &&
-           file.substr(33).starts_with(chunk_start);
+           number_in(file.substr(33, 4), std::endian::big) == file.size() - kAllButPixels &&
+           file.substr(37).starts_with("IDAT\x78\x5E");
 }
 
 }  // namespace

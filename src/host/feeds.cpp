@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "host/numpy_files.h"
-#include "onnx/file/tensor_file.h"
+#include "onnx/file/proto.h"
 #include "support/error.h"
 
 namespace ingot {
@@ -114,7 +114,7 @@ void Feeds::read_archive(std::vector<NamedArray> arrays, Feed* feed) {
 
 void Feeds::read_file(const Path& path, Feed* feed, const ImageOptions& image_options) {
     const Bytes file = map_file(path);
-    concerning(in_quotes(to_utf8(path)), [&] {
+    concerning(quoted_path(path), [&] {
         if (file.view().starts_with("PK")) {
             read_archive(parse_npz(file.view()), feed);
         } else if (file.view().starts_with(kNpyMagic)) {

@@ -20,7 +20,7 @@ Labels::Labels(const Path& file) : file_(file) {
     const std::string text = decode_text(map_file(file).view());
     for (const std::string_view line : split(text, "\n")) {
         if (contains(line, kReplacement)) {
-            fail("{}, line {}: the text is not UTF-8; save the labels in that encoding", in_quotes(to_utf8(file)),
+            fail("{}, line {}: the text is not UTF-8; save the labels in that encoding", quoted_path(file),
                  count() + 1);
         }
         names_.emplace_back(trimmed(line));
@@ -32,21 +32,21 @@ Labels::Labels(const Path& file) : file_(file) {
         fail(
             "{} is JSON or the like, not a list of labels; give a text file with one name on each line, in the order "
             "of the classes (a config.json has them under id2label)",
-            in_quotes(to_utf8(file)));
+            quoted_path(file));
     }
 }
 
 void Labels::require_count_among(const std::vector<i64>& class_counts) const {
     if (std::ranges::count(class_counts, count()) == 0) {
         fail("{} has {} labels, but the model gives scores for {} classes; it needs one line for each, with no heading",
-             in_quotes(to_utf8(file_)), count(), join(class_counts, " or "));
+             quoted_path(file_), count(), join(class_counts, " or "));
     }
 }
 
 const std::string& Labels::name_of(double number) const {
     if (!(number >= 0 && number < static_cast<double>(count()))) {
         fail("{} has {} labels, but the model found class {}; it needs one line for each class, from 0",
-             in_quotes(to_utf8(file_)), count(), number);
+             quoted_path(file_), count(), number);
     }
     return names_[static_cast<i64>(number)];
 }

@@ -1,10 +1,8 @@
 #include "host/library_file.h"
 
-#include <charconv>
-#include <cstring>
-
 #include "contract/files.h"
 #include "support/error.h"
+#include "support/text.h"
 
 namespace ingot {
 namespace {
@@ -12,23 +10,18 @@ namespace {
 /// An ELF file ends with its section table. The loader would crash on one that is cut short, not refuse it.
 bool is_truncated_elf(std::string_view file) {
     constexpr std::size_t kTableOffsetAt = 0x28;
-    u64 table = 0;
-    if (!file.starts_with("\177ELF") || file.size() < kTableOffsetAt + sizeof(table)) {
-        return false;
-    }
-    std::memcpy(&table, &file[kTableOffsetAt], sizeof(table));
-    return table > file.size();
+    return file.starts_with("\177ELF") && number_in(segment(file, kTableOffsetAt, 8)) > file.size();
 }
 
 }  // namespace
 
-bool is_static_library(const Path& path) { return map_file(path).view().starts_with("!<arch>\n"); }
+bool is_static_library(const Path& path) { return is_archive(map_file(path).view()); }
 
 bool is_library_file(const Path& path) {
     const Bytes file = map_file(path);
     const std::string_view start = file.view();
     return start.starts_with("\177ELF") || start.starts_with("MZ") || start.starts_with("\xcf\xfa\xed\xfe") ||
-           is_static_library(path);
+           is_archive(start);
 }
 
 std::string description_text(const Path& library) {
@@ -37,17 +30,16 @@ std::string description_text(const Path& library) {
     std::string_view rest = file.view();
     for (std::size_t at = 0; (at = rest.find(runtime::kDescriptionMarker)) != std::string_view::npos;) {
         rest.remove_prefix(at + std::string_view(runtime::kDescriptionMarker).size());
-        std::size_t size = 0;
-        const char* digits = rest.data();
-        if (rest.size() < kDigits || std::from_chars(digits, digits + kDigits, size).ptr != digits + kDigits) {
+        const std::optional<u64> size = number_from(rest.substr(0, kDigits));
+        if (rest.size() < kDigits || !size) {
             continue;
         }
-        if (size > rest.size() - kDigits || is_truncated_elf(file.view())) {
-            fail("{} is truncated; copy or compile it again", in_quotes(to_utf8(library)));
+        if (*size > rest.size() - kDigits || is_truncated_elf(file.view())) {
+            fail("{} is truncated; copy or compile it again", quoted_path(library));
         }
-        return std::string(rest.substr(kDigits, size));
+        return std::string(rest.substr(kDigits, *size));
     }
-    fail("{} holds no model: it was not made by Ingot{}", in_quotes(to_utf8(library)),
+    fail("{} holds no model: it was not made by Ingot{}", quoted_path(library),
          is_static_library(library) ? ", or is the import library of a DLL" : "");
 }
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <array>
 
-#include "host/size_list.h"
 #include "host/zip.h"
 #include "support/error.h"
+#include "support/text.h"
 
 namespace ingot {
 namespace {
@@ -50,10 +50,7 @@ std::pair<std::string_view, std::string_view> split_npy(std::string_view file) {
         refuse_damaged();
     }
     const std::size_t start = kLengthAt + (file[kNpyMagic.size()] == 1 ? 2 : 4);
-    std::size_t size = 0;
-    for (std::size_t at = start; at > kLengthAt; --at) {
-        size = size << 8U | static_cast<u8>(file[at - 1]);
-    }
+    const std::size_t size = number_in(file.substr(kLengthAt, start - kLengthAt));
     if (size > file.size() - start) {
         refuse_damaged();
     }
@@ -85,7 +82,7 @@ std::string format_npy(const NamedArray& named) {
                                      join(array.shape), array.shape.size() == 1 ? "," : "");
     header += std::string(kAlignment - ((header.size() + kFraming) % kAlignment), ' ') + '\n';
     std::string file(kNpyMagic);
-    file += {1, 0, static_cast<char>(header.size()), static_cast<char>(header.size() >> 8U)};
+    file += little_endian(1, 2) + little_endian(header.size(), 2);  // the version is 1.0
     file.append(header).append(array.bytes.begin(), array.bytes.end());
     return file;
 }

@@ -3,30 +3,20 @@
 #include <algorithm>
 
 #include "support/basics.h"
+#include "support/bytes.h"
 
 namespace ingot {
 namespace {
 
 constexpr std::string_view kExifStart("Exif\0\0", 6);
 
-std::string_view segment(std::string_view bytes, u64 offset, u64 count = std::string_view::npos) {
-    return bytes.substr(std::min<u64>(offset, bytes.size()), count);
-}
-
-u64 number_in(std::string_view bytes, bool big_endian = true) {
-    u64 number = 0;
-    for (std::size_t index = 0; index < bytes.size(); ++index) {
-        number = number << 8U | static_cast<u8>(bytes[big_endian ? index : bytes.size() - 1 - index]);
-    }
-    return number;
-}
-
 /// A segment is 0xFF, its type, and a length that counts itself. EXIF comes before the pixels.
 std::string_view exif_in_jpeg(std::string_view file) {
     constexpr char kApplication1 = '\xE1';
     constexpr char kPixels = '\xDA';
     for (file = segment(file, 2); file.size() >= 4 && file[0] == '\xFF' && file[1] != kPixels;) {
-        const u64 size = file[1] == '\xFF' ? 1 : 2 + number_in(segment(file, 2, 2));  // or a byte of padding
+        const u64 size =
+            file[1] == '\xFF' ? 1 : 2 + number_in(segment(file, 2, 2), std::endian::big);  // or a byte of padding
         if (const std::string_view content = segment(segment(file, 0, size), 4);
             file[1] == kApplication1 && content.starts_with(kExifStart)) {
             return content;
@@ -39,7 +29,7 @@ std::string_view exif_in_jpeg(std::string_view file) {
 /// A chunk is its length, its type, the content and a checksum.
 std::string_view exif_in_png(std::string_view file) {
     for (file = segment(file, 8); !file.empty();) {
-        const u64 size = number_in(segment(file, 0, 4));
+        const u64 size = number_in(segment(file, 0, 4), std::endian::big);
         if (segment(file, 4, 4) == "eXIf") {
             return segment(file, 8, size);
         }
@@ -53,9 +43,8 @@ u64 orientation_tag(std::string_view exif) {
     constexpr u64 kOrientation = 274;
     constexpr u64 kLongType = 4;
     exif = segment(exif, exif.starts_with(kExifStart) ? kExifStart.size() : 0);
-    const auto field = [&](u64 offset, u64 count) {
-        return number_in(segment(exif, offset, count), exif.starts_with("MM"));
-    };
+    const std::endian order = exif.starts_with("MM") ? std::endian::big : std::endian::little;
+    const auto field = [&](u64 offset, u64 count) { return number_in(segment(exif, offset, count), order); };
     const u64 list = field(4, 4);
     for (u64 index = 0; index < field(list, 2); ++index) {
         if (const u64 entry = list + 2 + (12 * index); field(entry, 2) == kOrientation) {

@@ -5,6 +5,7 @@
 #include <array>
 #include <limits>
 
+#include "support/bytes.h"
 #include "support/error.h"
 
 namespace ingot {
@@ -29,22 +30,7 @@ std::string_view part(std::string_view bytes, u64 offset, u64 size) {
     return bytes.substr(offset, size);
 }
 
-u64 field(std::string_view bytes, u64 offset, u64 width) {
-    const std::string_view digits = part(bytes, offset, width);
-    u64 value = 0;
-    for (u64 index = 0; index < width; ++index) {
-        value |= u64{static_cast<u8>(digits[index])} << (8 * index);
-    }
-    return value;
-}
-
-std::string little_endian(u64 value, int width) {
-    std::string bytes;
-    for (int index = 0; index < width; ++index, value >>= 8U) {
-        bytes += static_cast<char>(value);
-    }
-    return bytes;
-}
+u64 field(std::string_view bytes, u64 offset, u64 width) { return number_in(part(bytes, offset, width)); }
 
 u32 checksum(std::string_view bytes) {
     static constexpr auto kTable = [] {

@@ -29,10 +29,9 @@ struct Rates {
 };
 
 struct Machine {
-    Device device = Device::kCpu;
     Rates rates;
 };
 
-constexpr Machine kGpuMachine{.device = Device::kGpu, .rates = {.multiplies_bytes = false}};
+constexpr Machine kGpuMachine{.rates = {.multiplies_bytes = false}};
 
 }  // namespace ingot

@@ -77,7 +77,7 @@ const Target& implied_target(const Path& output) {
         }
     }
     fail<UsageError>("the output {} must end in .dll, .so or .dylib, or for a static library in .lib or .a",
-                     in_quotes(to_utf8(output)));
+                     quoted_path(output));
 }
 
 }  // namespace
@@ -111,8 +111,7 @@ const Target& choose_target(const std::string& name, const Path& output) {
     const Target& target = name.empty() ? implied_target(output) : target_named(name);
     if (!suits(target, output)) {
         fail<UsageError>("a library for {} ends in {}, or if it is static in {}, which {} does not", name,
-                         target.extension, target.system == System::kWindows ? ".lib" : ".a",
-                         in_quotes(to_utf8(output)));
+                         target.extension, target.system == System::kWindows ? ".lib" : ".a", quoted_path(output));
     }
     return target;
 }

@@ -55,16 +55,13 @@ void skip_padding(Graph& graph) {
 }
 
 void slice_volumes(Graph& graph) {
-    for (Node* node : graph.nodes()) {
-        const auto* conv = node->as<Conv>();
-        if (conv != nullptr && !conv->transposed && node->result()->rank() == 5 &&
-            conv->finish == accumulator(DType::kF32) && constants_of(conv->weights->shape()) &&
-            !has_undefined_weight(*conv) &&
-            estimate(node->result()->count()) * estimate(conv->weights->dim(1)) >= worth_packing(conv->weights)) {
-            Builder builder(graph, *node);
-            replace_node(graph, *node, sliced(builder, *conv, node->result()->shape()));
-        }
-    }
+    rewrite_each<Conv>(graph, [](Builder& builder, const Conv& conv, const Node& node) {
+        const bool suits =
+            !conv.transposed && node.result()->rank() == 5 && conv.finish == accumulator(DType::kF32) &&
+            constants_of(conv.weights->shape()) && !has_undefined_weight(conv) &&
+            estimate(node.result()->count()) * estimate(conv.weights->dim(1)) >= worth_packing(conv.weights);
+        return suits ? sliced(builder, conv, node.result()->shape()) : nullptr;
+    });
 }
 
 }  // namespace ingot

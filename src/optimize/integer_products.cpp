@@ -4,7 +4,7 @@
 
 #include "ir/graph/builder.h"
 #include "ir/operations/quantized.h"
-#include "optimize/quantization.h"
+#include "optimize/passes.h"
 
 namespace ingot {
 namespace {

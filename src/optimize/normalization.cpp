@@ -1,8 +1,6 @@
 // Finds layer and RMS normalization where an exporter has spelled them out in reductions.
 #include "ir/operations/normalization.h"
 
-#include <algorithm>
-
 #include "ir/graph/builder.h"
 #include "optimize/passes.h"
 #include "optimize/tracing.h"
@@ -133,28 +131,19 @@ std::optional<Mean> as_centring(const Value* deviations) {
 }  // namespace
 
 void recognize_normalization(Graph& graph) {
-    for (Node* node : graph.nodes()) {
-        const Map* map = node->is_erased() ? nullptr : node->as<Map>();
-        std::optional<Normalize> found =
-            map != nullptr ? as_rescaling(map->body, node->result()->shape()) : std::nullopt;
-        if (!found) {
-            continue;
-        }
-        if (const std::optional<Mean> mean = as_centring(found->input); mean && mean->axes == found->axes) {
+    rewrite_each<Map>(graph, [](Builder& builder, const Map& map, const Node& node) {
+        std::optional<Normalize> found = as_rescaling(map.body, node.result()->shape());
+        if (const auto mean = found ? as_centring(found->input) : std::nullopt; mean && mean->axes == found->axes) {
             found->kind = Normalization::kStandardScore;
             found->input = mean->terms;
         }
-        replace_node(graph, *node, Builder(graph, *node).add(*found, node->result()->type()));
-    }
+        return found ? builder.add(*found, node.result()->type()) : nullptr;
+    });
     // Norms of other spellings divide by a small number too.
-    for (Node* node : graph.nodes()) {
-        const bool is_map = !node->is_erased() && node->as<Map>() != nullptr;
-        if (const std::optional<Mean> mean = is_map ? as_centring(node->result()) : std::nullopt) {
-            Builder builder(graph, *node);
-            replace_node(graph, *node,
-                         deviations_from(builder, mean->terms, centre_of(builder, mean->terms, mean->axes)));
-        }
-    }
+    rewrite_each<Map>(graph, [](Builder& builder, const Map& /*map*/, const Node& node) {
+        const std::optional<Mean> mean = as_centring(node.result());
+        return mean ? deviations_from(builder, mean->terms, centre_of(builder, mean->terms, mean->axes)) : nullptr;
+    });
 }
 
 }  // namespace ingot

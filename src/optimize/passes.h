@@ -2,9 +2,24 @@
 // order.
 #pragma once
 
+#include "ir/graph/builder.h"
 #include "ir/graph/model.h"
 
 namespace ingot {
+
+/// Gives `rule` each node of that operation, and a builder that inserts before it. The value that the rule returns
+/// replaces the node's result, unless it is null.
+template <class Op, class Rule>
+void rewrite_each(Graph& graph, Rule rule) {
+    for (Node* node : graph.nodes()) {
+        if (const Op* operation = node->is_erased() ? nullptr : node->as<Op>()) {
+            Builder builder(graph, *node);
+            if (Value* replacement = rule(builder, *operation, *node)) {
+                replace_node(graph, *node, replacement);
+            }
+        }
+    }
+}
 
 /// The bytes that folding may make in all, for a graph as it was imported.
 i64 folding_budget(const Graph& graph);
@@ -64,5 +79,22 @@ void decompose(Graph& graph);
 /// Copies what a graph returns but did not compute, so that the receiver owns each result's memory.
 /// A body owns its first `owned_parameters`.
 void own_results(Graph& graph, i64 owned_parameters);
+
+// The passes that keep a quantized model in integers.
+
+/// Moves bytes instead of floats wherever that changes no result, runs `multiply_bytes`, and turns the
+/// remaining `Quantize` and `Dequantize` nodes into maps.
+void keep_integers(Graph& graph, i64& folding_budget);
+
+/// In its place for a machine that computes such layers in floats: turns `Quantize` and `Dequantize` nodes into maps,
+/// in time to be fused. Large weights stay bytes, and are dequantized in each run.
+void compute_in_floats(Graph& graph);
+
+/// Gives a convolution or matrix product of dequantized bytes and dequantized constant weights the bytes themselves.
+void multiply_bytes(Graph& graph);
+
+/// Once the epilogue of such a product is settled: divides its scales and biases by the output's scale, and rounds in
+/// floats what is quantized only to be dequantized again.
+void fold_output_scales(Graph& graph);
 
 }  // namespace ingot

@@ -1,4 +1,3 @@
-#include "optimize/quantization.h"
 
 #include <algorithm>
 #include <cmath>
@@ -134,14 +133,8 @@ void move_bytes(Graph& graph) {
     }
 }
 
-template <class Op>
-void turn_into_maps(Graph& graph) {
-    for (Node* node : graph.nodes()) {
-        if (const auto* operation = node->is_erased() ? nullptr : node->as<Op>()) {
-            Builder builder(graph, *node);
-            replace_node(graph, *node, operation->decompose(builder, *node).front());
-        }
-    }
+Value* as_map(Builder& builder, const Scaling& operation, const Node& node) {
+    return operation.decompose(builder, node).front();
 }
 
 /// Divides the constants of an expression that scales, adds and clamps. Empty for any other.
@@ -207,23 +200,19 @@ void keep_integers(Graph& graph, i64& folding_budget) {
     }
     move_bytes(graph);
     // Weights that the model quantizes or transposes itself become constant bytes.
-    turn_into_maps<Quantize>(graph);
+    rewrite_each<Quantize>(graph, as_map);
     fold_constants(graph, folding_budget);
     multiply_bytes(graph);
-    turn_into_maps<Dequantize>(graph);
+    rewrite_each<Dequantize>(graph, as_map);
 }
 
 void compute_in_floats(Graph& graph) {
     constexpr i64 kLargestFolded = 4096;
-    for (Node* node : graph.nodes()) {
-        const auto* dequantize = node->is_erased() ? nullptr : node->as<Dequantize>();
-        const Tensor* weights = dequantize != nullptr ? constant_of(dequantize->source) : nullptr;
-        if (dequantize != nullptr && (weights == nullptr || weights->count() <= kLargestFolded)) {
-            Builder builder(graph, *node);
-            replace_node(graph, *node, dequantize->decompose(builder, *node).front());
-        }
-    }
-    turn_into_maps<Quantize>(graph);
+    rewrite_each<Dequantize>(graph, [](Builder& builder, const Dequantize& operation, const Node& node) {
+        const Tensor* weights = constant_of(operation.source);
+        return weights == nullptr || weights->count() <= kLargestFolded ? as_map(builder, operation, node) : nullptr;
+    });
+    rewrite_each<Quantize>(graph, as_map);
 }
 
 void fold_output_scales(Graph& graph) {

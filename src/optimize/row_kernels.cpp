@@ -30,17 +30,11 @@ Value* normalize_rows(Builder& builder, const Normalize& operation) {
 }  // namespace
 
 void choose_row_kernels(Graph& graph) {
-    for (Node* node : graph.nodes()) {
-        const auto* operation = node->as<Normalize>();
-        if (operation == nullptr) {
-            continue;
-        }
+    rewrite_each<Normalize>(graph, [](Builder& builder, const Normalize& operation, const Node& node) {
         // Groups that run across memory are better served by reductions with neighbouring groups in their lanes.
-        Builder builder(graph, *node);
-        const bool tuned = operation->input->dtype() == DType::kF32 && groups_are_rows(*operation);
-        replace_node(graph, *node,
-                     tuned ? normalize_rows(builder, *operation) : operation->decompose(builder, *node).front());
-    }
+        const bool tuned = operation.input->dtype() == DType::kF32 && groups_are_rows(operation);
+        return tuned ? normalize_rows(builder, operation) : operation.decompose(builder, node).front();
+    });
 }
 
 }  // namespace ingot

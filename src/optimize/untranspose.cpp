@@ -146,15 +146,13 @@ private:
 }  // namespace
 
 void untranspose_convolutions(Graph& graph) {
-    for (Node* node : graph.nodes()) {
-        const auto* conv = node->as<Conv>();
-        if (conv != nullptr && conv->transposed && conv->finish == accumulator(DType::kF32) &&
-            node->result()->rank() <= 5 && constants_of(conv->weights->shape()) && conv->weights->count() != 0 &&
-            estimate(node->result()->count()) * estimate(conv->weights->dim(0)) >= worth_packing(conv->weights)) {
-            Builder builder(graph, *node);
-            replace_node(graph, *node, Untransposer(builder, *conv, node->result()->shape()).run());
-        }
-    }
+    rewrite_each<Conv>(graph, [](Builder& builder, const Conv& conv, const Node& node) {
+        const bool suits =
+            conv.transposed && conv.finish == accumulator(DType::kF32) && node.result()->rank() <= 5 &&
+            constants_of(conv.weights->shape()) && conv.weights->count() != 0 &&
+            estimate(node.result()->count()) * estimate(conv.weights->dim(0)) >= worth_packing(conv.weights);
+        return suits ? Untransposer(builder, conv, node.result()->shape()).run() : nullptr;
+    });
 }
 
 }  // namespace ingot

@@ -3,7 +3,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "plan/transfer.h"
+#include "plan/placement.h"
 
 namespace ingot {
 

@@ -4,7 +4,6 @@
 
 #include "ir/operations/control_flow.h"
 #include "optimize/passes.h"
-#include "optimize/quantization.h"
 #include "plan/choice.h"
 
 namespace ingot {

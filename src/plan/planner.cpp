@@ -9,7 +9,7 @@
 #include "plan/choice.h"
 #include "plan/memory_plan.h"
 #include "plan/placement.h"
-#include "support/placeholders.h"
+#include "support/text.h"
 
 namespace ingot {
 namespace {

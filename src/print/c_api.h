@@ -16,4 +16,8 @@ void write_api_functions(CodeWriter& out, const Model& model, const std::string&
 /// Defines `ingot_library`, unless the library is static. Follows the last model's functions.
 void write_library_directory(CodeWriter& out, std::span<const NamedModel> models);
 
+/// Gives a library with GPU code the function `PREFIX_devices`: its declaration, its export, and in `unit` its
+/// definition, for the runtime's program that `kProgram` names there. The first call also adds `ingot_devices`.
+void add_device_listing(const std::string& prefix, CodeWriter& unit, LibrarySource& library);
+
 }  // namespace ingot

@@ -1,7 +1,7 @@
-#include "print/description.h"
 
 #include <nlohmann/json.hpp>
 
+#include "print/library.h"
 #include "support/version.h"
 
 namespace ingot {

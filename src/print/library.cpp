@@ -1,8 +1,6 @@
 #include "print/library.h"
 
 #include "print/c_api.h"
-#include "print/description.h"
-#include "print/device_listing.h"
 
 namespace ingot {
 namespace {

@@ -15,17 +15,6 @@ constexpr const char* kListName = "checksums";
 constexpr std::size_t kNameLength = 32;
 constexpr std::chrono::hours kAbandonedAfter(24);
 
-std::vector<Path> paths_in(const Path& folder) {
-    std::error_code error;
-    std::vector<Path> paths;
-    for (fs::directory_iterator item(system_path(folder), error); !error && item != fs::directory_iterator();
-         item.increment(error)) {
-        paths.push_back(folder / item->path().filename());
-    }
-    std::ranges::sort(paths);
-    return paths;
-}
-
 std::string checksum_list(const Path& entry) {
     std::string list = to_utf8(entry.filename()) + "\n";
     for (const Path& file : paths_in(entry)) {
@@ -59,7 +48,7 @@ Path usable_cache_folder() {
                                           {"HOME", ".cache/ingot"}}) {
         if (const Path value = path_from_environment(variable); !value.empty()) {
             Path folder = *below == '\0' ? value : value / below;
-            const std::string name = fmt::format("{}, from {},", in_quotes(to_utf8(folder)), variable);
+            const std::string name = fmt::format("{}, from {},", quoted_path(folder), variable);
             std::error_code error;
             if (fs::create_directories(folder, error)) {
                 fs::permissions(folder, fs::perms::owner_all, error);
@@ -150,7 +139,7 @@ bool Cache::use_if_intact(const Path& entry, const Action& use) const {
 TemporaryFolder& Cache::new_folder() {
     try {
         if (!is_usable()) {
-            fail("the cache folder {} cannot be made, or is not this user's alone", in_quotes(to_utf8(root_)));
+            fail("the cache folder {} cannot be made, or is not this user's alone", quoted_path(root_));
         }
         return *folders_.emplace_back(std::make_unique<TemporaryFolder>(root_));
     } catch (const Error& error) {

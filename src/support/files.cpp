@@ -38,10 +38,8 @@ bool is_abandoned(const Path& folder) {
 }
 
 void remove_abandoned_folders(const Path& parent, std::string_view prefix) {
-    std::error_code error;
-    for (fs::directory_iterator item(system_path(parent / "."), error); !error && item != fs::directory_iterator();
-         item.increment(error)) {
-        const Path name = item->path().filename();
+    for (const Path& path : paths_in(parent / ".")) {
+        const Path name = path.filename();
         if (name.native().starts_with(Path(prefix).native()) && is_abandoned(parent / name)) {
             remove_folder(parent / name);
         }
@@ -57,7 +55,25 @@ std::string to_utf8(const Path& path) {
     return {text.begin(), text.end()};
 }
 
+std::string quoted_path(const Path& path) { return in_quotes(to_utf8(path)); }
+
 std::string lower_case_extension(const Path& path) { return lower_case(to_utf8(path.extension())); }
+
+bool is_file(const Path& path) {
+    std::error_code ignored;
+    return fs::is_regular_file(system_path(path), ignored);
+}
+
+std::vector<Path> paths_in(const Path& folder) {
+    std::error_code error;
+    std::vector<Path> paths;
+    for (fs::directory_iterator item(system_path(folder), error); !error && item != fs::directory_iterator();
+         item.increment(error)) {
+        paths.push_back(folder / item->path().filename());
+    }
+    std::ranges::sort(paths);
+    return paths;
+}
 
 void write_file(const Path& path, std::span<const std::string_view> pieces) {
     std::error_code ignored;
@@ -71,7 +87,7 @@ void write_file(const Path& path, std::span<const std::string_view> pieces) {
     }
     file.close();
     if (!file) {
-        fail("cannot write {}: {}", in_quotes(to_utf8(path)), std::generic_category().message(errno));
+        fail("cannot write {}: {}", quoted_path(path), std::generic_category().message(errno));
     }
 }
 
@@ -87,7 +103,7 @@ void publish_file(const Path& source, const Path& destination) {
         }
     }
     if (error) {
-        fail("cannot write {}: {}", in_quotes(to_utf8(destination)), error.message());
+        fail("cannot write {}: {}", quoted_path(destination), error.message());
     }
 }
 
@@ -102,7 +118,7 @@ TemporaryFolder::TemporaryFolder() {
 
 TemporaryFolder::TemporaryFolder(const Path& parent) {
     if (const std::error_code error = create(parent, ".ingot-")) {
-        fail("cannot write in the folder {}: {}", in_quotes(to_utf8(parent)), error.message());
+        fail("cannot write in the folder {}: {}", quoted_path(parent), error.message());
     }
 }
 

@@ -15,7 +15,14 @@ using Path = std::filesystem::path;
 Path path_from_utf8(std::string_view text);
 std::string to_utf8(const Path& path);
 
+std::string quoted_path(const Path& path);
 std::string lower_case_extension(const Path& path);
+
+/// Whether it is a regular file. One that cannot be asked about is not.
+bool is_file(const Path& path);
+
+/// What is in the folder, in order; nothing if it cannot be read.
+std::vector<Path> paths_in(const Path& folder);
 
 /// Maps a whole file, read-only.
 Bytes map_file(const Path& path);

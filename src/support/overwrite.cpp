@@ -7,7 +7,7 @@ namespace ingot {
 namespace fs = std::filesystem;
 
 void OverwriteRule::check(const Path& file, const FileKind& kind, std::string_view way_out) const {
-    const std::string name = in_quotes(to_utf8(file));
+    const std::string name = quoted_path(file);
     std::error_code ignored;
     // A folder on the way that does not exist yet may be made, and then "new/../x" is "x".
     const Path resolved = fs::weakly_canonical(system_path(file), ignored);
@@ -21,7 +21,7 @@ void OverwriteRule::check(const Path& file, const FileKind& kind, std::string_vi
     for (const Path& input : inputs) {
         if (fs::equivalent(place, system_path(input), ignored)) {
             fail<UsageError>("{} is an input{}, so it is never replaced; {}", name,
-                             input == file ? "" : ", as " + in_quotes(to_utf8(input)), way_out);
+                             input == file ? "" : ", as " + quoted_path(input), way_out);
         }
     }
     if (stays_in_use(place)) {

@@ -27,7 +27,6 @@
 
 #include "support/error.h"
 #include "support/files.h"
-#include "support/process.h"
 #include "support/system.h"
 
 namespace ingot {
@@ -189,10 +188,10 @@ Bytes map_file(const Path& path) {
     const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
     struct stat status{};
     if (file.number() < 0 || fstat(file.number(), &status) != 0) {
-        fail("cannot read {}: {}", in_quotes(to_utf8(path)), reason(errno));
+        fail("cannot read {}: {}", quoted_path(path), reason(errno));
     }
     if (!S_ISREG(status.st_mode)) {
-        fail("cannot read {}: it is {}", in_quotes(to_utf8(path)), S_ISDIR(status.st_mode) ? "a folder" : "not a file");
+        fail("cannot read {}: it is {}", quoted_path(path), S_ISDIR(status.st_mode) ? "a folder" : "not a file");
     }
     const auto size = static_cast<std::size_t>(status.st_size);
     if (size == 0) {
@@ -200,7 +199,7 @@ Bytes map_file(const Path& path) {
     }
     void* address = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.number(), 0);
     if (address == MAP_FAILED) {
-        fail("cannot map {}: {}", in_quotes(to_utf8(path)), reason(errno));
+        fail("cannot map {}: {}", quoted_path(path), reason(errno));
     }
     return {std::shared_ptr<void>(address, [size](void* start) { munmap(start, size); }),
             {static_cast<const char*>(address), size}};

@@ -12,7 +12,6 @@
 
 #include "support/error.h"
 #include "support/files.h"
-#include "support/process.h"
 #include "support/system.h"
 
 namespace ingot {
@@ -140,7 +139,7 @@ Bytes map_file(const Path& path) {
     const auto refuse = [&] {
         const std::string reason = last_error().message();
         std::error_code ignored;
-        fail("cannot read {}: {}", in_quotes(to_utf8(path)),
+        fail("cannot read {}: {}", quoted_path(path),
              std::filesystem::is_directory(system_path(path), ignored) ? "it is a folder" : reason);
     };
     const Handle file = open_file(path, GENERIC_READ);

@@ -53,4 +53,15 @@ std::string inert(std::string_view text);
 /// Any other code page keeps its ASCII, which is all that symbols are written in, and the other bytes become U+FFFD.
 std::string decode_text(std::string_view bytes);
 
+/// `text` as part of the message of a check, in which "{}" would stand for a number.
+inline std::string without_placeholders(std::string text) {
+    for (std::size_t at = text.find("{}"); at != std::string::npos; at = text.find("{}", at)) {
+        text.insert(at + 1, " ");
+    }
+    return text;
+}
+
+/// "1x3x8", "1,3,8", "[1, 3, 8]" or "(8,)". "[]" is a scalar's. Nothing if the text is none of these.
+std::optional<std::vector<i64>> parse_sizes(std::string_view text);
+
 }  // namespace ingot

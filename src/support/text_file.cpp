@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "support/bytes.h"
 #include "support/text.h"
 
 namespace ingot {
@@ -10,12 +11,9 @@ namespace {
 using namespace std::string_view_literals;
 
 std::string from_wide(std::string_view bytes, std::size_t width, bool big_endian) {
+    const std::endian order = big_endian ? std::endian::big : std::endian::little;
     const auto unit = [&](std::size_t at) {
-        u32 code = 0;
-        for (std::size_t index = 0; index < width && at + width <= bytes.size(); ++index) {
-            code = code << 8U | static_cast<u8>(bytes[at + (big_endian ? index : width - 1 - index)]);
-        }
-        return code;
+        return at + width <= bytes.size() ? static_cast<u32>(number_in(bytes.substr(at, width), order)) : 0;
     };
     std::string text;
     for (std::size_t at = 0; at + width <= bytes.size(); at += width) {

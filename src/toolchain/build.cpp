@@ -7,15 +7,50 @@
 #include "support/code_writer.h"
 #include "support/embedded.h"
 #include "support/system.h"
+#include "support/text.h"
 #include "toolchain/cmake_package.h"
 #include "toolchain/compilation.h"
-#include "toolchain/file_kinds.h"
 #include "toolchain/gpu_texts.h"
 #include "toolchain/link.h"
 #include "toolchain/outputs.h"
 
 namespace ingot {
 namespace {
+
+// How the files of a compile are told from the user's own.
+
+/// The user's own library has a description too if it holds a static one of Ingot's, but not these.
+bool has_own_export(std::string_view content) {
+    return contains(content, "ingot_library") || contains(content, "ingot_vision_create");
+}
+
+std::string_view first_line(std::string_view content) { return content.substr(0, content.find('\n')); }
+
+const FileKind kSharedLibrary = {"a shared library", [](std::string_view content) {
+                                     return !is_archive(content) && contains(content, runtime::kDescriptionMarker) &&
+                                            has_own_export(content);
+                                 }};
+
+const FileKind kStaticLibrary = {"a static library", [](std::string_view content) {
+                                     return is_archive(content) && contains(content, runtime::kDescriptionMarker);
+                                 }};
+
+const FileKind kImportLibrary = {"an import library", [](std::string_view content) {
+                                     return is_archive(content) && contains(content, "__IMPORT_DESCRIPTOR_") &&
+                                            has_own_export(content) && !contains(content, runtime::kDescriptionMarker);
+                                 }};
+
+const FileKind kWeightFile = {"a weight file",
+                              [](std::string_view content) { return content.starts_with("Ingot weights "); }};
+
+const FileKind kHeader = {"a header", [](std::string_view content) {
+                              return contains(first_line(content), ": compiled by Ingot ") ||
+                                     contains(first_line(content), "the library that `ingot vision` makes");
+                          }};
+
+const FileKind kCmakePackage = {"a CMake package", [](std::string_view content) {
+                                    return contains(first_line(content), "# Made by Ingot; format ");
+                                }};
 
 constexpr const char* kDataHeader = "library.data.h";
 

@@ -19,8 +19,8 @@ fs::file_status status_of(const Path& path) {
 void check_output_folder(const Path& output) {
     const Path folder = or_current(output.parent_path());
     if (status_of(folder).type() == fs::file_type::not_found) {
-        fail("cannot write {}: the folder {} does not exist; create it first", in_quotes(to_utf8(output)),
-             in_quotes(to_utf8(folder)));
+        fail("cannot write {}: the folder {} does not exist; create it first", quoted_path(output),
+             quoted_path(folder));
     }
     const InterruptionScope interruptions;
     const TemporaryFolder trial(folder);
@@ -36,7 +36,7 @@ Path Outputs::add(const Path& file_name) { return staged(files_.emplace_back(Fil
 
 void Outputs::add_copy(const Path& file) {
     if (std::error_code error; !fs::copy_file(system_path(file), system_path(add(file.filename())), error)) {
-        fail("cannot write {}: {}", in_quotes(to_utf8(folder_ / file.filename())), error.message());
+        fail("cannot write {}: {}", quoted_path(folder_ / file.filename()), error.message());
     }
 }
 
@@ -54,7 +54,7 @@ void Outputs::prepare(const File& file) const {
         std::error_code error;
         fs::create_hard_link(system_path(place), system_path(backup(file)), error);
         if (error && !fs::copy_file(system_path(place), system_path(backup(file)), error)) {
-            fail("cannot replace {}: {}", in_quotes(to_utf8(place)), error.message());
+            fail("cannot replace {}: {}", quoted_path(place), error.message());
         }
     }
 }
@@ -79,7 +79,7 @@ std::vector<Path> Outputs::publish() {
             for (const File& done : std::span(files_).first(published.size())) {
                 restore(done);
             }
-            fail("cannot write {}: {}", in_quotes(to_utf8(place)), error.message());
+            fail("cannot write {}: {}", quoted_path(place), error.message());
         }
         published.push_back(place);
     }

@@ -1,7 +1,6 @@
 #include "toolchain/patches.h"
 
 #include <algorithm>
-#include <cstring>
 #include <fstream>
 #include <functional>
 
@@ -24,18 +23,16 @@ void patch_file(const Path& path, const std::function<Patch(std::string_view)>& 
     file.write(patch.bytes.data(), static_cast<std::streamsize>(patch.bytes.size()));
     file.close();
     if (!file) {
-        fail("cannot write {}: {}", in_quotes(to_utf8(path)), std::generic_category().message(errno));
+        fail("cannot write {}: {}", quoted_path(path), std::generic_category().message(errno));
     }
 }
 
-u32 word_at(std::string_view file, std::size_t offset) {
-    u32 word = 0;
-    INGOT_ASSERT(offset + sizeof(word) <= file.size());
-    std::memcpy(&word, &file[offset], sizeof(word));
-    return word;
+u32 word_at(std::string_view file, std::size_t offset, std::endian order = std::endian::little) {
+    INGOT_ASSERT(offset + 4 <= file.size());
+    return number_in(file.substr(offset, 4), order);
 }
 
-u32 big_endian_word_at(std::string_view file, std::size_t offset) { return __builtin_bswap32(word_at(file, offset)); }
+u32 big_endian_word_at(std::string_view file, std::size_t offset) { return word_at(file, offset, std::endian::big); }
 
 /// Where the load command of this type starts, or 0.
 std::size_t find_command(std::string_view file, u32 type) {
@@ -121,7 +118,7 @@ void stamp_with_hash(const Path& object) {
     patch_file(object, [](std::string_view file) {
         const bool has_big_header = word_at(file, 0) == 0xFFFF0000;
         const u32 stamp = std::max(static_cast<u32>(hash_bytes(file)), 1U);
-        return Patch{has_big_header ? 8U : 4U, std::string(reinterpret_cast<const char*>(&stamp), sizeof(stamp))};
+        return Patch{has_big_header ? 8U : 4U, little_endian(stamp, 4)};
     });
 }
 

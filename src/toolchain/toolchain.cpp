@@ -1,7 +1,6 @@
 #include "toolchain/toolchain.h"
 
 #include "support/error.h"
-#include "support/process.h"
 #include "support/system.h"
 
 namespace ingot {
@@ -17,11 +16,6 @@ Path program_in(const Path& folder, const std::string& name) {
 #endif
 }
 
-bool is_file(const Path& path) {
-    std::error_code ignored;
-    return fs::is_regular_file(system_path(path), ignored);
-}
-
 /// Throws `Error` where the machine is at fault, and `InternalError` where the generated code must be.
 void report_failure(const std::string& tool, const Arguments& arguments, const Path& folder,
                     const ProcessResult& result) {
@@ -29,7 +23,7 @@ void report_failure(const std::string& tool, const Arguments& arguments, const P
                               "quota exceeded", "File too large"}) {
         if (result.output.find(cause) != std::string::npos) {
             fail("{} ran out of disk space in {}; free some, or set TMPDIR to another folder", tool,
-                 in_quotes(to_utf8(folder.parent_path())));
+                 quoted_path(folder.parent_path()));
         }
     }
     if (result.status > 128) {
@@ -59,7 +53,7 @@ Toolchain::Toolchain(const Path& folder) {
     fail(
         "there is no zig or clang in {}; reinstall with `pip install ingot-compiler`, or give --toolchain an LLVM "
         "folder",
-        in_quotes(to_utf8(home)));
+        quoted_path(home));
 }
 
 void Toolchain::run(const std::string& tool, const Arguments& arguments, const Path& folder) const {

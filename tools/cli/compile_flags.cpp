@@ -4,9 +4,9 @@
 
 #include "driver/model_files.h"
 #include "host/library_file.h"
-#include "host/size_list.h"
 #include "support/cache.h"
 #include "support/error.h"
+#include "support/text.h"
 #include "tools/cli/description.h"
 #include "tools/cli/terminal.h"
 
@@ -48,10 +48,7 @@ void add_operator(onnx::ImportOptions& import, const std::string& text) {
 }
 
 /// Not for a folder or a missing file, of which the reader of models knows more.
-bool is_library(const Path& file) {
-    std::error_code ignored;
-    return std::filesystem::is_regular_file(file, ignored) && is_library_file(file);
-}
+bool is_library(const Path& file) { return is_file(file) && is_library_file(file); }
 
 std::vector<Path> files_of_library(const Path& library) {
     const Json weights = read_description(library).value("weight_file", Json());
@@ -68,7 +65,7 @@ Options noting_use(Options options, bool& is_used) {
 
 [[noreturn]] void refuse_flags(const Path& library) {
     fail<UsageError>("{} is compiled already, so options of `ingot compile` cannot change it; give the model",
-                     in_quotes(to_utf8(library)));
+                     quoted_path(library));
 }
 
 }  // namespace
@@ -142,6 +139,16 @@ CompileResult reporting(CompileOptions options, const std::function<CompileResul
         print_note(text);
     };
     return work(options);
+}
+
+Json describe_files(const CompileResult& result) {
+    return mapped(result.files, [](const Path& file) {
+        return Json{{"path", to_utf8(file)}, {"bytes", std::filesystem::file_size(file)}};
+    });
+}
+
+void print_files(const Json& files) {
+    print_table("lr", mapped(files, [](const Json& file) { return Row{file["path"], byte_text(file["bytes"])}; }));
 }
 
 LibraryOrModel::LibraryOrModel(const Path& file, CompileFlags flags) : library_(file) {

@@ -4,6 +4,7 @@
 #include "driver/compile.h"
 #include "support/system.h"
 #include "tools/cli/command.h"
+#include "tools/cli/json.h"
 
 namespace ingot::cli {
 
@@ -22,6 +23,10 @@ struct CompileFlags : CompileOptions {
 
 /// Calls `work` with these options, and shows its progress and its notes meanwhile.
 CompileResult reporting(CompileOptions options, const std::function<CompileResult(const CompileOptions&)>& work);
+
+/// The path and the size of each file that was made, for `--json` or for `print_files`.
+Json describe_files(const CompileResult& result);
+void print_files(const Json& files);
 
 /// The library that the user named or, if that is a model, one compiled from it for this machine for the time being.
 class LibraryOrModel {

@@ -70,7 +70,7 @@ std::string type_text(const Json& port) {
 }  // namespace
 
 Json read_description(const Path& library) {
-    const std::string name = in_quotes(to_utf8(library));
+    const std::string name = quoted_path(library);
     constexpr int kDeepest = 16;
     const auto shallow = [](int depth, Json::parse_event_t /*event*/, Json& /*value*/) { return depth < kDeepest; };
     Json description = Json::parse(description_text(library), shallow, false);

@@ -6,9 +6,9 @@
 
 #include "host/benchmark.h"
 #include "host/library_file.h"
-#include "host/size_list.h"
 #include "machine/target.h"
 #include "support/error.h"
+#include "support/text.h"
 #include "tools/cli/description.h"
 #include "tools/cli/terminal.h"
 
@@ -74,7 +74,7 @@ CompileFlags compile_flags(const SessionFlags& flags) {
 }
 
 Instance load(const Path& library, const Json& description, const SessionFlags& flags) {
-    const std::string name = in_quotes(to_utf8(library));
+    const std::string name = quoted_path(library);
     const std::string target = description["target"];
     if (target != to_string(host_target())) {
         fail("{} was made for {}, and this is {}; give the model, or a library for this system", name, target,

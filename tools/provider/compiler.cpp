@@ -2,7 +2,6 @@
 
 #include <nlohmann/json.hpp>
 
-#include "support/process.h"
 #include "support/system.h"
 #include "support/text.h"
 #include "support/version.h"
@@ -23,7 +22,7 @@ Path find_executable() {
     append(folders, mapped(words_of(to_utf8(path_from_environment("PATH")), on_windows ? ";" : ":"), path_from_utf8));
     for (const Path& folder : folders) {
         Path file = folder / (on_windows ? "ingot.exe" : "ingot");
-        if (std::error_code ignored; file.is_absolute() && std::filesystem::is_regular_file(file, ignored)) {
+        if (file.is_absolute() && is_file(file)) {
             return file;
         }
     }

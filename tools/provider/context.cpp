@@ -136,8 +136,7 @@ LoadedLibrary load_context(const OrtNode* node, const ContextSettings& settings,
     const Path path = path_beside(model.empty() ? settings.file : model, content);
     const LibraryFiles files = LibraryFiles::read(path);
     if (files.unsigned_checksum() != checksum) {
-        fail("{} is damaged, or belongs to another model; copy the files that were made together",
-             in_quotes(to_utf8(path)));
+        fail("{} is damaged, or belongs to another model; copy the files that were made together", quoted_path(path));
     }
     return content.find(checksum) != std::string::npos ? LoadedLibrary::open(path) : LoadedLibrary::open(files, cache);
 }

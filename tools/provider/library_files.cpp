@@ -1,9 +1,34 @@
 #include "tools/provider/library_files.h"
 
 #include "support/system.h"
-#include "tools/provider/signature.h"
 
 namespace ingot::provider {
+namespace {
+
+/// A signed DLL as it was before it was signed. Any other file as it is.
+///
+/// Signing appends the certificates, points an entry of the header at them, and sets the header's checksum. The linker
+/// leaves those two zero, and ends the file at a multiple of the certificates' alignment.
+Bytes without_signature(const Bytes& library) {
+    constexpr std::size_t kHeaderPointerAt = 0x3C;
+    constexpr std::size_t kChecksumAt = 24 + 64;  // from the PE header, for 64 bits
+    constexpr std::size_t kCertificatesEntryAt = 24 + 144;
+    const std::string_view file = library.view();
+    const auto number_at = [&](std::size_t offset) {
+        return offset + 4 <= file.size() ? number_in(file.substr(offset, 4)) : 0;
+    };
+    const std::size_t header = number_at(kHeaderPointerAt);
+    const std::size_t entry = header + kCertificatesEntryAt;
+    const std::size_t start = number_at(entry);
+    if (!file.starts_with("MZ") || start < entry + 8 || start + number_at(entry + 4) != file.size()) {
+        return library;
+    }
+    std::string unsigned_file(file.substr(0, start));
+    unsigned_file.replace(header + kChecksumAt, 4, 4, '\0').replace(entry, 8, 8, '\0');
+    return Bytes(std::move(unsigned_file));
+}
+
+}  // namespace
 
 Path weight_file_of(Path library) { return library += ".weights"; }
 

@@ -20,10 +20,10 @@ Path only_library_in(const Path& folder) {
         }
     }
     if (error) {
-        fail("cannot read so_folder {}: {}", in_quotes(to_utf8(folder)), error.message());
+        fail("cannot read so_folder {}: {}", quoted_path(folder), error.message());
     }
     if (libraries.size() != 1) {
-        fail("so_folder {} has {} {} files, but must have one, from `ingot compile`", in_quotes(to_utf8(folder)),
+        fail("so_folder {} has {} {} files, but must have one, from `ingot compile`", quoted_path(folder),
              libraries.size(), extension);
     }
     return libraries[0];
@@ -32,12 +32,12 @@ Path only_library_in(const Path& folder) {
 /// What has changed since the library was compiled, or nothing.
 std::optional<std::string> difference(const nlohmann::json& compiled, const Path& model) {
     if (sha256(map_file(model).view()) != compiled.value("source_sha256", "")) {
-        return "a file with another SHA-256 hash than " + in_quotes(to_utf8(model));
+        return "a file with another SHA-256 hash than " + quoted_path(model);
     }
     for (const nlohmann::json& data : compiled.value("data_files", nlohmann::json::array())) {
         const Path file = model.parent_path() / path_from_utf8(data.value("location", ""));
         if (checksum_of(map_file(file).view()) != data.value("xxh3", "")) {
-            return "weights with another hash than those in " + in_quotes(to_utf8(file));
+            return "weights with another hash than those in " + quoted_path(file);
         }
     }
     return std::nullopt;
@@ -62,8 +62,7 @@ void check_hash_file(const Options& options, const Path& model) {
     expected = lower_case(expected);
     if (const std::string actual = sha256(map_file(model).view()); actual != expected) {
         fail("the SHA-256 hash of {} is {}, but {} has {}; compile this model, or give the one that was compiled",
-             in_quotes(to_utf8(model)), actual, in_quotes(to_utf8(file)),
-             in_quotes(expected.substr(0, 2 * actual.size())));
+             quoted_path(model), actual, quoted_path(file), in_quotes(expected.substr(0, 2 * actual.size())));
     }
 }
 
@@ -74,7 +73,7 @@ bool trusts_precompiled(const Options& options, const Path& model, const std::ve
     const nlohmann::json description = nlohmann::json::parse(description_text(path), nullptr, false);
     const nlohmann::json models = description.is_object() ? description.value("models", nlohmann::json()) : nullptr;
     if (models.size() != 1) {
-        fail("{} holds {} models; compile this one alone", in_quotes(to_utf8(path)), models.size());
+        fail("{} holds {} models; compile this one alone", quoted_path(path), models.size());
     }
     const std::vector<std::string> names =
         mapped(models.at(0).at("inputs"), [](const nlohmann::json& port) -> std::string { return port.at("name"); });
@@ -88,7 +87,7 @@ bool trusts_precompiled(const Options& options, const Path& model, const std::ve
         return false;
     }
     if (const std::optional<std::string> source = model.empty() ? std::nullopt : difference(models.at(0), model)) {
-        const std::string message = fmt::format("{} was compiled from {}", in_quotes(to_utf8(path)), *source);
+        const std::string message = fmt::format("{} was compiled from {}", quoted_path(path), *source);
         if (options.check_hash != false) {
             fail("{}, so it answers for another model; compile this one", message);
         }

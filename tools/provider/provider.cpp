@@ -133,8 +133,7 @@ std::vector<HostNodes> Provider::claim(const OrtGraph* graph) {
 
 std::vector<HostNodes> Provider::choose_groups(const OrtGraph* graph, const HostNodes& free_nodes) {
     // With a folder for its external data, the host makes up a path for a model that was given as bytes.
-    std::error_code ignored;
-    model_file_ = std::filesystem::is_regular_file(model_path_of(graph), ignored) ? model_path_of(graph) : Path();
+    model_file_ = is_file(model_path_of(graph)) ? model_path_of(graph) : Path();
     check_hash_file(options_, model_file_);
     std::vector<HostNodes> groups;
     for (const OrtNode* node : free_nodes) {

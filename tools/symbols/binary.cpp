@@ -6,7 +6,7 @@
 namespace ingot::symbols {
 namespace {
 
-bool is_archive(std::string_view bytes) { return bytes.starts_with("!<arch>\n") || bytes.starts_with("!<thin>\n"); }
+bool is_any_archive(std::string_view bytes) { return is_archive(bytes) || bytes.starts_with("!<thin>\n"); }
 
 bool is_for_another_system(std::string_view bytes) {
     return bytes.starts_with("\177ELF") || bytes.starts_with("\xCF\xFA\xED\xFE") ||
@@ -16,13 +16,13 @@ bool is_for_another_system(std::string_view bytes) {
 }  // namespace
 
 bool looks_binary(std::string_view bytes) {
-    return is_archive(bytes) || bytes.starts_with("MZ") || looks_like_object(bytes) || is_for_another_system(bytes);
+    return is_any_archive(bytes) || bytes.starts_with("MZ") || looks_like_object(bytes) || is_for_another_system(bytes);
 }
 
 Binary read_binary(const Path& path) { return read_binary(path, map_file(path)); }
 
 Binary read_binary(const Path& path, const Bytes& bytes) {
-    const std::string name = in_quotes(to_utf8(path));
+    const std::string name = quoted_path(path);
     if (is_for_another_system(bytes.view())) {
         fail("{} was built for Linux or macOS; give the Windows build", name);
     }
@@ -33,7 +33,7 @@ Binary read_binary(const Path& path, const Bytes& bytes) {
     Binary binary{.path = path, .storage = {bytes}};
     const ByteView file(bytes.view(), "the file");
     try {
-        if (is_archive(bytes.view())) {
+        if (is_any_archive(bytes.view())) {
             read_archive(file, binary);
         } else if (bytes.view().starts_with("MZ")) {
             binary.format = Format::Image;

@@ -2,6 +2,7 @@
 
 #include <string_view>
 
+#include "support/bytes.h"
 #include "support/error.h"
 
 namespace ingot::symbols {
@@ -31,11 +32,7 @@ public:
         if (offset > size() || sizeof(Integer) > size() - offset) {
             fail("{} ends too soon", what_);
         }
-        u64 value = 0;
-        for (u64 index = 0; index < sizeof(Integer); ++index) {
-            value |= u64{static_cast<u8>(bytes_[offset + index])} << (8 * index);
-        }
-        return static_cast<Integer>(value);
+        return static_cast<Integer>(number_in(bytes_.substr(offset, sizeof(Integer))));
     }
 
     /// The text from `offset` to the next zero byte, which must be there.

@@ -1,16 +1,41 @@
 #include "tools/symbols/choose_exports.h"
 
 #include <map>
+#include <regex>
 #include <unordered_map>
 #include <unordered_set>
 
 #include "support/error.h"
-#include "tools/symbols/name_filter.h"
 #include "tools/symbols/names.h"
 #include "tools/symbols/text.h"
 
 namespace ingot::symbols {
 namespace {
+
+using NameFilter = std::function<bool(const std::string&)>;
+
+// libstdc++'s fast matcher recurses for each character, and the name of a template can be long enough to exhaust the
+// stack. Its other matcher is slow and does not.
+constexpr std::size_t kLongName = 1000;
+#ifdef __GLIBCXX__
+constexpr auto kWithoutRecursion = std::regex_constants::__polynomial;
+#else
+constexpr auto kWithoutRecursion = std::regex::ECMAScript;
+#endif
+
+/// Tells whether an ECMAScript regular expression matches anywhere in a name.
+NameFilter name_filter(const std::string& pattern) {
+    try {
+        const auto syntax = std::regex::ECMAScript | std::regex::nosubs;
+        return [fast = std::regex(pattern, syntax),
+                careful = std::regex(pattern, syntax | kWithoutRecursion)](const std::string& name) {
+            return std::regex_search(name, name.size() < kLongName ? fast : careful);
+        };
+    } catch (const std::regex_error&) {
+        fail<UsageError>("{} is not a regular expression; write .* for any text, and \\ before a literal ( [ * + or ?",
+                         in_quotes(pattern));
+    }
+}
 
 /// What each module makes for itself, or what the DLL's own start-up owns. MinGW's deleting destructors and type
 /// information are not here: under its ABI a derived class in another module refers to both.
@@ -223,13 +248,13 @@ void check_inputs(const std::vector<Binary>& inputs, const ExportRules& rules) {
     for (const Binary& input : inputs) {
         if (input.format == Format::Image && inputs.size() > 1) {
             fail<UsageError>("{} is already linked; give it alone, or give only objects and static libraries",
-                             in_quotes(to_utf8(input.path)));
+                             quoted_path(input.path));
         }
     }
     for (const Binary& consumer : rules.consumers) {
         if (consumer.format == Format::Image) {
             fail<UsageError>("--for takes objects or static libraries, and {} is already linked",
-                             in_quotes(to_utf8(consumer.path)));
+                             quoted_path(consumer.path));
         }
     }
 }

@@ -139,8 +139,8 @@ bool is_as_printed(std::string_view content) {
 /// lld-link dates the members 0, as Microsoft's tools do not, and has descriptors, as GNU's do not.
 bool is_import_library_of_lld(std::string_view content) {
     constexpr std::size_t kFirstDate = 24;
-    if (!content.starts_with("!<arch>\n") || content.size() < kFirstDate ||
-        !content.substr(kFirstDate).starts_with("0 ") || !contains(content, "__IMPORT_DESCRIPTOR_")) {
+    if (!is_archive(content) || content.size() < kFirstDate || !content.substr(kFirstDate).starts_with("0 ") ||
+        !contains(content, "__IMPORT_DESCRIPTOR_")) {
         return false;
     }
     try {

@@ -34,8 +34,7 @@ public:
         for (const Binary& binary : catalogue_.binaries()) {
             if (binary.format == Format::Object && !binary.modules[0].link_time_option.empty()) {
                 report.notes.push_back(fmt::format("Not searched: {} holds no machine code; rebuild it without {}.",
-                                                   in_quotes(to_utf8(binary.path)),
-                                                   binary.modules[0].link_time_option));
+                                                   quoted_path(binary.path), binary.modules[0].link_time_option));
             }
             remember_modules(binary);
         }
@@ -171,11 +170,11 @@ LinkLog read_log(const Path& path, const Bytes& bytes, Report& report) {
         fail(
             "{} has no undefined symbol or mismatch from link.exe, lld-link or GNU ld; save the build's whole output, "
             "with its errors (2>&1), or give the objects",
-            in_quotes(to_utf8(path)));
+            quoted_path(path));
     }
     if (!log.unreadable_lines.empty()) {
-        report.notes.push_back(fmt::format("No symbol could be made out in {}, line {}.", in_quotes(to_utf8(path)),
-                                           join(log.unreadable_lines)));
+        report.notes.push_back(
+            fmt::format("No symbol could be made out in {}, line {}.", quoted_path(path), join(log.unreadable_lines)));
     }
     return log;
 }
@@ -221,7 +220,7 @@ std::string_view to_string(Cause cause) {
 Report explain(const ExplainRequest& request) {
     for (const Path& place : request.places) {
         if (!std::filesystem::exists(place)) {
-            fail("there is no library or folder {}", in_quotes(to_utf8(place)));
+            fail("there is no library or folder {}", quoted_path(place));
         }
     }
     Report report;

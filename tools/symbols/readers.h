@@ -1,8 +1,6 @@
 // The readers behind `read_binary`, one for each format of Microsoft's "PE Format" specification.
 #pragma once
 
-#include <span>
-
 #include "tools/symbols/binary.h"
 #include "tools/symbols/byte_view.h"
 

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "driver/compile.h"
-#include "machine/gpu_options.h"
 
 namespace ingot {
 

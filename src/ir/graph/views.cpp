@@ -92,6 +92,18 @@ View view_of(Value* value) {
     return best;
 }
 
+std::vector<Band> bands_of(const Node& concatenation) {
+    const Concat& concat = *concatenation.as<Concat>();
+    const std::span<const Size> shape = concatenation.result()->shape();
+    const Size inner = product(shape.subspan(concat.axis + 1));
+    Size end = 0;
+    return mapped(concat.parts, [&](Value* part) {
+        const Size columns = part->dim(concat.axis) * inner;
+        return Band{part, product(shape.first(concat.axis)), columns, std::exchange(end, end + columns),
+                    shape[concat.axis] * inner};
+    });
+}
+
 Expr through_reshapes(const Expr& load) {
     Value* root = without_reshapes(load->source);
     return root == load->source ? load : ingot::load(root, delinearize(address_of(load).offset, root->shape()));

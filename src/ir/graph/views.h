@@ -29,6 +29,17 @@ View compact_view(Value* value);
 /// it.
 View view_of(Value* value);
 
+/// With the result of a concatenation seen as a matrix, the columns that one part fills in each row.
+struct Band {
+    Value* part;
+    Size rows;
+    Size columns;
+    Size offset;
+    Size stride;
+};
+
+std::vector<Band> bands_of(const Node& concatenation);
+
 /// The same element, loaded from the value that `load`'s source is a reshape of. Its indices must not depend on data.
 Expr through_reshapes(const Expr& load);
 

@@ -7,7 +7,7 @@
 #include "onnx/control/form.h"
 #include "onnx/control/open_rank.h"
 #include "onnx/file/node_order.h"
-#include "support/placeholders.h"
+#include "support/text.h"
 
 namespace ingot::onnx {
 namespace {

@@ -13,7 +13,7 @@ namespace fs = std::filesystem;
 
 bool is_under(const Path& file, const Path& folder) { return std::ranges::mismatch(folder, file).in1 == folder.end(); }
 
-i64 number_in(const std::map<std::string, std::string>& entries, const std::string& key, i64 otherwise) {
+i64 count_in(const std::map<std::string, std::string>& entries, const std::string& key, i64 otherwise) {
     const auto found = entries.find(key);
     if (found == entries.end()) {
         return otherwise;
@@ -42,8 +42,7 @@ bool is_under_a_folder_of(const Path& file, Path model) {
 
 /// huggingface_hub keeps the large files of all its models as STORE/XX/HASH, and marks the store.
 bool is_shared_blob(const Path& file) {
-    std::error_code ignored;
-    return fs::is_regular_file(file.parent_path().parent_path() / ".huggingface-shared-blobs", ignored);
+    return is_file(file.parent_path().parent_path() / ".huggingface-shared-blobs");
 }
 
 }  // namespace
@@ -77,8 +76,8 @@ Bytes ExternalData::read(const std::string& tensor, const std::map<std::string, 
             files_[location] = open(location);
         }
         const Bytes& file = files_[location];
-        const i64 offset = number_in(entries, "offset", 0);
-        if (const i64 given = number_in(entries, "length", 0); given != 0 && given != bytes) {
+        const i64 offset = count_in(entries, "offset", 0);
+        if (const i64 given = count_in(entries, "length", 0); given != 0 && given != bytes) {
             fail("its shape and type need {} bytes, but its length is given as {}; export the model again", bytes,
                  given);
         }

@@ -74,8 +74,7 @@ const char* file_advice(std::string_view content) {
     if (content.empty()) {
         return "empty; export or download the model again";
     }
-    const std::string start =
-        lower_case(content.substr(std::min(content.find_first_not_of(" \t\r\n\xEF\xBB\xBF"), content.size()), 16));
+    const std::string start = lower_case(segment(content, content.find_first_not_of(" \t\r\n\xEF\xBB\xBF"), 16));
     if (start.starts_with("<!doctype") || start.starts_with("<html")) {
         return "HTML, not a model; download the raw file, not the page that shows it";
     }
@@ -85,7 +84,7 @@ const char* file_advice(std::string_view content) {
         return kKerasAdvice;
     }
     for (const Signature& signature : kSignatures) {
-        if (content.substr(std::min(signature.offset, content.size())).starts_with(signature.bytes)) {
+        if (segment(content, signature.offset).starts_with(signature.bytes)) {
             return signature.advice;
         }
     }
@@ -125,7 +124,7 @@ const char* folder_advice(const Path& folder) {
 Bytes map_model_file(const Path& path) {
     const auto refuse_if = [&](const char* advice) {
         if (advice != nullptr) {
-            fail("{} is {}", in_quotes(to_utf8(path)), advice);
+            fail("{} is {}", quoted_path(path), advice);
         }
     };
     refuse_if(folder_advice(path));
@@ -138,7 +137,7 @@ Bytes map_model_file(const Path& path) {
             "onnx.save(onnx.load_model_from_string(open(sys.argv[1], encoding='utf-8-sig').read(), '{}'), "
             "sys.argv[2])\" "
             "FILE binary.onnx`",
-            in_quotes(to_utf8(path)), format, format);
+            quoted_path(path), format, format);
     }
     return file;
 }

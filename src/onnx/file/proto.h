@@ -114,4 +114,10 @@ struct ModelProto {
 /// Throws `Error` for a file that is not a whole ONNX model, and says what it seems to be instead.
 ModelProto read_model(const Path& path);
 
+/// A file that holds one `TensorProto`, as ONNX's test data does. Errors do not name the file.
+TensorProto read_tensor(const Path& path);
+
+/// What the file says of the main graph's intermediates and outputs, by name. These are hints, never facts.
+std::map<std::string, TypeProto> declared_types(const ModelProto& model);
+
 }  // namespace ingot::onnx

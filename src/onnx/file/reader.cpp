@@ -1,18 +1,59 @@
 // Decodes the protocol buffer. The numbers in the switches are the field numbers of onnx.proto.
 #include <protozero/pbf_reader.hpp>
 
+#include "ir/expr/tensor.h"
 #include "ir/expr/types.h"
 #include "ir/graph/limits.h"
 #include "onnx/file/external_data.h"
 #include "onnx/file/other_formats.h"
 #include "onnx/file/proto.h"
-#include "onnx/file/sparse.h"
-#include "onnx/file/tensor_file.h"
-#include "onnx/import/declared_types.h"
+#include "onnx/import/element_types.h"
 #include "support/error.h"
 
 namespace ingot::onnx {
 namespace {
+
+std::vector<i64> numbers_in(const TensorProto& indices) {
+    if (indices.data.size() == 0) {
+        return {};
+    }
+    const ElementTraits& about = traits(element_type(indices.data_type));
+    if (!is_integer(about.carrier) || about.is_narrow()) {
+        fail("its indices are {}, but must be integers", about.type);
+    }
+    return Tensor(about.carrier, indices.dims, indices.data).integers();
+}
+
+/// A sparse tensor with its zeros filled in. `dense` has the shape, of `count` elements. `indices` holds a flat
+/// position for each of `values`, or a row of coordinates.
+TensorProto densified(TensorProto dense, i64 count, const TensorProto& values, const TensorProto& indices) {
+    const ElementTraits& about = traits(element_type(values.data_type));
+    const i64 width = about.bits / 8;
+    if (width == 0) {
+        fail("its elements of {} are under a byte", about.type);
+    }
+    const std::vector<i64> extents = indices.dims.size() == 2 ? dense.dims : std::vector{count};
+    const std::vector<i64> numbers = numbers_in(indices);
+    const i64 listed = length(values.data) / width;
+    if (length(numbers) != listed * length(extents)) {
+        fail("it has {} values, but {} numbers for their places", listed, numbers.size());
+    }
+    std::string bytes(count * width, '\0');
+    auto next = numbers.begin();
+    for (i64 entry = 0; entry < listed; ++entry) {
+        i64 position = 0;
+        for (const i64 extent : extents) {
+            if (*next < 0 || *next >= extent) {
+                fail("its index {} is out of range for a size of {}", *next, extent);
+            }
+            position = (position * extent) + *next++;
+        }
+        bytes.replace(position * width, width, values.data.view(), entry * width, width);
+    }
+    dense.data_type = values.data_type;
+    dense.data = Bytes(std::move(bytes));
+    return dense;
+}
 
 using Message = protozero::pbf_reader;
 using Wire = protozero::pbf_wire_type;
@@ -50,11 +91,9 @@ void append_integers(Message& message, std::vector<i64>& values) {
 /// Floats and doubles are stored as their bytes, packed or not.
 void append_fixed(Message& message, std::string& bytes) {
     if (message.wire_type() == Wire::fixed32) {
-        const u32 bits = message.get_fixed32();
-        bytes.append(reinterpret_cast<const char*>(&bits), sizeof(bits));
+        bytes += little_endian(message.get_fixed32(), 4);
     } else if (message.wire_type() == Wire::fixed64) {
-        const u64 bits = message.get_fixed64();
-        bytes.append(reinterpret_cast<const char*>(&bits), sizeof(bits));
+        bytes += little_endian(message.get_fixed64(), 8);
     } else {
         bytes += view(message);
     }
@@ -409,7 +448,7 @@ std::map<std::string, TypeProto> declared_types(const ModelProto& model) {
 
 ModelProto read_model(const Path& path) {
     const Bytes file = map_model_file(path);
-    const std::string name = in_quotes(to_utf8(path));
+    const std::string name = quoted_path(path);
     try {
         return Reader(path, file).read();
     } catch (const protozero::end_of_buffer_exception&) {

@@ -166,8 +166,7 @@ CustomOperators::CustomOperators(const std::map<std::string, Path>& files) {
     for (const auto& [name, path] : files) {
         std::string text(map_file(path).view());
         text.erase(0, text.starts_with("\xEF\xBB\xBF") ? 3 : 0);  // Visual Studio's byte order mark
-        const Signature signature =
-            concerning("--op " + in_quotes(to_utf8(path)), [&] { return read_signature(text); });
+        const Signature signature = concerning("--op " + quoted_path(path), [&] { return read_signature(text); });
         operators_[name] = {std::make_shared<CustomSource>(CustomSource{to_utf8(path), text}), signature};
     }
 }

@@ -1,8 +1,8 @@
 #include <gtest/gtest.h>
 
 #include "host/numpy_files.h"
-#include "host/size_list.h"
 #include "support/error.h"
+#include "support/text.h"
 
 namespace ingot {
 namespace {

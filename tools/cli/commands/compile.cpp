@@ -3,7 +3,6 @@
 
 #include "driver/tuner.h"
 #include "host/feeds.h"
-#include "support/error.h"
 #include "tools/cli/compile_flags.h"
 #include "tools/cli/description.h"
 
@@ -17,8 +16,6 @@ struct CompileArguments {
     bool json = false;
 };
 
-i64 size_of(const Path& file) { return static_cast<i64>(std::filesystem::file_size(file)); }
-
 void print_summary(const CompileResult& result, double seconds) {
     const Json description = Json::parse(result.description);
     std::vector<std::string> processors = description["instruction_sets"];
@@ -26,11 +23,7 @@ void print_summary(const CompileResult& result, double seconds) {
     processors.insert(processors.end(), devices.begin() + 1, devices.end());
     print_line(fmt::format("Compiled for {} ({}) in {:.1f} s:", description["target"].get<std::string>(),
                            join(processors), seconds));
-    std::vector<Row> files;
-    for (const Path& file : result.files) {
-        files.push_back({to_utf8(file), byte_text(size_of(file))});
-    }
-    print_table("lr", files);
+    print_files(describe_files(result));
     const auto header = std::ranges::find_if(result.files, [](const Path& file) { return file.extension() == ".h"; });
     for (const Json& model : description["models"]) {
         const std::string name = model["name"];
@@ -46,7 +39,7 @@ void warn_if_it_hides_a_module(const Path& library) {
     if (std::error_code ignored; library.extension() == ".so" && std::filesystem::exists(module, ignored)) {
         print_note(fmt::format(
             "warning: {} hides {} from Python's import; remove it, and give the library another name or folder",
-            in_quotes(to_utf8(library)), in_quotes(to_utf8(module))));
+            quoted_path(library), quoted_path(module)));
     }
 }
 
@@ -63,11 +56,8 @@ void compile(CompileArguments& arguments) {
         print_summary(result, taken.count());
         return;
     }
-    Json files = Json::array();
-    for (const Path& file : result.files) {
-        files.push_back({{"path", to_utf8(file)}, {"bytes", size_of(file)}});
-    }
-    print_json({{"files", files}, {"seconds", taken.count()}, {"library", Json::parse(result.description)}});
+    print_json(
+        {{"files", describe_files(result)}, {"seconds", taken.count()}, {"library", Json::parse(result.description)}});
 }
 
 }  // namespace

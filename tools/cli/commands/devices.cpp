@@ -1,8 +1,9 @@
 #include <array>
 #include <thread>
 
-#include "host/devices.h"
+#include "machine/gpu_options.h"
 #include "machine/target.h"
+#include "runtime/gpu/survey.h"
 #include "tools/cli/command.h"
 #include "tools/cli/json.h"
 
@@ -18,8 +19,11 @@ void list_devices(bool json) {
         {{"device", "cpu"}, {"target", to_string(host)}, {"instruction_set", best_set}, {"processors", processors}});
     std::vector<Row> rows{{"cpu", fmt::format("{}, {}, logical processors: {}", host, best_set, processors)}};
     Json absent = Json::object();
-    for (const DriverSurvey& driver : survey_drivers()) {
-        for (const ingot_device_info& device : driver.devices) {
+    gpu::Survey survey({.capability = least_capability()});  // as a library with code for every driver makes it
+    for (const i32 type : gpu::kGpuTypes) {
+        const gpu::Findings& found = survey.findings(type);
+        for (i32 id = 0; id < found.count; ++id) {
+            const ingot_device_info device = survey.describe({.type = type, .id = id});
             constexpr std::array kKinds = {"processor", "integrated GPU", "discrete GPU"};
             const std::string problem = device.problem;
             devices.push_back({{"device", device.id},
@@ -31,9 +35,9 @@ void list_devices(bool json) {
                                                    byte_text(static_cast<i64>(device.memory_bytes)),
                                                    problem.empty() ? "" : "; unusable: " + problem)});
         }
-        if (driver.devices.empty()) {
-            absent[driver.name] = driver.absence;
-            rows.push_back({driver.name, "none: " + driver.absence});
+        if (found.count == 0) {
+            absent[gpu::name_of_type(type)] = found.absence;
+            rows.push_back({gpu::name_of_type(type), fmt::format("none: {}", found.absence)});
         }
     }
     if (json) {

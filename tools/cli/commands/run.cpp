@@ -90,7 +90,7 @@ void check_outputs(const RunArguments& arguments) {
             continue;
         }
         if (lower_case_extension(*file) != extension) {
-            fail<UsageError>("the {} {} must end in {}", role, in_quotes(to_utf8(*file)), extension);
+            fail<UsageError>("the {} {} must end in {}", role, quoted_path(*file), extension);
         }
         rule.check(*file, *kind);
     }

@@ -13,18 +13,12 @@ struct VisionArguments {
 
 void make_library(VisionArguments& arguments) {
     const CompileResult result = reporting(arguments.flags, compile_vision_library);
-    Json files = Json::array();
-    std::vector<Row> rows;
-    for (const Path& file : result.files) {
-        const auto bytes = static_cast<i64>(std::filesystem::file_size(file));
-        files.push_back({{"path", to_utf8(file)}, {"bytes", bytes}});
-        rows.push_back({to_utf8(file), byte_text(bytes)});
-    }
+    const Json files = describe_files(result);
     if (arguments.json) {
         print_json({{"files", files}, {"library", Json::parse(result.description)}});
         return;
     }
-    print_table("lr", rows);
+    print_files(files);
     print_line("\nTo call it, include ingot_vision.h and start with ingot_vision_create.");
 }
 

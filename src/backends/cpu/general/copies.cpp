@@ -2,12 +2,13 @@
 #include "ir/operations/basic.h"
 
 #include "backends/cpu/cpu_writer.h"
+#include "ir/graph/views.h"
 
 namespace ingot::cpu {
 namespace {
 
-Launch emit_copy(Value* source, Value* destination, const Size& rows, const Size& columns, const Size& offset,
-                 const Size& stride) {
+Launch emit_copy(const Band& band, Value* destination) {
+    const auto& [source, rows, columns, offset, stride] = band;
     constexpr i64 kPiece = 8192;
     CpuWriter out("copy", Tuning::kGeneral, "general/loops.h");
     const std::string from = out.input(source);
@@ -22,18 +23,7 @@ Launch emit_copy(Value* source, Value* destination, const Size& rows, const Size
 }
 
 Launches emit_concat(const Node& node, Tuning /*tuning*/) {
-    const Concat& concat = *node.as<Concat>();
-    const std::span<const Size> shape = node.result()->shape();
-    const Size rows = product(shape.first(concat.axis));
-    const Size inner = product(shape.subspan(concat.axis + 1));
-    Launches launches;
-    Size offset = 0;
-    for (Value* part : concat.parts) {
-        const Size columns = part->dim(concat.axis) * inner;
-        launches.push_back(emit_copy(part, node.result(), rows, columns, offset, shape[concat.axis] * inner));
-        offset += columns;
-    }
-    return launches;
+    return mapped(bands_of(node), [&](const Band& band) { return emit_copy(band, node.result()); });
 }
 
 Launches emit_scatter(const Node& node, Tuning /*tuning*/) {
@@ -52,7 +42,7 @@ Launches emit_scatter(const Node& node, Tuning /*tuning*/) {
     for (i64 scope = 0; scope <= length(scatter.extents); ++scope) {
         out.close();
     }
-    return {emit_copy(scatter.base, node.result(), 1, node.result()->count(), 0, 0),
+    return {emit_copy({.part = scatter.base, .rows = 1, .columns = node.result()->count()}, node.result()),
             out.finish({.units = 1, .operations = product(scatter.extents)})};
 }
 

@@ -2,8 +2,8 @@
 #include "ir/operations/custom.h"
 #include "plan/size_text.h"
 
+#include "backends/backends.h"
 #include "backends/cpu/cpu_writer.h"
-#include "backends/cpu/general/custom.h"
 
 namespace ingot::cpu {
 namespace {

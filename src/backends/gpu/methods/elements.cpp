@@ -2,6 +2,7 @@
 #include "ir/operations/basic.h"
 
 #include "backends/gpu/gpu_writer.h"
+#include "ir/graph/views.h"
 
 namespace ingot::gpu {
 namespace {
@@ -24,23 +25,15 @@ Launches emit_map(const Node& node) {
 }
 
 Launches emit_concat(const Node& node) {
-    const Concat& concat = *node.as<Concat>();
-    const std::span<const Size> shape = node.result()->shape();
-    const Size rows = product(shape.first(concat.axis));
-    const Size inner = product(shape.subspan(concat.axis + 1));
-    Launches launches;
-    Size offset = 0;
-    for (Value* part : concat.parts) {
-        const Size columns = part->dim(concat.axis) * inner;
+    return mapped(bands_of(node), [&](const Band& band) {
+        const Size count = band.rows * band.columns;
         GpuWriter out("copy", kThreads);
-        const Shape at = delinearize(out.each_element(rows * columns), Shape{rows, columns});
-        const std::string source = out.input(part);
-        const std::string position = out.size(offset + at[0] * shape[concat.axis] * inner + at[1]);
+        const Shape at = delinearize(out.each_element(count), Shape{band.rows, band.columns});
+        const std::string source = out.input(band.part);
+        const std::string position = out.size(band.offset + at[0] * band.stride + at[1]);
         out.line("{}[{}] = {}[element];", out.output(node.result()), position, source);
-        launches.push_back(out.finish_elements(rows * columns, rows * columns));
-        offset += columns;
-    }
-    return launches;
+        return out.finish_elements(count, count);
+    });
 }
 
 const char* why_not_parallel(const Node& node) {

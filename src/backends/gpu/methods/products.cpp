@@ -3,8 +3,6 @@
 #include <array>
 #include <cmath>
 
-#include "support/error.h"
-
 #include "backends/common/convolution.h"
 #include "backends/common/product.h"
 #include "backends/gpu/gpu_writer.h"
