@@ -9,10 +9,8 @@ using runtime::same_text;
 using runtime::Status;
 
 Needs needs_of(const Program& program) {
-    return {.cuda = program.ptx != nullptr,
-            .opencl = program.opencl != nullptr,
-            .capability = program.least_capability,
-            .float64 = program.needs_float64};
+    return {
+        .cuda = program.ptx != nullptr, .opencl = program.opencl != nullptr, .capability = program.least_capability};
 }
 
 /// Reads "cuda:1", or "cuda" for "cuda:0".

@@ -45,7 +45,6 @@ constexpr u32 kHasCompiler = 0x1028;         // CL_DEVICE_COMPILER_AVAILABLE
 constexpr u32 kDeviceName = 0x102B;          // CL_DEVICE_NAME
 constexpr u32 kDeviceVersion = 0x102F;       // CL_DEVICE_VERSION
 constexpr u32 kDevicePlatform = 0x1031;      // CL_DEVICE_PLATFORM
-constexpr u32 kDoubleSupport = 0x1032;       // CL_DEVICE_DOUBLE_FP_CONFIG
 constexpr u32 kSharesHostMemory = 0x1035;    // CL_DEVICE_HOST_UNIFIED_MEMORY
 constexpr i64 kContextPlatform = 0x1084;     // CL_CONTEXT_PLATFORM
 constexpr u32 kQueueContext = 0x1090;        // CL_QUEUE_CONTEXT

@@ -13,7 +13,7 @@ namespace ingot::gpu {
 
 using runtime::List;
 
-enum Backend : u8 { kCuda = 1, kOpenCl = 2 };
+enum Backend : u8 { kCuda, kOpenCl };
 
 /// Every allocation on a device starts at a multiple of this, and is followed by as many readable bytes.
 constexpr i64 kBufferAlignment = 128;
@@ -32,7 +32,6 @@ struct Kernel {
     const char* entry;  // its name in the PTX and in the OpenCL text
     i32 threads;        // of a block, which has one axis
     bool raises = false;
-    u8 backends = kCuda | kOpenCl;  // whose text defines it
 };
 
 /// Where a kernel reports bad data. It starts as zeros. The thread that swaps `message` from 0 fills in the rest.
@@ -61,8 +60,7 @@ struct Program {
 
     const char* ptx = nullptr;  // either text is null if the library was compiled without it
     const char* opencl = nullptr;
-    i32 least_capability = 0;    // that the PTX needs: 75 for sm_75
-    bool needs_float64 = false;  // which is optional in OpenCL
+    i32 least_capability = 0;  // that the PTX needs: 75 for sm_75
 
     List<Kernel> kernels;
     List<FaultText> faults;
@@ -100,7 +98,6 @@ class Run {
 public:
     Run(Session& session, runtime::Run& host, runtime::Status& status);
 
-    const Backend backend;
     const Buffer nothing;  // an address for an empty tensor
     const Buffer* const places;
     Buffer* const values;  // for the schedule's state, like the host's

@@ -5,8 +5,7 @@
 namespace ingot::gpu {
 
 Run::Run(Session& session, runtime::Run& host, runtime::Status& status)
-    : backend(session.backend),
-      nothing(session.fault_record),
+    : nothing(session.fault_record),
       places(session.places),
       values(session.values),
       session_(session),

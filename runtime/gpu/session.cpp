@@ -46,7 +46,7 @@ bool Session::load_kernels() {
     INGOT_TRY(program.kernels.count == 0 || device.load(program))
     for (i64 index = 0; index < program.kernels.count; ++index) {
         const Kernel& kernel = program.kernels.items[index];
-        INGOT_TRY((kernel.backends & backend) == 0 || device.find_kernel(kernel, functions[index]))
+        INGOT_TRY(device.find_kernel(kernel, functions[index]))
     }
     return true;
 }

@@ -110,7 +110,7 @@ void opencl::Driver::open() {
     }
 }
 
-void opencl::Driver::describe(i32 index, const Needs& needs, ingot_device_info& info) const {
+void opencl::Driver::describe(i32 index, ingot_device_info& info) const {
     char text[1024] = {};  // a driver gives nothing rather than cut its answer
     clGetDeviceInfo(devices[index], kDeviceName, sizeof(text) - 1, text, nullptr);
     TextWriter(info.name, sizeof(info.name)) << text;
@@ -128,8 +128,6 @@ void opencl::Driver::describe(i32 index, const Needs& needs, ingot_device_info& 
         problem << "its driver has no compiler";
     } else if (ask<u32>(index, kIsLittleEndian) == 0) {
         problem << "it is big-endian";
-    } else if (needs.float64 && ask<u64>(index, kDoubleSupport) == 0) {
-        problem << "it has no float64, which this library needs";
     }
 }
 
@@ -171,7 +169,7 @@ ingot_device_info Survey::describe(ingot_device device) {
         return info;
     }
     id << ":" << i64{device.id};
-    device.type == INGOT_CUDA ? cuda_.describe(device.id, needs_, info) : opencl_.describe(device.id, needs_, info);
+    device.type == INGOT_CUDA ? cuda_.describe(device.id, needs_, info) : opencl_.describe(device.id, info);
     return info;
 }
 

@@ -13,7 +13,6 @@ struct Needs {
     bool cuda = true;  // whether it has code for that driver at all
     bool opencl = true;
     i32 capability = 0;
-    bool float64 = false;
 };
 
 /// What opening a driver has shown.
@@ -39,7 +38,7 @@ namespace opencl {
 
 struct Driver : Functions, Findings {
     void open();
-    void describe(i32 index, const Needs& needs, ingot_device_info& info) const;
+    void describe(i32 index, ingot_device_info& info) const;
 
     /// Zero if the device does not answer.
     template <class T>

@@ -1,7 +1,5 @@
 #include "host/orientation.h"
 
-#include <algorithm>
-
 #include "support/basics.h"
 #include "support/bytes.h"
 

@@ -5,7 +5,6 @@
 #include <unordered_set>
 
 #include "ir/graph/builder.h"
-#include "ir/graph/evaluate.h"
 #include "ir/graph/limits.h"
 #include "ir/operations/control_flow.h"
 #include "optimize/passes.h"

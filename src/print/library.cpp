@@ -39,13 +39,7 @@ std::string kernel_definitions(const std::vector<Kernel>& kernels, std::span<con
 class ModelWriter {
 public:
     ModelWriter(const NamedModel& named, const ModelCode& code, const CodegenOptions& options, LibrarySource& library)
-        : name_(named.name),
-          model_(named.model),
-          named_(named),
-          code_(code),
-          kernels_(code.kernels.all()),
-          options_(options),
-          library_(library) {}
+        : named_(named), code_(code), options_(options), library_(library) {}
 
     /// Adds the other units to the library, and returns the main one. `weights` initialises a `runtime::Weights`.
     CodeWriter write(const std::string& weights) {
@@ -61,7 +55,7 @@ public:
             main_.lines(kernel_definitions(kernels_, general, namespace_of(options_.target.baseline())));
         }
         write_program(weights);
-        write_api_functions(main_, model_, name_);
+        write_api_functions(main_, named_.model, name_);
         if (options_.gpu.any()) {
             add_device_listing(name_, main_, library_);
         }
@@ -154,7 +148,7 @@ private:
         main_.lines(code_.cpu.code);
         write_kernel_table();
         write_layer_table(code_.cpu);
-        write_model_constants(main_, model_, name_);
+        write_model_constants(main_, named_.model, name_);
         if (options_.gpu.any()) {
             write_gpu_program(weights);
         }
@@ -163,11 +157,10 @@ private:
         main_.line("\n}}  // namespace\n}}  // namespace ingot::runtime\n");
     }
 
-    const std::string& name_;
-    const Model& model_;
     const NamedModel& named_;
+    const std::string& name_ = named_.name;
     const ModelCode& code_;
-    const std::vector<Kernel>& kernels_;
+    const std::vector<Kernel>& kernels_ = code_.kernels.all();
     const CodegenOptions& options_;
     LibrarySource& library_;
     CodeWriter main_;

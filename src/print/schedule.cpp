@@ -1,6 +1,5 @@
 #include "print/schedule.h"
 
-#include <algorithm>
 #include <unordered_map>
 
 #include "plan/size_text.h"

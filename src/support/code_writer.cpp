@@ -7,8 +7,6 @@
 namespace ingot {
 namespace {
 
-bool is_alphanumeric(char letter) { return is_digit(letter) || is_letter(letter); }
-
 // A question mark may start a trigraph.
 bool stands_for_itself(char letter) { return is_plain(letter) && letter != '\\' && letter != '?'; }
 
@@ -50,7 +48,7 @@ std::string comment_text(std::string_view text) {
 
 std::string identifier_from(std::string_view text) {
     std::string result(text);
-    std::ranges::replace_if(result, [](char letter) { return !is_alphanumeric(letter); }, '_');
+    std::ranges::replace_if(result, [](char letter) { return !is_word(letter); }, '_');
     return result.empty() || is_digit(result.front()) ? "_" + result : result;
 }
 

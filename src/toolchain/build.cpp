@@ -1,6 +1,5 @@
 #include "toolchain/build.h"
 
-#include <algorithm>
 #include <ranges>
 
 #include "contract/files.h"

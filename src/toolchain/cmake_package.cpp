@@ -1,6 +1,5 @@
 #include "toolchain/cmake_package.h"
 
-#include <algorithm>
 #include <set>
 
 #include "support/embedded.h"

@@ -95,6 +95,20 @@ Binary read_binary(const Path& path, const Bytes& bytes);
 /// Refuses a file built for link-time code generation, whose sections do not exist yet.
 void require_machine_code(const Binary& binary);
 
+/// Calls `visit(binary, module, symbol)` for each symbol of that role.
+template <class Visit>
+void for_each_symbol(const std::vector<Binary>& binaries, Role role, Visit visit) {
+    for (const Binary& binary : binaries) {
+        for (const Module& module : binary.modules) {
+            for (const Symbol& symbol : module.symbols) {
+                if (symbol.role == role) {
+                    visit(binary, module, symbol);
+                }
+            }
+        }
+    }
+}
+
 /// The first machine that a module names.
 Machine machine_of(const Binary& binary);
 

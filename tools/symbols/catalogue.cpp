@@ -65,7 +65,7 @@ void Catalogue::add_place(const Path& place, std::vector<std::string>& notes) {
         return;
     }
     for (const Path& file : files_under(place)) {
-        if (is_listed(lower_case(to_utf8(file.extension())), ".lib .a .dll .pyd .obj .o")) {
+        if (is_listed(lower_case_extension(file), ".lib .a .dll .pyd .obj .o")) {
             try {
                 add(read_binary(file));
             } catch (const Error& error) {

@@ -56,33 +56,18 @@ bool is_private_to_module(const Symbol& symbol, Machine machine) {
            contains(symbol.name, "@?A0x");  // in an anonymous namespace
 }
 
-struct Use {
-    bool direct = false;  // by some consumer that does not declare it dllimport
-};
-
-/// What the consumers want and none of them defines, by symbol.
-std::unordered_map<std::string_view, Use> wanted_by(const std::vector<Binary>& consumers) {
-    std::unordered_map<std::string_view, Use> wanted;
+/// What the consumers want and none of them defines. True where one of them does not declare it dllimport.
+std::unordered_map<std::string_view, bool> wanted_by(const std::vector<Binary>& consumers) {
+    std::unordered_map<std::string_view, bool> wanted;
     std::unordered_set<std::string_view> defined;
-    for (const Binary& consumer : consumers) {
-        for (const Module& module : consumer.modules) {
-            for (const Symbol& symbol : module.symbols) {
-                if (symbol.role == Role::Defined) {
-                    defined.insert(symbol.name);
-                }
-            }
+    for_each_symbol(consumers, Role::Defined,
+                    [&](const Binary&, const Module&, const Symbol& symbol) { defined.insert(symbol.name); });
+    for_each_symbol(consumers, Role::Undefined, [&](const Binary&, const Module&, const Symbol& symbol) {
+        if (std::string_view name = symbol.name; !defined.contains(name)) {
+            const bool direct = !consume(name, kImportPrefix);
+            wanted[name] |= direct;
         }
-    }
-    for (const Binary& consumer : consumers) {
-        for (const Module& module : consumer.modules) {
-            for (const Symbol& symbol : module.symbols) {
-                if (std::string_view name = symbol.name; symbol.role == Role::Undefined && !defined.contains(name)) {
-                    const bool direct = !consume(name, kImportPrefix);
-                    wanted[name].direct |= direct;
-                }
-            }
-        }
-    }
+    });
     return wanted;
 }
 
@@ -223,7 +208,7 @@ private:
             return;
         }
         entry.data = symbol.kind == Kind::Data;
-        if (const auto use = wanted_.find(symbol.name); entry.data && use != wanted_.end() && use->second.direct) {
+        if (const auto use = wanted_.find(symbol.name); entry.data && use != wanted_.end() && use->second) {
             warn(symbol, "is data, so its users must declare it __declspec(dllimport), unless MinGW links them");
         }
         choice_.def.exports.push_back(std::move(entry));
@@ -236,7 +221,7 @@ private:
 
     const ExportRules& rules_;
     Machine machine_;
-    std::unordered_map<std::string_view, Use> wanted_;
+    std::unordered_map<std::string_view, bool> wanted_;
     std::unordered_set<std::string_view> wanted_undecorated_;
     std::vector<NameFilter> include_ = mapped(rules_.include, name_filter);
     std::vector<NameFilter> exclude_ = mapped(rules_.exclude, name_filter);

@@ -161,12 +161,8 @@ DefFile parse_def(std::string_view bytes, std::string_view source) {
     Part part = Part::Start;
     int number = 0;
     for (const std::string_view line : split(text, "\n")) {
-        ++number;
-        try {
-            parse_line(tokens_of(line), part, def);
-        } catch (const Error& error) {
-            fail("{}, line {}: {}", in_quotes(source), number, error.what());
-        }
+        concerning(fmt::format("{}, line {}", in_quotes(source), ++number),
+                   [&] { parse_line(tokens_of(line), part, def); });
     }
     return def;
 }
@@ -189,18 +185,13 @@ std::string print_def(const DefFile& def) {
 
 void decorate_as_called(DefFile& def, const std::vector<Binary>& consumers) {
     std::map<std::string_view, std::string_view> decorated;
-    for (const Binary& consumer : consumers) {
-        for (const Module& module : consumer.modules) {
-            for (const Symbol& symbol : module.symbols) {
-                std::string_view name = symbol.name;
-                consume(name, kImportPrefix);
-                if (const CName parsed = parse_c_name(name, module.machine);
-                    symbol.role == Role::Undefined && parsed.argument_bytes) {
-                    decorated.emplace(parsed.name, name);
-                }
-            }
+    for_each_symbol(consumers, Role::Undefined, [&](const Binary&, const Module& module, const Symbol& symbol) {
+        std::string_view name = symbol.name;
+        consume(name, kImportPrefix);
+        if (const CName parsed = parse_c_name(name, module.machine); parsed.argument_bytes) {
+            decorated.emplace(parsed.name, name);
         }
-    }
+    });
     for (const DefExport& entry : def.exports) {  // some DLLs export both spellings
         if (const std::string symbol = symbol_for_export(entry.name, Machine::X86); contains(symbol, "@")) {
             decorated.erase(parse_c_name(symbol, Machine::X86).name);

@@ -15,4 +15,10 @@ std::optional<Conflict> conflict_between(const Module& consumer, const Offer& of
 /// A few of `offers`, as "declaration, in file".
 std::vector<std::string> describe_offers(const std::vector<const Offer*>& offers);
 
+/// Why link.exe calls a file invalid or corrupt. `object` is the rejected one, or null if it was not given.
+Finding explain_rejection(const Rejection& rejection, const Module* object);
+
+/// What link.exe would say of the first member of `binary` that it cannot take.
+std::optional<Finding> foresee_rejection(const Binary& binary);
+
 }  // namespace ingot::symbols

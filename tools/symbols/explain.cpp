@@ -5,7 +5,6 @@
 
 #include "support/system.h"
 #include "tools/symbols/diagnose.h"
-#include "tools/symbols/rejections.h"
 #include "tools/symbols/text.h"
 
 namespace ingot::symbols {
@@ -64,17 +63,18 @@ public:
     /// Without a log, everything that the consumers do not define among themselves counts as missing.
     void explain_objects() {
         std::set<std::string_view> defined;
-        for_each_symbol(Role::Defined,
+        for_each_symbol(consumers_, Role::Defined,
                         [&](const Binary&, const Module&, const Symbol& symbol) { defined.insert(symbol.name); });
-        for_each_symbol(Role::Undefined, [&](const Binary& binary, const Module& module, const Symbol& symbol) {
-            std::string_view name = symbol.name;
-            const bool imported = consume(name, kImportPrefix);
-            if (!symbol.weak && !defined.contains(name) && !defined.contains(symbol.name) &&
-                !is_compiler_support(name, module.machine)) {
-                add({{std::string(name), false, imported}, module.machine, Linker::Unknown, &module},
-                    place_of(binary, module));
-            }
-        });
+        for_each_symbol(consumers_, Role::Undefined,
+                        [&](const Binary& binary, const Module& module, const Symbol& symbol) {
+                            std::string_view name = symbol.name;
+                            const bool imported = consume(name, kImportPrefix);
+                            if (!symbol.weak && !defined.contains(name) && !defined.contains(symbol.name) &&
+                                !is_compiler_support(name, module.machine)) {
+                                add({{std::string(name), false, imported}, module.machine, Linker::Unknown, &module},
+                                    place_of(binary, module));
+                            }
+                        });
         for (const Binary& binary : consumers_) {
             if (const std::optional<Finding> rejection = foresee_rejection(binary)) {
                 report_.notes.push_back(
@@ -90,19 +90,6 @@ public:
     }
 
 private:
-    template <class Visit>
-    void for_each_symbol(Role role, Visit visit) const {
-        for (const Binary& binary : consumers_) {
-            for (const Module& module : binary.modules) {
-                for (const Symbol& symbol : module.symbols) {
-                    if (symbol.role == role) {
-                        visit(binary, module, symbol);
-                    }
-                }
-            }
-        }
-    }
-
     void remember_modules(const Binary& binary) {
         if (binary.format == Format::Object || binary.format == Format::StaticLibrary) {
             for (const Module& module : binary.modules) {
@@ -150,9 +137,8 @@ private:
                                         .symbol = spelling.demangled ? "" : symbol,
                                         .diagnosis = diagnose(wanted, catalogue_)});
         }
-        std::vector<std::string>& users = report_.findings[known->second].wanted_by;
-        if (!object.empty() && std::ranges::count(users, object) == 0) {
-            users.push_back(object);
+        if (!object.empty()) {
+            find_or_add(report_.findings[known->second].wanted_by, object);
         }
     }
 
@@ -235,8 +221,7 @@ Report explain(const ExplainRequest& request) {
             continue;
         }
         const Bytes bytes = map_file(input);
-        const bool named_as_binary =
-            is_listed(lower_case(to_utf8(input.extension())), ".obj .o .lib .a .dll .exe .pyd");
+        const bool named_as_binary = is_listed(lower_case_extension(input), ".obj .o .lib .a .dll .exe .pyd");
         if (!named_as_binary && !looks_binary(bytes.view())) {
             logs.push_back(read_log(input, bytes, report));
         } else if (Binary binary = read_binary(input, bytes); binary.format == Format::Image) {

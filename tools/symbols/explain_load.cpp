@@ -110,10 +110,9 @@ private:
     };
 
     void add_folder(const Path& folder) {
-        std::error_code ignored;
-        for (const fs::directory_entry& entry : fs::directory_iterator(folder, ignored)) {
-            if (entry.is_regular_file(ignored)) {
-                on_path_[lower_case(to_utf8(entry.path().filename()))].push_back(entry.path().lexically_normal());
+        for (const Path& path : paths_in(folder)) {
+            if (is_file(path)) {
+                on_path_[lower_case(to_utf8(path.filename()))].push_back(path.lexically_normal());
             }
         }
     }
@@ -164,10 +163,7 @@ private:
     }
 
     void add_user(std::size_t finding, const Request& request) {
-        std::vector<std::string>& users = report_.findings[finding].wanted_by;
-        if (std::ranges::count(users, request.user) == 0) {
-            users.push_back(request.user);
-        }
+        find_or_add(report_.findings[finding].wanted_by, request.user);
     }
 
     Dll load(const Request& request) {

@@ -1,6 +1,5 @@
 // PE images: what a DLL or a program exports and imports.
 #include "tools/symbols/readers.h"
-#include "tools/symbols/text.h"
 
 namespace ingot::symbols {
 namespace {

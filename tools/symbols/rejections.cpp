@@ -1,5 +1,6 @@
-#include "tools/symbols/rejections.h"
+// Why link.exe calls a file invalid or corrupt.
 
+#include "tools/symbols/diagnose.h"
 #include "tools/symbols/text.h"
 
 namespace ingot::symbols {

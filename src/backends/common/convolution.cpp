@@ -53,9 +53,7 @@ Geometry::Geometry(const Conv& conv, const Value& result, bool in_parts)
       channels(conv.weights->dim(1).value()),
       filters(conv.weights->dim(0).value() / conv.groups),
       groups(conv.groups) {
-    for (Value* part : in_parts ? parts_of(conv.input) : Values{conv.input}) {
-        parts.push_back(part_of(part));
-    }
+    parts = mapped(in_parts ? parts_of(conv.input) : Values{conv.input}, [](Value* part) { return part_of(part); });
 }
 
 bool Geometry::is_pointwise() const {

@@ -20,6 +20,11 @@ public:
     void link(const std::string& source) { launch().kernel.sources.insert(source); }
     void define(const std::string& text) { launch().kernel.definitions.insert(text); }
 
+    /// Writes a call. The arguments of a list are evaluated in order, so buffers get the same numbers on every host.
+    void call(const std::string& function, const std::vector<std::string>& arguments) {
+        line("{}({});", function, join(arguments));
+    }
+
     /// An initializer that names its fields, so that the C++ compiler checks them.
     std::string fields(const std::vector<Field>& list);
 

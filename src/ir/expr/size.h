@@ -120,6 +120,10 @@ Size select(const Size& condition, const Size& if_true, const Size& if_false);
 /// Where an operand's axis of `extent`, which may be 1, is read for `index`. It stays one term however often it nests.
 inline Size broadcast_index(const Size& index, const Size& extent) { return index * less(1, extent); }
 
+inline Size broadcasts_to(const Size& extent, const Size& wanted) {
+    return either(equal(extent, 1), equal(extent, wanted));
+}
+
 /// The extent that `a` and `b` broadcast to, given that they can.
 Size broadcast(const Size& a, const Size& b);
 
@@ -159,6 +163,11 @@ double estimate(const Size& size);
 std::string to_string(const Size& size);
 
 using Shape = std::vector<Size>;
+
+inline Shape with_entry(Shape shape, i64 axis, const Size& entry) {
+    shape[axis] = entry;
+    return shape;
+}
 
 /// With "?" for each size that is not a constant.
 std::string fixed_sizes_text(const Shape& sizes, std::string_view separator);

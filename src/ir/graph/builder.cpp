@@ -4,7 +4,6 @@
 #include <numeric>
 #include <set>
 
-#include "ir/graph/evaluate.h"
 #include "ir/graph/limits.h"
 #include "ir/graph/views.h"
 
@@ -312,12 +311,8 @@ Value* Builder::transpose(Value* value, const std::vector<i64>& order) {
 }
 
 Value* Builder::slice(Value* value, i64 axis, const Size& start, const Size& count) {
-    Shape shape = value->shape();
-    shape[axis] = count;
-    return map(shape, [&](Shape at) {
-        at[axis] += start;
-        return load(value, at);
-    });
+    return map(with_entry(value->shape(), axis, count),
+               [&](const Shape& at) { return load(value, with_entry(at, axis, at[axis] + start)); });
 }
 
 Value* Builder::reshape(Value* value, const Shape& shape) {

@@ -45,6 +45,7 @@ public:
     Value* sizes(const Shape& elements, const Type& type);
     /// The elements of an integer or bool tensor of fixed shape, as sizes. Those that are data become new symbols.
     Shape read_sizes(Value* value);
+    Size read_size(const Expr& element) { return read_sizes(scalar(element))[0]; }
 
     /// Refuses the model if `condition` never holds; otherwise checks it at run time unless it always does.
     /// Each "{}" in the message stands for one of `shown`.
@@ -101,5 +102,9 @@ std::vector<i64> inverse_order(const std::vector<i64>& order);
 
 /// `first` and all the axes after it.
 std::vector<i64> axes_from(i64 first, i64 rank);
+
+/// The result of a Map, Reduce or Concat whose operands and sizes are all constant. Nothing for any other node, for one
+/// that would fault (which is left to the run), and for a reduction that would take too long.
+std::optional<Tensor> evaluate(const Node& node);
 
 }  // namespace ingot

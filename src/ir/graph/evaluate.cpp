@@ -1,10 +1,10 @@
 // An interpreter for folding. It computes a row of elements at a time, so that dispatch is cheap even for large
 // weights.
-#include "ir/graph/evaluate.h"
 
 #include <algorithm>
 #include <unordered_map>
 
+#include "ir/graph/builder.h"
 #include "ir/operations/basic.h"
 #include "kernels/math/integers.h"
 #include "support/error.h"

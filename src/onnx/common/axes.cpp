@@ -36,6 +36,20 @@ Value* real_input(const NodeImport& node, i64 position, i64 lowest_rank, i64 hig
     return value;
 }
 
+void require_shape(Builder& builder, const Value* value, const Shape& shape, const std::string& what) {
+    if (value->rank() != length(shape)) {
+        fail("{} has {} axes, but needs {}", what, value->rank(), shape.size());
+    }
+    require_sizes(builder, value, shape, what + " is {}, but must be {}");
+}
+
+void require_sizes(Builder& builder, const Value* value, const Shape& shape, const std::string& complaint) {
+    for (i64 axis = 0; axis < value->rank(); ++axis) {
+        builder.require(equal(value->dim(axis), shape[axis]), fmt::format("axis {} of {}", axis, complaint),
+                        {value->dim(axis), shape[axis]});
+    }
+}
+
 Shape counting(i64 count, i64 first) {
     Shape numbers;
     for (i64 step = 0; step < count; ++step) {

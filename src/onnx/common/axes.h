@@ -14,6 +14,11 @@ std::optional<Shape> attribute_or_input(NodeImport& node, const std::string& nam
 Value* integer_input(const NodeImport& node, i64 position, i64 lowest_rank = 0, i64 highest_rank = 64);
 Value* real_input(const NodeImport& node, i64 position, i64 lowest_rank = 0, i64 highest_rank = 64);
 
+/// Refuses an operand, called `what`, that has another shape.
+void require_shape(Builder& builder, const Value* value, const Shape& shape, const std::string& what);
+/// The same where the ranks agree. The message is "axis N of " and `complaint`, with its size and the right one.
+void require_sizes(Builder& builder, const Value* value, const Shape& shape, const std::string& complaint);
+
 /// `first`, `first + 1` and so on.
 Shape counting(i64 count, i64 first = 0);
 

@@ -32,4 +32,8 @@ Value* convolve(NodeImport& node, Value* input, Value* weights);
 Value* map_by_channel(Builder& builder, Value* value, const Values& vectors,
                       const std::function<Expr(const Expr&, const Exprs&)>& function);
 
+inline Value* with_bias(Builder& builder, Value* sums, Value* bias) {
+    return map_by_channel(builder, sums, {bias}, [](const Expr& sum, const Exprs& own) { return sum + own[0]; });
+}
+
 }  // namespace ingot::onnx

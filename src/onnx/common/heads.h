@@ -22,16 +22,4 @@ inline Value* merge_heads(Builder& builder, Value* value) {
 /// Between `[batch, length, heads, size]` and `[batch, heads, length, size]`, either way.
 inline Value* swap_heads_and_length(Builder& builder, Value* value) { return builder.transpose(value, {0, 2, 1, 3}); }
 
-/// Refuses an operand, called `what`, that has another shape.
-inline void require_shape(Builder& builder, const Value* value, const Shape& shape, const std::string& what) {
-    if (value->rank() != length(shape)) {
-        fail("{} has {} axes, but needs {}", what, value->rank(), shape.size());
-    }
-    for (i64 axis = 0; axis < value->rank(); ++axis) {
-        builder.require(equal(value->dim(axis), shape[axis]),
-                        fmt::format("axis {} of {} is {{}}, but must be {{}}", axis, what),
-                        {value->dim(axis), shape[axis]});
-    }
-}
-
 }  // namespace ingot::onnx

@@ -1,7 +1,5 @@
 #include "onnx/control/body.h"
 
-#include <algorithm>
-
 #include "onnx/control/sequence.h"
 
 namespace ingot::onnx {
@@ -82,7 +80,7 @@ std::shared_ptr<Graph> Body::finish(Values results) {
     return graph_;
 }
 
-std::vector<Binding> Body::dissolve(const std::vector<Binding>& results) {
+Bindings Body::dissolve(const Bindings& results) {
     std::unordered_map<const Value*, Value*> moved;
     for (std::size_t position = 0; position < parameters_.size(); ++position) {
         moved[parameters_[position]] = (*arguments_)[position];

@@ -28,7 +28,7 @@ public:
 
     std::shared_ptr<Graph> finish(Values results);
     /// Instead of `finish`: moves the nodes to the end of the outer graph, and returns `results` as they are there.
-    std::vector<Binding> dissolve(const std::vector<Binding>& results);
+    Bindings dissolve(const Bindings& results);
 
 private:
     void add_missing_parameters();

@@ -350,7 +350,7 @@ Bindings Path::close(const std::function<Bindings(Path&)>& results_of) {
 
 }  // namespace
 
-std::vector<Binding> import_graph(Scope& scope, const GraphProto& graph) {
+Bindings import_graph(Scope& scope, const GraphProto& graph) {
     Path path(scope);
     path.import_nodes(graph);
     path.join_all();

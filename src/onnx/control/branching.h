@@ -19,6 +19,6 @@ namespace ingot::onnx {
 constexpr std::string_view kDroppedBranch = "these inputs take a branch that cannot run: ";
 
 /// Imports the nodes, and returns the graph's outputs. Its inputs must be defined in `scope`.
-std::vector<Binding> import_graph(Scope& scope, const GraphProto& graph);
+Bindings import_graph(Scope& scope, const GraphProto& graph);
 
 }  // namespace ingot::onnx

@@ -100,7 +100,7 @@ public:
         return wider;
     }
 
-    LoopResults add_node(const std::vector<Binding>& initial) {
+    LoopResults add_node(const Bindings& initial) {
         Builder& inner = body_.builder();
         inner.set_name(builder_.name());
         Values next;
@@ -127,7 +127,7 @@ private:
     }
 
     /// More is known about the results than about the values on the way.
-    LoopResults narrowed(LoopResults results, const std::vector<Binding>& initial) {
+    LoopResults narrowed(LoopResults results, const Bindings& initial) {
         for (std::size_t position = 0; position < results.carried.size(); ++position) {
             Binding& result = results.carried[position];
             const Binding& last = after_.carried[position];
@@ -173,7 +173,7 @@ private:
 
 }  // namespace
 
-LoopResults add_loop(Builder& builder, const Size& limit, const std::vector<Binding>& initial, const LoopStep& step) {
+LoopResults add_loop(Builder& builder, const Size& limit, const Bindings& initial, const LoopStep& step) {
     LoopForms forms{.carried = mapped(initial, form_of)};
     // The carried forms only ever get wider, and they decide the others, so this ends.
     while (true) {
@@ -186,8 +186,7 @@ LoopResults add_loop(Builder& builder, const Size& limit, const std::vector<Bind
     }
 }
 
-std::vector<Binding> import_body(Scope& outer, Body& body, const GraphProto& graph,
-                                 const std::vector<Binding>& inputs) {
+Bindings import_body(Scope& outer, Body& body, const GraphProto& graph, const Bindings& inputs) {
     outer.index().count_import();
     // Old files list their initializers among the inputs.
     const auto is_weight = [&](const ValueInfo& input) { return outer.index().initializer(input.name) != nullptr; };

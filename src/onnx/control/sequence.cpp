@@ -34,9 +34,7 @@ Value* table_of(Builder& builder, const Shape& cells) {
 
 Expr cell(const Sequence& sequence, const Expr& row, i64 column) { return load(sequence.table, {row, Size(column)}); }
 
-Size as_extent(Builder& builder, const Expr& number) {
-    return clamp(builder.read_sizes(builder.scalar(number))[0], 0, kLargestExtent);
-}
+Size as_extent(Builder& builder, const Expr& number) { return clamp(builder.read_size(number), 0, kLargestExtent); }
 
 /// The number of elements before an item, or in all of them if `position` is the end.
 Size offset_at(Builder& builder, const Sequence& sequence, const Size& position) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "onnx/common/axes.h"
 #include "support/text.h"
 
 namespace ingot::onnx {
@@ -96,12 +97,8 @@ public:
             wanted.push_back(word == "?" ? actual
                                          : (number ? *number : sizes_.try_emplace(word, actual).first->second));
         }
-        for (i64 axis = 0; axis < value->rank(); ++axis) {
-            node_.builder().require(
-                equal(value->dim(axis), wanted[axis]),
-                fmt::format("axis {} of input {} is {{}}, but the operator's signature needs {{}}", axis, position),
-                {value->dim(axis), wanted[axis]});
-        }
+        require_sizes(node_.builder(), value, wanted,
+                      fmt::format("input {} is {{}}, but the operator's signature needs {{}}", position));
         return value;
     }
 

@@ -74,8 +74,7 @@ Binding convert_to(Builder& builder, ElementType type, Value* value, Rounding ro
     if (!traits(type).is_narrow()) {
         return {.value = builder.cast(value, traits(type).carrier), .type = type};
     }
-    return {.value = builder.elementwise({value}, [&](const Exprs& x) { return convert_to(type, x[0], rounding); }),
-            .type = type};
+    return {.value = builder.each(value, [&](const Expr& x) { return convert_to(type, x, rounding); }), .type = type};
 }
 
 Expr bits_of(ElementType type, const Expr& element) {
@@ -126,8 +125,8 @@ Value* to_storage(Builder& builder, const Binding& binding) {
     if (!about.is_narrow()) {
         return binding.value;
     }
-    Value* codes = builder.elementwise({binding.value}, [&](const Exprs& x) {
-        return cast(about.bits < kByte ? DType::kI32 : about.storage, bits_of(binding.type, x[0]));
+    Value* codes = builder.each(binding.value, [&](const Expr& x) {
+        return cast(about.bits < kByte ? DType::kI32 : about.storage, bits_of(binding.type, x));
     });
     if (about.bits >= kByte) {
         return codes;

@@ -255,7 +255,7 @@ private:
         scope_.define(input.name, binding);
     }
 
-    void import_outputs(const std::vector<Binding>& outputs) {
+    void import_outputs(const Bindings& outputs) {
         Values results(outputs.size());
         for (std::size_t index = 0; index < outputs.size(); ++index) {
             const ValueInfo& output = graph_.outputs[index];

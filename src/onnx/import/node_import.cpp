@@ -36,7 +36,7 @@ bool may_be_astronomical(const Size& count) {
 
 }  // namespace
 
-NodeImport::NodeImport(const NodeProto& node, Scope& scope, std::vector<Binding> inputs)
+NodeImport::NodeImport(const NodeProto& node, Scope& scope, Bindings inputs)
     : node_(node),
       scope_(scope),
       builder_(scope.builder()),
@@ -206,8 +206,7 @@ void NodeImport::map_inputs(i64 count, const std::function<Expr(const Exprs&)>& 
     set_output(0, with_rank(builder_, typed(builder_.elementwise(operands, function)), rank));
 }
 
-void NodeImport::import_as(const std::string& op_type, i64 opset, std::vector<Binding> inputs,
-                           std::vector<Attribute> added) {
+void NodeImport::import_as(const std::string& op_type, i64 opset, Bindings inputs, std::vector<Attribute> added) {
     NodeProto other{.op_type = op_type, .opset = opset, .outputs = node_.outputs, .attributes = std::move(added)};
     std::ranges::copy_if(node_.attributes, std::back_inserter(other.attributes),
                          [&](const Attribute& own) { return !read_.contains(own.name); });
@@ -238,7 +237,7 @@ void NodeImport::check_size(const Value& result) const {
     }
 }
 
-std::vector<Binding> NodeImport::finish() {
+Bindings NodeImport::finish() {
     refuse_unread_attributes();
     for (i64 position = 0; position < output_count(); ++position) {
         if (wants_output(position) && !outputs_[position].exists()) {

@@ -30,7 +30,7 @@ using Bindings = std::vector<Binding>;
 /// messages start in lower case and call the node "it". An attribute that no one asked for is an error.
 class NodeImport {
 public:
-    NodeImport(const NodeProto& node, Scope& scope, std::vector<Binding> inputs);
+    NodeImport(const NodeProto& node, Scope& scope, Bindings inputs);
 
     Scope& scope() const { return scope_; }
     Builder& builder() const { return builder_; }
@@ -62,7 +62,7 @@ public:
     /// The only element of an operand, whatever its rank.
     Expr scalar(i64 position) const;
     /// The same for an integer, as a size.
-    Size size(i64 position) const { return builder_.read_sizes(builder_.scalar(scalar(position)))[0]; }
+    Size size(i64 position) const { return builder_.read_size(scalar(position)); }
     /// The same for a bool.
     Size condition(i64 position) const;
 
@@ -96,21 +96,20 @@ public:
     /// Broadcasts the first `count` inputs. The output is `function` of one element of each.
     void map_inputs(i64 count, const std::function<Expr(const Exprs&)>& function);
     /// Leaves the work to the importer of another operator or opset, which sees `added` before the node's attributes.
-    void import_as(const std::string& op_type, i64 opset, std::vector<Binding> inputs,
-                   std::vector<Attribute> added = {});
-    const std::vector<Binding>& operands() const { return inputs_; }
+    void import_as(const std::string& op_type, i64 opset, Bindings inputs, std::vector<Attribute> added = {});
+    const Bindings& operands() const { return inputs_; }
 
     void refuse_unread_attributes() const;
     /// Checks that every attribute was read and every output set.
-    std::vector<Binding> finish();
+    Bindings finish();
 
 private:
     void check_size(const Value& result) const;
     const NodeProto& node_;
     Scope& scope_;
     Builder& builder_;
-    mutable std::vector<Binding> inputs_;  // each gets its rank when that is first asked for
-    std::vector<Binding> outputs_;
+    mutable Bindings inputs_;  // each gets its rank when that is first asked for
+    Bindings outputs_;
     std::set<std::string> read_;
 };
 

@@ -8,7 +8,6 @@
 #include "ir/operations/basic.h"
 #include "onnx/control/branching.h"
 #include "onnx/file/node_order.h"
-#include "onnx/file/proto.h"
 #include "onnx/import/custom_operator.h"
 #include "onnx/import/importer.h"
 #include "onnx/import/operator_table.h"

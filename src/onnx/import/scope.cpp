@@ -160,7 +160,7 @@ void Scope::import_node(const NodeProto& node) {
         } else {
             find_operator(node.op_type, node.opset)->import(import);
         }
-        const std::vector<Binding> outputs = import.finish();
+        const Bindings outputs = import.finish();
         for (std::size_t position = 0; position < outputs.size(); ++position) {
             define(node.outputs[position], outputs[position]);
         }

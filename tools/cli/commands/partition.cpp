@@ -25,14 +25,11 @@ Json describe(const std::vector<onnx::ValueInfo>& values) {
 }
 
 Json describe(const onnx::Partition& partition) {
-    Json groups = Json::array();
-    for (const onnx::Partition::Group& group : partition.groups) {
-        groups.push_back(
-            {{"nodes", group.nodes}, {"inputs", describe(group.inputs)}, {"outputs", describe(group.outputs)}});
-    }
-    const Json left =
-        mapped(partition.left, [](const auto& entry) { return Json{{"node", entry.first}, {"reason", entry.second}}; });
-    return {{"groups", groups}, {"left", left}};
+    const auto group = [](const onnx::Partition::Group& one) {
+        return Json{{"nodes", one.nodes}, {"inputs", describe(one.inputs)}, {"outputs", describe(one.outputs)}};
+    };
+    const auto left = [](const auto& entry) { return Json{{"node", entry.first}, {"reason", entry.second}}; };
+    return {{"groups", mapped(partition.groups, group)}, {"left", mapped(partition.left, left)}};
 }
 
 void print_partition(const PartitionArguments& arguments) {

@@ -68,11 +68,9 @@ Json top_classes(const Array& scores, i64 wanted, const Labels& labels) {
 void print_output(const NamedArray& output, const Json& classes) {
     const Array& array = output.array;
     print_line(inert(fmt::format("{}: {} [{}]", output.name, array.type, join(array.shape))));
-    std::vector<Row> rows;
-    for (const Json& entry : classes) {
-        rows.push_back(
-            {"class " + entry["class"].dump(), array.element_text(entry["class"]), entry.value("label", "")});
-    }
+    std::vector<Row> rows = mapped(classes, [&](const Json& entry) {
+        return Row{"class " + entry["class"].dump(), array.element_text(entry["class"]), entry.value("label", "")};
+    });
     if (rows.empty() && array.is_readable() && array.count() > 0) {
         std::vector<i64> shown(std::min(array.count(), kShownValues));
         std::iota(shown.begin(), shown.end(), 0);

@@ -29,9 +29,8 @@ Launches emit_determinant(const Node& node, Tuning /*tuning*/) {
     Value* matrices = node.as<Determinant>()->matrices;
     const Size& order = matrices->dim(-1);
     CpuWriter out("determinant.general", Tuning::kGeneral, "general/determinant.h");
-    const std::string from = out.input(matrices);
-    const std::string to = out.output(node.result());
-    out.line("determinants({}, {}, {}, static_cast<double*>(task.scratch), begin, end);", from, to, out.size(order));
+    out.call("determinants", {out.input(matrices), out.output(node.result()), out.size(order),
+                              "static_cast<double*>(task.scratch), begin, end"});
     return {out.finish({.units = node.result()->count(),
                         .operations = matrices->count() * order,
                         .scratch_bytes = order * order * byte_width(DType::kF64)})};
@@ -42,11 +41,8 @@ Launches emit_fourier(const Node& node, Tuning /*tuning*/) {
     const Fourier& fourier = *node.as<Fourier>();
     const std::span<const Size> shape = fourier.signals->shape();
     CpuWriter out("fourier.general", Tuning::kGeneral, "general/fourier.h");
-    const std::string from = out.input(fourier.signals);
-    const std::string roots = out.input(fourier.roots);
-    const std::string to = out.output(node.result());
-    out.line("fourier({}, {}, {}, {}, static_cast<Complex*>(task.scratch), begin, end);", from, roots, to,
-             out.size(fourier.roots->dim(0)));
+    out.call("fourier", {out.input(fourier.signals), out.input(fourier.roots), out.output(node.result()),
+                         out.size(fourier.roots->dim(0)), "static_cast<Complex*>(task.scratch), begin, end"});
     return {out.finish({.units = product(shape.first(shape.size() - 2)),
                         .operations = product(shape) * kTypicalOperationsPerNumber,
                         .scratch_bytes = fourier.roots->count() * 2 * byte_width(DType::kF64)})};
@@ -56,10 +52,9 @@ Launches emit_uniform(const Node& node, Tuning /*tuning*/) {
     const Uniform& uniform = *node.as<Uniform>();
     const Size count = node.result()->count();
     CpuWriter out("uniform.general", Tuning::kGeneral, "general/random.h");
-    const std::string to = out.output(node.result());
     out.line("auto& stream = *static_cast<RandomStream*>(task.buffers[1]);");
     out.lines(uniform.seed ? fmt::format("stream.start_once({}U);", *uniform.seed) : "stream.stir();");
-    out.line("stream.fill_uniform({}, {});", to, out.size(count));
+    out.call("stream.fill_uniform", {out.output(node.result()), out.size(count)});
     Launch launch = out.finish({.units = 1, .operations = count});
     // By name, because the importer may make several nodes of one in the file.
     launch.state = {.name = uniform.seed ? fmt::format("random {} {}", *uniform.seed, node.name) : "random",
@@ -70,9 +65,8 @@ Launches emit_uniform(const Node& node, Tuning /*tuning*/) {
 Launches emit_value_range(const Node& node, Tuning tuning) {
     Value* source = node.as<ValueRange>()->source;
     CpuWriter out("value_range", tuning, "general/value_range.h");
-    const std::string input = out.input(source);
-    const std::string count = out.size(source->count());
-    out.line("value_range(begin, end, {}, {}, {}, {});", input, count, ValueRange::kPiece, out.output(node.result()));
+    out.call("value_range", {"begin, end", out.input(source), out.sizes({source->count(), ValueRange::kPiece}),
+                             out.output(node.result())});
     return {out.finish({.units = node.result()->dim(0), .operations = source->count() * 2})};
 }
 

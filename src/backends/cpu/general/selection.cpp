@@ -47,18 +47,16 @@ Launches emit_list_flags(const Node& node, Tuning /*tuning*/) {
     count.line("count_flags({}, {}, begin, end);", blocks(count), counted);
 
     CpuWriter list("flags.list", Tuning::kGeneral, "general/positions.h");
-    const std::vector<std::string> buffers{blocks(list), list.input(counts), list.output(node.results()[0]),
-                                           list.output(node.results()[1])};
-    list.line("list_flags({}, begin, end);", join(buffers));
+    list.call("list_flags", {blocks(list), list.input(counts), list.output(node.results()[0]),
+                             list.output(node.results()[1]), "begin, end"});
     return {count.finish(work), list.finish(work)};
 }
 
 Launches emit_group_rows(const Node& node, Tuning /*tuning*/) {
     Value* matrix = node.as<GroupRows>()->matrix;
     CpuWriter out("group_rows", Tuning::kGeneral, "general/sort.h");
-    const std::vector<std::string> arguments{out.input(matrix), out.sizes(matrix->shape()),
-                                             out.output(node.results()[0]), out.output(node.results()[1])};
-    out.line("group_rows({});", join(arguments));
+    out.call("group_rows", {out.input(matrix), out.sizes(matrix->shape()), out.output(node.results()[0]),
+                            out.output(node.results()[1])});
     return {out.finish({.units = 1, .operations = matrix->count() * kSortingCost})};
 }
 

@@ -105,9 +105,7 @@ struct Scan {
 
 /// `stack` with zeros after it, up to `count` items.
 Value* filled_up(Builder& builder, Value* stack, const Size& count) {
-    Shape shape = stack->shape();
-    shape[0] = count;
-    return builder.map(shape, [&](const Shape& at) {
+    return builder.map(with_entry(stack->shape(), 0, count), [&](const Shape& at) {
         return guard(holds(less(at[0], stack->dim(0))), load(stack, at), literal(stack->dtype(), 0));
     });
 }

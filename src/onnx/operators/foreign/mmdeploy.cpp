@@ -206,7 +206,7 @@ void import_multi_level_roi_align(NodeImport& node) {
     Values members;
     Values pooled;
     for (i64 level = 0; level < count; ++level) {
-        Value* flags = builder.elementwise({levels}, [&](const Exprs& x) { return equal(x[0], level); });
+        Value* flags = builder.each(levels, [&](const Expr& x) { return equal(x, level); });
         Value* own = regions_at(builder, regions, members.emplace_back(positions_of(builder, flags)),
                                 node.real("roi_scale_factor", -1));
         pooled.push_back(
@@ -252,8 +252,7 @@ void import_non_max_suppression(NodeImport& node) {
     suppress.scores = builder.reshape(builder.cast(node.input(1), boxes->dtype()), {1, 1, count});
     suppress.overlap_threshold = literal(boxes->dtype(), node.real("iou_threshold"));
     Value* kept = builder.reshape(builder.add(suppress, {DType::kI64, {1, 1, count}}), {count});
-    Value* positions =
-        positions_of(builder, builder.elementwise({kept}, [](const Exprs& x) { return at_most(0, x[0]); }));
+    Value* positions = positions_of(builder, builder.each(kept, [](const Expr& x) { return at_most(0, x); }));
     node.set_output(builder.slice(kept, 0, 0, positions->dim(0)));
 }
 

@@ -51,8 +51,8 @@ public:
         batch_ = builder_.require_equal(boxes->dim(0), scores->dim(0), "the batch sizes of the boxes and the scores");
         const Size variants = boxes->rank() == 4 ? boxes->dim(2) : 1;
         builder_.require(equal(boxes->dim(-1), 4), "a box needs 4 numbers, not {}", {boxes->dim(-1)});
-        builder_.require(either(equal(variants, 1), equal(variants, classes_)),
-                         "it has boxes for {} classes, but scores for {}", {variants, classes_});
+        builder_.require(broadcasts_to(variants, classes_), "it has boxes for {} classes, but scores for {}",
+                         {variants, classes_});
         boxes_ = builder_.reshape(boxes, {batch_, count, variants, 4});
         scores_ = builder_.reshape(scores, {batch_, count, classes_});
     }
@@ -161,7 +161,7 @@ Expr decoded(const std::function<Expr(const Size&)>& given, const std::function<
 Value* anchors_of(const NodeImport& node, const Size& batch) {
     Builder& builder = node.builder();
     Value* anchors = builder.cast(real_input(node, 2, 3, 3), DType::kF32);
-    builder.require(both(either(equal(anchors->dim(0), 1), equal(anchors->dim(0), batch)),
+    builder.require(both(broadcasts_to(anchors->dim(0), batch),
                          both(equal(anchors->dim(1), node.input(0)->dim(1)), equal(anchors->dim(2), 4))),
                     "it needs an anchor of 4 numbers for each box, for one image or for each");
     return anchors;

@@ -2,6 +2,7 @@
 
 #include "ir/operations/linear.h"
 #include "ir/operations/normalization.h"
+#include "onnx/common/axes.h"
 #include "onnx/common/heads.h"
 #include "onnx/control/branching.h"
 #include "onnx/import/element_types.h"
@@ -77,7 +78,7 @@ private:
                          {mask_->dim(-1), type_.shape[3]});
         for (i64 back = 2; back <= mask_->rank(); ++back) {
             const Size& wanted = type_.shape[4 - back];
-            builder_.require(either(equal(mask_->dim(-back), 1), equal(mask_->dim(-back), wanted)),
+            builder_.require(broadcasts_to(mask_->dim(-back), wanted),
                              "the size {} of attn_mask cannot be broadcast to {}", {mask_->dim(-back), wanted});
         }
     }
@@ -285,7 +286,7 @@ Value* rotation_table(NodeImport& node, i64 position, const Shape& shape) {
     builder.require_equal(table->dim(-1), shape[2], "the width of its cosines or sines and half the rotated size");
     Value* rows = indexed ? node.input(3, 2, 2) : table;
     for (i64 axis = 0; axis < 2; ++axis) {
-        builder.require(either(equal(rows->dim(axis), 1), equal(rows->dim(axis), shape[axis])),
+        builder.require(broadcasts_to(rows->dim(axis), shape[axis]),
                         "the size {} of its positions cannot be broadcast to {}", {rows->dim(axis), shape[axis]});
     }
     return builder.map(shape, [&](const Shape& at) {

@@ -66,15 +66,13 @@ Conv read_operands(NodeImport& node, Value* input, Value* weights) {
     return conv;
 }
 
-Value* add_conv(Builder& builder, const Conv& conv, Shape spatial, const Size& filters) {
-    spatial.insert(spatial.begin(), conv.input->dim(0));
-    spatial.push_back(filters);
-    return to_channels_first(builder, builder.add(conv, {.dtype = conv.input->dtype(), .shape = spatial}));
+Value* add_conv(Builder& builder, const Conv& conv, const Shape& spatial, const Size& filters) {
+    const Shape shape = joined({{conv.input->dim(0)}, spatial, {filters}});
+    return to_channels_first(builder, builder.add(conv, {.dtype = conv.input->dtype(), .shape = shape}));
 }
 
 void set_output_with_bias(NodeImport& node, Value* sums) {
-    const auto add = [](const Expr& sum, const Exprs& bias) { return sum + bias[0]; };
-    node.set_output(node.has_input(2) ? map_by_channel(node.builder(), sums, {node.input(2)}, add) : sums);
+    node.set_output(node.has_input(2) ? with_bias(node.builder(), sums, node.input(2)) : sums);
 }
 
 void import_conv(NodeImport& node) { set_output_with_bias(node, convolve(node, node.input(0), node.input(1))); }

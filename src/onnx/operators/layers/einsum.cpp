@@ -4,7 +4,7 @@
 #include <map>
 
 #include "ir/operations/linear.h"
-#include "onnx/common/heads.h"
+#include "onnx/common/axes.h"
 #include "onnx/import/operator_table.h"
 #include "support/text.h"
 

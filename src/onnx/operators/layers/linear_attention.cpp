@@ -1,6 +1,7 @@
 // The layers that stand in for attention with a state of fixed size.
 #include <array>
 
+#include "onnx/common/axes.h"
 #include "onnx/common/heads.h"
 #include "onnx/control/loop_builder.h"
 #include "onnx/import/operator_table.h"
@@ -81,11 +82,11 @@ Sequences read_sequences(NodeImport& node) {
     const std::string rule = node.choice("update_rule", {"gated_delta", "linear", "gated", "delta"});
     if (Value* decay = gate(node, 4, "decay", rule.starts_with("gated"))) {
         in.decay = split_heads(builder, decay, value_heads);
-        builder.require(either(equal(in.decay->dim(3), 1), equal(in.decay->dim(3), depth)),
+        builder.require(broadcasts_to(in.decay->dim(3), depth),
                         "decay has {} elements for each head, but needs 1 or {}", {in.decay->dim(3), depth});
     }
     if (Value* rates = gate(node, 5, "beta", rule.ends_with("delta"))) {
-        builder.require(either(equal(rates->dim(2), 1), equal(rates->dim(2), value_heads)),
+        builder.require(broadcasts_to(rates->dim(2), value_heads),
                         "beta has {} elements for each token, but needs 1 or {}", {rates->dim(2), value_heads});
         in.rates = builder.reshape(rates, {rates->dim(0), rates->dim(1), rates->dim(2), 1});
     }

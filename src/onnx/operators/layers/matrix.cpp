@@ -51,7 +51,7 @@ void import_gemm(NodeImport& node) {
     const double beta = node.real("beta", 1);
     Value* addend = node.has_input(2) && beta != 0 ? node.input(2, 0, sums->rank()) : nullptr;
     for (i64 back = 1; addend != nullptr && back <= addend->rank(); ++back) {
-        builder.require(either(equal(addend->dim(-back), 1), equal(addend->dim(-back), sums->dim(-back))),
+        builder.require(broadcasts_to(addend->dim(-back), sums->dim(-back)),
                         "the size {} of C cannot be broadcast to {}", {addend->dim(-back), sums->dim(-back)});
     }
     const DType dtype = sums->dtype();

@@ -27,7 +27,7 @@ Value* scaled_and_shifted(Builder& builder, Value* value, Value* scale, Value* b
             fail("its scale or bias has {} axes, but its input has only {}", operand->rank(), value->rank());
         }
         for (i64 back = 1; back <= operand->rank(); ++back) {
-            builder.require(either(equal(operand->dim(-back), 1), equal(operand->dim(-back), value->dim(-back))),
+            builder.require(broadcasts_to(operand->dim(-back), value->dim(-back)),
                             "the size {} of its scale or bias cannot be broadcast to {}",
                             {operand->dim(-back), value->dim(-back)});
         }

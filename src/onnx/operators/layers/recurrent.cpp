@@ -3,6 +3,7 @@
 #include <array>
 
 #include "ir/operations/linear.h"
+#include "onnx/common/axes.h"
 #include "onnx/control/loop_builder.h"
 #include "onnx/import/operator_table.h"
 #include "support/text.h"
@@ -200,11 +201,7 @@ private:
         if (operand == kLengths ? !is_integer(given->dtype()) : given->dtype() != x_->dtype()) {
             fail("input {} cannot be of type {}", operand, node_.input_type(operand));
         }
-        for (i64 axis = 0; axis < length(shape); ++axis) {
-            builder_.require(equal(given->dim(axis), shape[axis]),
-                             fmt::format("axis {} of input {} has size {{}}, but must have {{}}", axis, operand),
-                             {given->dim(axis), shape[axis]});
-        }
+        require_sizes(builder_, given, shape, fmt::format("input {} has size {{}}, but must have {{}}", operand));
     }
 
     void check_operands() const {
@@ -281,24 +278,23 @@ private:
     LoopResults run(i64 direction) const {
         Value* inputs = weighted_inputs(direction);
         Value* lengths = checked_lengths();
-        std::vector<Binding> initial;
+        Bindings initial;
         for (i64 state = 0; state < cell_.states; ++state) {
             initial.push_back(initial_state(state, direction));
         }
         const std::size_t count = cell_.activations.size();
-        return add_loop(builder_, steps(), initial,
-                        [&](Body& body, const Size& iteration, const std::vector<Binding>& carried) {
-                            const Step step{.body = body,
-                                            .hidden = hidden_,
-                                            .time = time_of(direction, iteration),
-                                            .inputs = body.capture(inputs),
-                                            .activations = std::span(activations_).subspan(direction * count, count),
-                                            .clip = clip_,
-                                            .node = node_,
-                                            .direction = direction,
-                                            .states = mapped(carried, &Binding::value)};
-                            return finish_step(step, cell_.next_states(step), lengths);
-                        });
+        return add_loop(builder_, steps(), initial, [&](Body& body, const Size& iteration, const Bindings& carried) {
+            const Step step{.body = body,
+                            .hidden = hidden_,
+                            .time = time_of(direction, iteration),
+                            .inputs = body.capture(inputs),
+                            .activations = std::span(activations_).subspan(direction * count, count),
+                            .clip = clip_,
+                            .node = node_,
+                            .direction = direction,
+                            .states = mapped(carried, &Binding::value)};
+            return finish_step(step, cell_.next_states(step), lengths);
+        });
     }
 
     NodeImport& node_;

@@ -1,7 +1,7 @@
 #include <numbers>
 
+#include "onnx/common/axes.h"
 #include "onnx/common/elementwise.h"
-#include "onnx/common/heads.h"
 #include "onnx/import/operator_table.h"
 
 namespace ingot::onnx {

@@ -30,8 +30,7 @@ void import_bit_cast(NodeImport& node) {
         fail("{} has {} bits and {} has {}; use Cast to convert the values", from, traits(from).bits, to,
              traits(to).bits);
     }
-    Value* result =
-        node.builder().elementwise({node.input(0)}, [&](const Exprs& x) { return from_bits(to, bits_of(from, x[0])); });
+    Value* result = node.builder().each(node.input(0), [&](const Expr& x) { return from_bits(to, bits_of(from, x)); });
     node.set_output(0, {.value = result, .type = to});
 }
 

@@ -56,8 +56,8 @@ Value* draw_between(NodeImport& node, const Shape& shape, ElementType type) {
     const ElementType real = is_float(traits(type).carrier) ? type : ElementType::kFloat64;
     const double first = -last_value(real, -std::min(low, high), true);
     const double last = last_value(real, std::max(low, high), low == high);
-    return node.builder().elementwise({draw_uniform(node, shape)}, [&](const Exprs& x) {
-        return minimum(maximum(x[0] * (high - low) + low, like(x[0], first)), like(x[0], last));
+    return node.builder().each(draw_uniform(node, shape), [&](const Expr& x) {
+        return minimum(maximum(x * (high - low) + low, like(x, first)), like(x, last));
     });
 }
 
@@ -126,8 +126,8 @@ void import_dropout(NodeImport& node) {
         node.set_output(1, builder.map(data->shape(), literal(node.opset() < 10 ? data->dtype() : DType::kBool, 1)));
         return;
     }
-    Value* mask = builder.elementwise({draw_uniform(node, data->shape(), SeedKind::kInteger)},
-                                      [&](const Exprs& x) { return at_most(ratio, x[0]); });
+    Value* mask = builder.each(draw_uniform(node, data->shape(), SeedKind::kInteger),
+                               [&](const Expr& x) { return at_most(ratio, x); });
     const Expr scale = cast(data->dtype(), 1 / (1 - ratio));
     node.set_output(
         builder.elementwise({data, mask}, [&](const Exprs& x) { return x[0] * scale * cast(data->dtype(), x[1]); }));

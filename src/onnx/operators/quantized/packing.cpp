@@ -38,11 +38,6 @@ struct Grouping {
 
 Expr wide(u64 number) { return literal(DType::kU64, Scalar::of(number)); }
 
-Shape with_entry(Shape shape, i64 axis, const Size& entry) {
-    shape[axis] = entry;
-    return shape;
-}
-
 /// Combines the elements of `source` from `first(position)` on along `axis`, those past the end aside, into each of
 /// `count` uint64s. `term` gets an element, its distance from the first, and the position of the result.
 Value* sum_windows(Builder& builder, Value* source, i64 axis, const Size& count, i64 width,

@@ -44,7 +44,7 @@ Value* aligned(Builder& builder, Value* parameter, const Shape& shape, i64 axis)
         std::ranges::copy(parameter->shape(), own.end() - parameter->rank());
     }
     for (std::size_t position = 0; position < own.size(); ++position) {
-        builder.require(either(equal(own[position], 1), equal(own[position], shape[position])),
+        builder.require(broadcasts_to(own[position], shape[position]),
                         "a scale or zero point has {} elements for an axis of size {}",
                         {own[position], shape[position]});
     }
@@ -248,8 +248,7 @@ void import_qlinear_matmul(NodeImport& node) {
 void import_qlinear_conv(NodeImport& node) {
     Value* sums = centered_convolution(node, 2, 3, 5);
     if (node.has_input(8)) {
-        sums = map_by_channel(node.builder(), sums, {node.input(8)},
-                              [](const Expr& sum, const Exprs& bias) { return sum + bias[0]; });
+        sums = with_bias(node.builder(), sums, node.input(8));
     }
     set_requantized_output(node, sums, 1, 1);
 }

@@ -58,7 +58,7 @@ Value* real_range(NodeImport& node) {
     const Expr step = cast(DType::kF64, node.scalar(2));
     const Expr steps = apply(Function::kCeil, {cast(DType::kF64, node.scalar(1) - start) / step});
     const Expr whole = select(is_finite(steps), cast(DType::kI64, minimum(maximum(steps, 0), 0x1p62)), Size(-1));
-    const Size count = builder.read_sizes(builder.scalar(whole)).front();
+    const Size count = builder.read_size(whole);
     builder.require(at_most(0, count), "its step is 0, or one of its inputs is not a finite number");
     return builder.map({builder.require_extent(count, "its length")}, [&](const Shape& at) {
         return cast(start.dtype(), cast(DType::kF64, start) + size_as(DType::kF64, at[0]) * step);
@@ -85,7 +85,7 @@ void import_one_hot(NodeImport& node) {
     Value* values = node.input(2, 1, 1);
     builder.require(equal(values->dim(0), 2), "it needs an off and an on value, but is given {} values",
                     {values->dim(0)});
-    const Size given = builder.read_sizes(builder.scalar(cast(DType::kI64, node.scalar(1)))).front();
+    const Size given = builder.read_size(cast(DType::kI64, node.scalar(1)));
     const Size depth = builder.require_extent(given, "its depth");
     const i64 axis = node.axis("axis", indices->rank() + 1, -1);
     const Shape shape = joined({part_of(indices->shape(), 0, axis), {depth}, part_of(indices->shape(), axis)});

@@ -176,11 +176,7 @@ void scatter(NodeImport& node, Value* updates, const Selection& selection, const
         fail("the updates are {}, but must be {} with {} axes", updates->type(), data->dtype(),
              selection.extents.size());
     }
-    for (i64 axis = 0; axis < updates->rank(); ++axis) {
-        builder.require(equal(updates->dim(axis), selection.extents[axis]),
-                        fmt::format("axis {} of the updates has size {{}}, but must have size {{}}", axis),
-                        {updates->dim(axis), selection.extents[axis]});
-    }
+    require_sizes(builder, updates, selection.extents, "the updates has size {}, but must have size {}");
     Expr update = load(updates, indices_of(selection.extents));
     if (reduction == "mean") {
         node.set_output(scattered_mean(builder, data, selection, update));
@@ -215,9 +211,7 @@ Value* with_slices_replaced(Builder& builder, Value* data, Value* indices, Value
     const Shape extent{data->dim(axis)};
     builder.require_equal(indices->dim(axis), updates->dim(axis), "the numbers of indices and of updates");
     Value* vector = builder.map({indices->dim(axis)}, [&](const Shape& at) {
-        Shape first(data->rank(), 0);
-        first[axis] = at[0];
-        return load(indices, first);
+        return load(indices, with_entry(Shape(data->rank(), 0), axis, at[0]));
     });
     const Selection places{.extents = vector->shape(), .locate = [&](const Shape& at, const UseIndices& use) {
                                return with_checked_indices({load(vector, at)}, 0, 1, extent, use);

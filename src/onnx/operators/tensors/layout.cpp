@@ -64,9 +64,7 @@ void import_concat(NodeImport& node) {
             if (!provably_at_most(1, part->dim(axis))) {
                 builder.require(either(equal(part->dim(axis), 0), equal(part->dim(other), size)),
                                 "the sizes of the joined tensors differ: {} and {}", {size, part->dim(other)});
-                Shape shape = part->shape();
-                shape[other] = size;
-                part = builder.reshape(part, shape);
+                part = builder.reshape(part, with_entry(part->shape(), other, size));
             }
         }
     }

@@ -13,14 +13,17 @@ Value* around_axis(Builder& builder, Value* value, i64 axis) {
     return builder.reshape(value, {product(shape.first(axis)), shape[axis], product(shape.subspan(axis + 1))});
 }
 
+/// The element of `value` at `at`, but for one axis, on which it is at `position`.
+Expr element_along(Value* value, const Shape& at, i64 axis, const Expr& position) {
+    Exprs indices(at.begin(), at.end());
+    indices[axis] = position;
+    return load(value, indices);
+}
+
 /// The slices of `value` at `positions`, which are in range.
 Value* take(Builder& builder, Value* value, i64 axis, Value* positions) {
-    Shape shape = value->shape();
-    shape[axis] = positions->dim(0);
-    return builder.map(shape, [&](const Shape& at) {
-        Exprs indices(at.begin(), at.end());
-        indices[axis] = load(positions, Shape{at[axis]});
-        return load(value, indices);
+    return builder.map(with_entry(value->shape(), axis, positions->dim(0)), [&](const Shape& at) {
+        return element_along(value, at, axis, load(positions, Shape{at[axis]}));
     });
 }
 
@@ -44,19 +47,15 @@ void import_top_k(NodeImport& node) {
     builder.require(both(at_most(0, given[0]), at_most(given[0], source->dim(axis))),
                     "K is {}, but the axis has {} elements", {given[0], source->dim(axis)});
     node.ignore("sorted");
-    Shape shape = source->shape();
-    shape[axis] = clamp(given[0], 0, shape[axis]);
+    const Shape shape = with_entry(source->shape(), axis, clamp(given[0], 0, source->dim(axis)));
 
     TopK top;
     top.source = around_axis(builder, source, axis);
     top.largest = node.flag("largest", true);
     const Type type{.dtype = DType::kI64, .shape = {top.source->dim(0), shape[axis], top.source->dim(2)}};
     Value* positions = builder.reshape(builder.add(top, type), shape);
-    node.set_output(0, builder.map(shape, [&](const Shape& at) {
-        Exprs indices(at.begin(), at.end());
-        indices[axis] = load(positions, at);
-        return load(source, indices);
-    }));
+    node.set_output(
+        builder.map(shape, element_along(source, indices_of(shape), axis, load(positions, indices_of(shape)))));
     node.set_output(1, {.value = positions, .type = ElementType::kInt64});
 }
 
@@ -80,15 +79,12 @@ void import_compress(NodeImport& node) {
     const auto [source, axis] = along_optional_axis(node);
     const Size extent = source->dim(axis);
     Value* positions = positions_of(builder, builder.cast(node.input(1, 1, 1), DType::kBool));
-    Shape shape = source->shape();
-    shape[axis] = positions->dim(0);
-    node.set_output(builder.map(shape, [&, source = source, axis = axis](const Shape& at) {
-        Exprs indices(at.begin(), at.end());
-        return with_checked_index(load(positions, Shape{at[axis]}), extent, [&](const Expr& position) {
-            indices[axis] = position;
-            return load(source, indices);
-        });
-    }));
+    const Shape shape = with_entry(source->shape(), axis, positions->dim(0));
+    const Shape at = indices_of(shape);
+    const auto element = [&, source = source, axis = axis](const Expr& position) {
+        return element_along(source, at, axis, position);
+    };
+    node.set_output(builder.map(shape, with_checked_index(load(positions, Shape{at[axis]}), extent, element)));
 }
 
 /// A vector of `count` zeros, updated at each of `positions`.

@@ -33,7 +33,7 @@ void import_non_max_suppression(NodeImport& node) {
     const Size limit = clamp(wanted, 0, shape[2]);
     const Expr overlap = is_given(3) ? cast(dtype, node.scalar(3)) : literal(dtype, 0);
     const Expr is_share = at_most(0, overlap) & at_most(overlap, 1);
-    builder.require(builder.read_sizes(builder.scalar(is_share))[0], "iou_threshold must be between 0 and 1");
+    builder.require(builder.read_size(is_share), "iou_threshold must be between 0 and 1");
     suppress.overlap_threshold = overlap;
     suppress.score_threshold = is_given(4) ? cast(dtype, node.scalar(4)) : Expr();
 

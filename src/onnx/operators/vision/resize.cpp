@@ -119,7 +119,7 @@ TapTable interpolation_taps(Builder& builder, const Method& method, const Axis& 
     const bool cubic = method.mode == "cubic";
     const Expr sharpness = method.antialias ? minimum(axis.scale, 1) : real(1.0);
     const Expr reach = cast(DType::kI64, apply(Function::kCeil, {(cubic ? 2 : 1) / sharpness}));
-    const Size half = clamp(builder.read_sizes(builder.scalar(reach))[0], 1, kLargestExtent);
+    const Size half = clamp(builder.read_size(reach), 1, kLargestExtent);
     TapTable table(builder, {axis.to}, half * 2, [&](const Shape& at, const Size& number) {
         const Expr x = source_position(method, axis, at[0]);
         const Expr pixel = floor(x) + real(number + 1 - half);
@@ -194,7 +194,7 @@ Value* resize_smoothly(Builder& builder, Value* source, const Method& method, co
             value = interpolate(builder, value, method, {&axis, 1});
         }
     }
-    return builder.elementwise({value}, [&](const Exprs& x) { return from_interpolated(source->dtype(), x[0]); });
+    return builder.each(value, [&](const Expr& x) { return from_interpolated(source->dtype(), x); });
 }
 
 Value* extrapolate(Builder& builder, Value* value, const Method& method, const std::vector<Axis>& axes) {
@@ -224,13 +224,13 @@ void resize(NodeImport& node, const Method& method, std::vector<Axis> axes) {
 }
 
 Size extent_from(Builder& builder, const Expr& size) {
-    return builder.require_extent(builder.read_sizes(builder.scalar(cast(DType::kI64, size)))[0], "a resized axis");
+    return builder.require_extent(builder.read_size(cast(DType::kI64, size)), "a resized axis");
 }
 
 void set_scale(Builder& builder, Axis& axis, const Expr& scale) {
     // Such a fraction is exact in a float, so the size can stay symbolic.
     constexpr i64 kDenominator = 64;
-    builder.require(builder.read_sizes(builder.scalar(less(0, scale)))[0], "each scale must be above 0");
+    builder.require(builder.read_size(less(0, scale)), "each scale must be above 0");
     const double parts = scale.as_number().value_or(0) * kDenominator;
     axis.scale = scale;
     if (parts >= 1 && parts <= 1024 * kDenominator && parts == std::floor(parts)) {
