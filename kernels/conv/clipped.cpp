@@ -32,8 +32,8 @@ i64 end_of_alike(const Axis<i64>& axis, Span lines) {
 }
 
 /// All lines of `strip` have the same taps.
-void convolve_alike(const Convolution<float>& conv, const float* weights, const Region& strip, i64 column, i64 columns,
-                    BlockScratch& scratch, const Destination<float>& destination) {
+void convolve_alike(const Convolution<float>& conv, const Weights<float>& weights, const Region& strip, i64 column,
+                    i64 columns, BlockScratch& scratch, const Destination<float>& destination) {
     const ImagePart<float>& part = conv.parts[0];
     const i64 depth = conv.y.taps * conv.x.taps * conv.channels;
     const i64 offset = 0;
@@ -53,8 +53,7 @@ void convolve_alike(const Convolution<float>& conv, const float* weights, const 
         }
         if (rows.count > 0) {
             patch.sums = scratch.sums + (across.first - strip.left) * strip.height * kGroupWidth;
-            accumulate_group(rows, weights + column * depth + tap * conv.channels * kPanelWidth, depth * kPanelWidth,
-                             patch);
+            accumulate_group(rows, weights.after(column, 1, depth), depth, tap * conv.channels, patch, scratch);
         }
     }
     patch.sums_stride = strip.height * kGroupWidth;
@@ -68,7 +67,7 @@ void convolve_alike(const Convolution<float>& conv, const float* weights, const 
 
 }  // namespace
 
-void convolve_clipped(const Convolution<float>& conv, const float* weights, Strips strips,
+void convolve_clipped(const Convolution<float>& conv, const Weights<float>& weights, Strips strips,
                       const Destination<float>& destination, const Task& task, i64 begin, i64 end) {
     auto& scratch = *static_cast<BlockScratch*>(task.scratch);
     conv.partition.for_each_block(begin, end, conv.filters, [&](i64 block, i64 first_column, i64 last_column) {

@@ -6,7 +6,7 @@
 namespace ingot::INGOT_ISA {
 
 /// Reads the input where it lies. Needs one part and one group. The weights are those of direct.h.
-void convolve_clipped(const Convolution<float>& conv, const float* weights, Strips strips,
+void convolve_clipped(const Convolution<float>& conv, const Weights<float>& weights, Strips strips,
                       const Destination<float>& destination, const Task& task, i64 begin, i64 end);
 
 }  // namespace ingot::INGOT_ISA

@@ -94,7 +94,7 @@ GPU_FUNCTION float4 window_quad(const Windows* windows, Corner corner, i32 depth
 }
 
 /// The formats that the compiler numbers in backends/gpu/methods/products.cpp.
-enum { kFloatWeights, kHalfWeights, kBfloatWeights, kByteWeights };
+enum { kFloatWeights, kHalfWeights, kBfloatWeights, kByteWeights, kNibbleWeights };
 
 /// The right matrix, packed as the CPU has it so that a library holds one copy: panels of `[depth][16]`.
 typedef struct {
@@ -102,7 +102,12 @@ typedef struct {
     i64 offset;  // in elements
     i32 depth;
     i32 format;
-    GPU_GLOBAL const float* scales;  // of bytes: one for each column of each panel
+    // For codes: the `Scales` of kernels/matmul/product.h.
+    GPU_GLOBAL const char* scales;
+    GPU_GLOBAL const char* zeros;
+    i32 block;
+    u8 has_zeros;
+    u8 in_halves;
 } Panels;
 
 /// For a finite number.
@@ -113,30 +118,63 @@ GPU_FUNCTION float widened_half(u32 bits) {
     return (bits & 0x8000U) != 0 ? -size : size;
 }
 
+// Each of these three reads four elements, from a multiple of four on.
+GPU_FUNCTION float4 short_floats_at(GPU_GLOBAL const char* data, i64 position, u8 is_half) {
+    const u32 low = ((GPU_GLOBAL const u32*)data)[position >> 1];
+    const u32 high = ((GPU_GLOBAL const u32*)data)[(position >> 1) + 1];
+    float4 four;
+    four.x = is_half ? widened_half(low) : float_of_bits(low << 16);
+    four.y = is_half ? widened_half(low >> 16) : float_of_bits(low & 0xFFFF0000U);
+    four.z = is_half ? widened_half(high) : float_of_bits(high << 16);
+    four.w = is_half ? widened_half(high >> 16) : float_of_bits(high & 0xFFFF0000U);
+    return four;
+}
+
+GPU_FUNCTION float4 floats_at(GPU_GLOBAL const char* data, i64 position) {
+    return *(GPU_GLOBAL const float4*)((GPU_GLOBAL const float*)data + position);
+}
+
+/// The `bits` of each byte that lie under its highest `above`.
+GPU_FUNCTION float4 codes_at(GPU_GLOBAL const char* data, i64 position, i32 bits, i32 above) {
+    const u32 bytes = ((GPU_GLOBAL const u32*)data)[position >> 2] << above;
+    float4 four;
+    four.x = (float)((i32)(bytes << 24) >> (32 - bits));
+    four.y = (float)((i32)(bytes << 16) >> (32 - bits));
+    four.z = (float)((i32)(bytes << 8) >> (32 - bits));
+    four.w = (float)((i32)bytes >> (32 - bits));
+    return four;
+}
+
+GPU_FUNCTION float in_half_digits(float value) {
+    const u32 bits = bits_of_float(value);
+    return float_of_bits((bits + ((bits >> 13) & 1U) + 0xFFFU) & 0xFFFFE000U);
+}
+
 /// Four columns, from a multiple of four on.
 GPU_FUNCTION float4 panel_quad(const Panels* panels, i32 depth, u32 column) {
-    const i64 panel = panels->offset + (i64)(column / 16) * panels->depth * 16;
-    const i64 position = panel + (i64)depth * 16 + column % 16;
-    GPU_GLOBAL const u32* const words = (GPU_GLOBAL const u32*)panels->data;
-    float4 four;
-    if (panels->format == kFloatWeights) {
-        four = *(GPU_GLOBAL const float4*)((GPU_GLOBAL const float*)panels->data + position);
-    } else if (panels->format == kByteWeights) {
-        const u32 bytes = words[position >> 2];
-        four.x = (float)(i8)bytes;
-        four.y = (float)(i8)(bytes >> 8);
-        four.z = (float)(i8)(bytes >> 16);
-        four.w = (float)(i8)(bytes >> 24);
-        four *= *(GPU_GLOBAL const float4*)(panels->scales + panels->offset / panels->depth + column);
-    } else {
-        const u32 low = words[position >> 1];
-        const u32 high = words[(position >> 1) + 1];
-        const u8 is_half = panels->format == kHalfWeights;
-        four.x = is_half ? widened_half(low) : float_of_bits(low << 16);
-        four.y = is_half ? widened_half(low >> 16) : float_of_bits(low & 0xFFFF0000U);
-        four.z = is_half ? widened_half(high) : float_of_bits(high << 16);
-        four.w = is_half ? widened_half(high >> 16) : float_of_bits(high & 0xFFFF0000U);
+    if (panels->format < kByteWeights) {
+        const i64 position = panels->offset + ((i64)(column / 16) * panels->depth + depth) * 16 + column % 16;
+        return panels->format == kFloatWeights
+                   ? floats_at(panels->data, position)
+                   : short_floats_at(panels->data, position, panels->format == kHalfWeights);
     }
+    const i64 panel = panels->offset / panels->depth / 16 + column / 16;
+    const i32 pairs = panels->format == kNibbleWeights;
+    const i64 line = panel * ((panels->depth + pairs) >> pairs) + (depth >> pairs);
+    const i64 block = panel * ((panels->depth + panels->block - 1) / panels->block) + depth / panels->block;
+    const i64 parameters = block * 16 + column % 16;
+    float4 four = codes_at(panels->data, line * 16 + column % 16, 8 >> pairs, (pairs & ~depth) * 4);
+    if (panels->has_zeros) {
+        four -= codes_at(panels->zeros, parameters, 8, 0);
+    }
+    if (!panels->in_halves) {
+        return four * floats_at(panels->scales, parameters);
+    }
+    four *= short_floats_at(panels->scales, parameters, 1);
+    four.x = in_half_digits(four.x);
+    four.y = in_half_digits(four.y);
+    four.z = in_half_digits(four.z);
+    four.w = in_half_digits(four.w);
     return four;
 }
 

@@ -226,7 +226,7 @@ void multiply_panels(const Rows<float>& rows, const float* weights, const Patch<
     });
 }
 
-/// Calls `body(part, skipped_weights)` for as many panels of the patch at a time as a tile holds.
+/// Calls `body(part, skipped_columns)` for as many panels of the patch at a time as a tile holds.
 template <class Body>
 INGOT_INLINE void for_each_tile_width(const Rows<float>& rows, const Patch<float>& patch, Body body) {
     const i64 width = panels_at_once(rows.count) * kPanelWidth;
@@ -235,27 +235,43 @@ INGOT_INLINE void for_each_tile_width(const Rows<float>& rows, const Patch<float
         part.sums += column;
         part.column += column;
         part.columns = min(width, patch.columns - column);
-        body(part, column * rows.taps * rows.depth);
+        body(part, column);
     }
+}
+
+/// Multiplies by the lines from `first` on of panels that have `depth`, as many panels as a tile holds. Narrow ones are
+/// widened for each pass.
+void multiply_lines(const Rows<float>& rows, const Weights<float>& weights, i64 depth, i64 first, bool resumes,
+                    const Patch<float>& patch, BlockScratch& scratch, const Destination<float>* destination) {
+    const bool widens = weights.widen != nullptr;
+    // With few rows each weight is used about once, so it should not leave the first-level cache.
+    const i64 deepest = !widens ? kDeepestPass : rows.count <= kMostTileRows ? kDecodedDepth / 4 : kDecodedDepth;
+    Pass whole = whole_pass(rows, nullptr, patch);
+    whole.resumes = resumes;
+    for_each_pass(rows, deepest, whole, [&](Pass pass, i64 done, i64 steps) {
+        pass.panel_stride = (widens ? steps : depth) * kPanelWidth;
+        pass.weights = weights.lines(depth, first + done, steps, scratch.decoded);
+        for (i64 column = kPanelWidth; widens && column < patch.columns; column += kPanelWidth) {
+            weights.widen(weights.after(column, 1, depth), depth, first + done, steps,
+                          scratch.decoded + column * steps);
+        }
+        run_pass(pass, rows, patch, true, done + steps == rows.taps * rows.depth ? destination : nullptr,
+                 pass.weights + (widens ? 0 : steps * kPanelWidth));
+    });
 }
 
 }  // namespace
 
 void multiply_group(const Rows<float>& rows, const float* weights, const Patch<float>& patch) {
-    for_each_tile_width(rows, patch, [&](const Patch<float>& part, i64 skipped) {
-        multiply_panels(rows, weights + skipped, part, nullptr);
+    for_each_tile_width(rows, patch, [&](const Patch<float>& part, i64 column) {
+        multiply_panels(rows, weights + column * rows.taps * rows.depth, part, nullptr);
     });
 }
 
-void accumulate_group(const Rows<float>& rows, const float* weights, i64 panel_stride, const Patch<float>& patch) {
-    for_each_tile_width(rows, patch, [&](const Patch<float>& part, i64 /*skipped*/) {
-        Pass whole = whole_pass(rows, weights + (part.column - patch.column) / kPanelWidth * panel_stride, part);
-        whole.panel_stride = panel_stride;
-        whole.resumes = true;
-        for_each_pass(rows, kDeepestPass, whole, [&](Pass pass, i64 done, i64 steps) {
-            pass.weights += done * kPanelWidth;
-            run_pass(pass, rows, part, true, nullptr, pass.weights + steps * kPanelWidth);
-        });
+void accumulate_group(const Rows<float>& rows, const Weights<float>& weights, i64 depth, i64 first,
+                      const Patch<float>& patch, BlockScratch& scratch) {
+    for_each_tile_width(rows, patch, [&](const Patch<float>& part, i64 column) {
+        multiply_lines(rows, weights.after(column, 1, depth), depth, first, true, part, scratch, nullptr);
     });
 }
 
@@ -266,26 +282,14 @@ void multiply_f32(const Rows<float>& rows, const Weights<float>& weights, const 
         destination.write(patch);
         return;
     }
-    for_each_tile_width(rows, patch, [&](const Patch<float>& part, i64 skipped) {
-        multiply_panels(rows, static_cast<const float*>(weights.data) + weights.offset + skipped, part, &destination);
-    });
-}
-
-void multiply_decoded(Decoder* decode, const Rows<float>& rows, const Weights<float>& weights,
-                      const Patch<float>& patch, BlockScratch& scratch, const Destination<float>& destination) {
     const i64 depth = rows.taps * rows.depth;
-    // With few rows each weight is used about once, so it should not leave the first-level cache.
-    const i64 deepest = rows.count <= kMostTileRows ? kDecodedDepth / 4 : kDecodedDepth;
-    for_each_tile_width(rows, patch, [&](const Patch<float>& part, i64 skipped) {
-        for_each_pass(rows, deepest, whole_pass(rows, scratch.decoded, part), [&](Pass pass, i64 done, i64 steps) {
-            pass.panel_stride = steps * kPanelWidth;
-            Weights<float> lines = weights;
-            for (i64 panel = 0; panel * kPanelWidth < part.columns; ++panel) {
-                lines.offset = weights.offset + skipped + (panel * depth + done) * kPanelWidth;
-                decode(lines, depth, steps, scratch.decoded + panel * pass.panel_stride);
-            }
-            run_pass(pass, rows, part, true, done + steps == depth ? &destination : nullptr, scratch.decoded);
-        });
+    for_each_tile_width(rows, patch, [&](const Patch<float>& part, i64 column) {
+        if (weights.widen != nullptr) {
+            multiply_lines(rows, weights.after(column, 1, depth), depth, 0, false, part, scratch, &destination);
+        } else {
+            multiply_panels(rows, static_cast<const float*>(weights.data) + weights.offset + column * depth, part,
+                            &destination);
+        }
     });
 }
 

@@ -46,17 +46,41 @@ template <class T>
 using Engine = void(const Rows<T>& rows, const Weights<T>& weights, const Patch<Sum<T>>& patch, BlockScratch& scratch,
                     const Destination<Sum<T>>& destination);
 
+/// Writes `count` lines, from the line `first` on, of the panel at which the weights start. It has `depth` lines.
+using Widener = void(const Weights<float>& weights, i64 depth, i64 first, i64 count, float* to);
+
+/// What makes weights of whole codes: `(code - zero) * scale`. Each panel has a line of scales, and one of zeros, for
+/// each `block` lines of its codes.
+struct Scales {
+    const void* data = nullptr;
+    const i8* zeros = nullptr;  // null if all are 0
+    i64 block = 0;
+    bool in_halves = false;  // the scales are float16, and so is each weight once it has been rounded
+};
+
 /// Panels that floats are multiplied by, from the element `offset` on.
 template <>
 struct Weights<float> {
     Engine<float>* engine;
     const void* data;
     i64 offset = 0;
-    const float* scales = nullptr;  // if the format has them: one for each column of each panel
+    Widener* widen = nullptr;  // null for float32
+    Scales scales = {};
 
     /// Skips columns of that depth.
     Weights after(i64 columns, i64 taps, i64 depth) const {
-        return {.engine = engine, .data = data, .offset = offset + columns * taps * depth, .scales = scales};
+        Weights rest = *this;
+        rest.offset += columns * taps * depth;
+        return rest;
+    }
+
+    /// The same lines that `widen` takes, as floats: where they lie if they are float32, and otherwise in `room`.
+    INGOT_INLINE const float* lines(i64 depth, i64 first, i64 count, float* room) const {
+        if (widen == nullptr) {
+            return static_cast<const float*>(data) + offset + first * kPanelWidth;
+        }
+        widen(*this, depth, first, count, room);
+        return room;
     }
 };
 

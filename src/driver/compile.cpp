@@ -4,7 +4,8 @@
 #include <future>
 
 #include "backends/backends.h"
-#include "backends/common/panels.h"
+#include "backends/common/tables.h"
+#include "backends/common/weight_formats.h"
 #include "driver/model_files.h"
 #include "onnx/import/custom_operator.h"
 #include "plan/pipeline.h"
@@ -24,7 +25,7 @@ Model import_file(ModelFile&& given) {
 }
 
 void check_request(const Request& request, const Methods& methods) {
-    weight_format(request.weights);
+    check_weight_format(request.weights);
     if (!request.preferred.empty() && std::ranges::count(methods, request.preferred, &Method::name) == 0) {
         fail<UsageError>("unknown --prefer {}; the methods are {}", in_quotes(request.preferred),
                          join(methods, ", ", [](const Method& method) { return method.name; }));
@@ -85,8 +86,9 @@ private:
         return named;
     }
 
-    Model lowered(ModelFile file, const Backend& backend, const Request& request, const Path& folder) {
+    Model lowered(ModelFile file, const Backend& backend, Request request, const Path& folder) {
         Model model = import_file(std::move(file));
+        request.weights = format_for(*model.graph, request.weights);
         int count = 0;
         lower(model, backend, request, [&](const std::string& pass, const Model& current, double seconds) {
             options_.progress(pass, 0, 0);
@@ -110,8 +112,8 @@ private:
     const CodegenOptions& codegen_;
     Request request_;
     Replay replay_;
-    Backend cpu_{codegen_.target.machine, cpu::all_methods()};
-    Backend gpu_{kGpuMachine, gpu::all_methods()};
+    Backend cpu_{codegen_.target.machine, cpu::all_methods(), store_tables};
+    Backend gpu_{kGpuMachine, gpu::all_methods(), store_tables};
     SourceFolder& kept_;
     WeightSection weights_;
     Matches matches_;

@@ -99,6 +99,8 @@ Method plain_method(const char* name, const char* operation, Launches (*launches
 struct Backend {
     Machine machine;
     Methods methods;
+    /// Puts the constants that maps and reductions read in that format of weights, in all bodies.
+    void (*store_tables)(Graph& graph, const std::string& format) = nullptr;
 };
 
 }  // namespace ingot

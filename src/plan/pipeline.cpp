@@ -80,6 +80,12 @@ void lower(Model& model, const Backend& backend, const Request& request, const A
     if (request.optimize) {
         run("fuse maps", fuse_maps);
         run("fuse remaining epilogues", fuse_epilogues);
+        // Once every product has its panels, and all at once, because a table may share those of another body.
+        run("store tables", [&](Graph& graph) {
+            if (&graph == model.graph.get() && backend.store_tables != nullptr) {
+                backend.store_tables(graph, request.weights);
+            }
+        });
     }
     // Last, because any other pass would remove the copies.
     own_results(*model.graph, 0);

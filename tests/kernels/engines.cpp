@@ -89,13 +89,38 @@ void check_floats(const Problem& problem) {
     const auto floats = problem.packed<float>(1, [](int weight) { return static_cast<float>(weight); });
     problem.check<float>("f32", {multiply_f32, floats.data()});
     const auto halves = problem.packed<u16>(1, [](int weight) { return bit_cast<u16>(static_cast<_Float16>(weight)); });
-    problem.check<float>("f16", {multiply_f16, halves.data()});
+    problem.check<float>("f16", {multiply_f32, halves.data(), 0, widen_f16});
     const auto cut =
         problem.packed<u16>(1, [](int weight) { return bit_cast<u32>(static_cast<float>(weight)) >> 16U; });
-    problem.check<float>("bf16", {multiply_bf16, cut.data()});
-    const auto steps = problem.packed<i8>(1, [](int weight) { return weight * 4; });
-    const std::vector<float> scales(problem.columns + kSlack, 0.25F);
-    problem.check<float>("int8", {multiply_int8, steps.data(), 0, scales.data()});
+    problem.check<float>("bf16", {multiply_f32, cut.data(), 0, widen_bf16});
+}
+
+/// Each block of each column has another scale and zero.
+void check_codes(const Problem& problem, i64 bits, i64 block, bool in_halves) {
+    const auto weights = problem.packed<int>(1, [](int weight) { return weight; });
+    const i64 depth = problem.taps * problem.depth;
+    const i64 panels = ceil_div(problem.columns, kPanelWidth);
+    std::vector<i8> codes(panels * ceil_div(depth * bits, 8) * kPanelWidth);
+    std::vector<i8> zeros(panels * ceil_div(depth, block) * kPanelWidth);
+    std::vector<float> scales(zeros.size());
+    std::vector<u16> halves(zeros.size());
+    for (i64 at = 0; at < panels * depth * kPanelWidth; ++at) {
+        const i64 lane = at % kPanelWidth;
+        const i64 line = at / kPanelWidth % depth;
+        const i64 panel = at / kPanelWidth / depth;
+        const i64 own = (((panel * ceil_div(depth, block)) + (line / block)) * kPanelWidth) + lane;
+        const int steps = (own % 5 < 2 ? -1 : 1) * (bits == 8 && own % 7 < 3 ? 4 : 1);
+        zeros[own] = static_cast<i8>((own % 3) - 1);
+        scales[own] = 1.0F / static_cast<float>(steps);
+        halves[own] = bit_cast<u16>(static_cast<_Float16>(scales[own]));
+        const int code = ((weights[at] * steps) + zeros[own]) & ((1 << bits) - 1);
+        i8& byte = codes[(((panel * ceil_div(depth * bits, 8)) + (line * bits / 8)) * kPanelWidth) + lane];
+        byte = static_cast<i8>(byte | (code << (line * bits % 8)));
+    }
+    const Scales given{in_halves ? static_cast<const void*>(halves.data()) : scales.data(), zeros.data(), block,
+                       in_halves};
+    problem.check<float>(bits == 8 ? "int8" : "int4",
+                         {multiply_f32, codes.data(), 0, bits == 8 ? widen_int8 : widen_int4, given});
 }
 
 void check_bytes(const Problem& problem, Features features) {
@@ -121,6 +146,8 @@ int main(int count, char** /*arguments*/) {
             for (const auto& [taps, depth] : {std::pair(1, 1), {1, 6}, {3, 5}, {1, 257}, {2, 130}}) {
                 const INGOT_ISA::Problem problem{rows, taps, depth, columns};
                 INGOT_ISA::check_floats(problem);
+                INGOT_ISA::check_codes(problem, 8, cases % 2 == 0 ? 16 : i64{taps} * depth, cases % 3 == 0);
+                INGOT_ISA::check_codes(problem, 4, cases % 2 == 0 ? i64{taps} * depth : 32, cases % 3 == 0);
                 INGOT_ISA::check_bytes(problem, count > 1 ? kDotProduct : 0);
                 ++cases;
             }

@@ -1,7 +1,6 @@
 #include "backends/common/panels.h"
 
-#include <cmath>
-
+#include "backends/common/weight_formats.h"
 #include "ir/graph/views.h"
 
 namespace ingot {
@@ -45,15 +44,6 @@ Tensor pack_constant(const View& view, const std::vector<i64>& extents, i64 batc
     return Tensor::of(constants_of(packed_shape).value(), std::move(packed));
 }
 
-bool holds_all(const WeightFormat& format, const Tensor& floats) {
-    for (i64 position = 0, count = floats.count(); position < count; ++position) {
-        if (!(std::abs(floats.at<float>(position)) <= format.largest)) {
-            return false;
-        }
-    }
-    return floats.count() > 0;
-}
-
 }  // namespace
 
 Panels pack_panels(Builder& builder, Value* matrices, i64 batch_rank, const std::string& format) {
@@ -68,14 +58,8 @@ Panels pack_panels(Builder& builder, Value* matrices, i64 batch_rank, const std:
     // A view that repeats its constant could be far larger than the file.
     if (constant_of(view.base) != nullptr && provably_at_most(matrices->count(), view.base->count() * kMostCopies) &&
         extents && constants_of(view.strides) && view.offset.is_constant()) {
-        const Tensor floats = pack_constant(view, *extents, batch_rank, shape);
-        const WeightFormat& narrow = weight_format(format);
-        if (narrow.store == nullptr || !holds_all(narrow, floats)) {
-            return {.data = builder.constant(floats)};
-        }
-        Panels panels{.format = format};
-        narrow.store(builder, floats, product(std::span(shape).subspan(batch_rank + 1)).value() / kPanelWidth, panels);
-        return panels;
+        const i64 depth = product(std::span(matrices->shape()).first(matrices->rank() - 1).subspan(batch_rank)).value();
+        return store_weights(builder, pack_constant(view, *extents, batch_rank, shape), {depth, kPanelWidth}, format);
     }
     return {builder.map(shape, [&](Shape at) {
         at.back() += at[batch_rank] * kPanelWidth;

@@ -110,11 +110,22 @@ std::string use_engine(CpuWriter& out, const std::string& name, const char* sour
 }
 
 std::string weights_text(CpuWriter& out, const Panels& panels, const Size& offset) {
-    out.link("matmul/floats.cpp");
-    return out.fields({{"engine", use_engine(out, panels.format, weight_format(panels.format).source, DType::kF32)},
-                       {"data", out.input(panels.data)},
-                       {"offset", offset},
-                       {"scales", panels.scales != nullptr ? out.input(panels.scales) : "nullptr"}});
+    std::vector<CpuWriter::Field> fields{{"engine", use_engine(out, "f32", "matmul/floats.cpp", DType::kF32)},
+                                         {"data", out.input(panels.data)},
+                                         {"offset", offset}};
+    if (panels.format != "f32") {
+        out.link("matmul/narrow.cpp");
+        out.define(fmt::format("namespace ingot::INGOT_ISA {{\nWidener widen_{};\n}}\n", panels.format));
+        fields.push_back({"widen", "widen_" + panels.format});
+    }
+    if (panels.scales != nullptr) {
+        fields.push_back(
+            {"scales", out.fields({{"data", out.input(panels.scales)},
+                                   {"zeros", panels.zeros != nullptr ? out.input(panels.zeros) : "nullptr"},
+                                   {"block", panels.block},
+                                   {"in_halves", panels.scales->dtype() == DType::kU16 ? "true" : "false"}})});
+    }
+    return out.fields(fields);
 }
 
 std::string with_format(const std::string& kernel, const Panels& panels) {

@@ -8,6 +8,7 @@ import ingot
 import numpy as np
 import pytest
 from graphs import assert_same, build, model, new_folder, node, random, value, whole
+from ml_dtypes import uint4
 
 INT = np.int64
 
@@ -96,6 +97,16 @@ def test_narrow_weights(weights):
     feeds = {"x": random(1, 8, 9)}
     constants = {"w": filters, "size": np.abs(filters).max((1, 2)).reshape(40, 1)}
     check(model(nodes, feeds, "y", constants), feeds, tolerance=1e-6, weights=weights)
+
+
+def test_weights_of_four_bits_in_blocks_and_a_table_that_shares_them():
+    generator = np.random.default_rng(0)
+    constants = {name: generator.integers(0, 16, (230, size)).astype(uint4) for name, size in [("q", 75), ("z", 5)]}
+    constants["s"] = random(230, 5).astype(np.float16)
+    nodes = [node("DequantizeLinear", "q s z", "half", block_size=16), node("Cast", "half", "w", to=1)]
+    nodes += [node("Gemm", "x w", "y", transB=1), node("Gather", "w ids", "rows")]
+    feeds = {"x": np.eye(75, dtype=np.float32), "ids": np.arange(230)}
+    check(model(nodes, feeds, "y rows", constants, opset=21), feeds)
 
 
 def test_convolutions():

@@ -19,19 +19,20 @@ double share_inside(const Axis<Size>& axis) {
 }
 
 struct Clipped final : ConvOffer {
-    using ConvOffer::ConvOffer;
+    std::string format;
 
-    void pack(Builder& builder) override { weights = packed_direct(builder, "f32"); }
+    Clipped(const Node& node, const Request& request) : ConvOffer(node, true), format(request.weights) {}
+
+    void pack(Builder& builder) override { weights = packed_direct(builder, format); }
 
     Launches launches(const Node& node) const override {
-        CpuWriter out("conv.clipped", Tuning::kTuned, "conv/clipped.h");
+        CpuWriter out(with_format("conv.clipped", weights), Tuning::kTuned, "conv/clipped.h");
         out.link("conv/clipped.cpp");
-        out.link("matmul/floats.cpp");
         write_destination(out, node);
         const auto [strips, span] = strips_of_floats(conv, block_percent, true);
         const Blocks blocks = strips.blocks(conv, span);
         write_convolution(out, conv, blocks);
-        const std::string panels = out.input(weights.data);
+        const std::string panels = weights_text(out, weights);
         out.line("convolve_clipped(conv, {}, {}, destination, task, begin, end);", panels, strips.text(out));
         return {out.finish(work_of(conv, blocks, 0, conv.filters * conv.taps() * conv.channels))};
     }
@@ -42,15 +43,15 @@ Answer offer_clipped(const Node& node, const Request& request) {
     if (const char* reason = why_not_floats(node)) {
         return reason;
     }
-    Clipped offer(node, true);
+    Clipped offer(node, request);
     const Geometry& conv = offer.conv;
     const auto is_padded_widely = [](const Axis<Size>& axis) { return axis.dilation > 1 && axis.pad != 0; };
     const double share = share_inside(conv.y) * share_inside(conv.x);
     if (!is_padded_widely(conv.y) || !is_padded_widely(conv.x) || share >= 0.85) {
         return "few of its taps lie in the padding";
     }
-    if (conv.groups > 1 || conv.parts.size() > 1 || conv.channels < kFewestChannels || request.weights != "f32") {
-        return "it is for one group of 32 or more channels in one part, with weights in float32";
+    if (conv.groups > 1 || conv.parts.size() > 1 || conv.channels < kFewestChannels) {
+        return "it is for one group of 32 or more channels in one part";
     }
     offer.cost = direct_cost(conv, share);
     return offer;

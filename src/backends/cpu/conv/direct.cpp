@@ -1,4 +1,5 @@
 // Direct convolutions of floats: on the input itself, or on a padded copy of each strip.
+#include "backends/common/weight_formats.h"
 #include "backends/cpu/convolution.h"
 
 namespace ingot::cpu {
@@ -63,8 +64,11 @@ struct ScaledWeights final : Direct {
 
     void pack(Builder& builder) override {
         // The packed weights are [1, panels, 1, channels, 16], so index 3 is the channel there too.
-        Value* packed = packed_direct(builder, "f32").data;
-        weights.data = builder.map(packed->shape(), [&](const Shape& at) { return load(packed, at) * scale; });
+        const Panels stored = packed_direct(builder, format);
+        const Shape shape{1, ceil_div(Size(conv.filters), kPanelWidth), 1, conv.channels, kPanelWidth};
+        weights.data = builder.map(shape, [&](const Shape& at) {
+            return stored_weight(builder, stored, {conv.channels, kPanelWidth}, {at[1], at[3], at[4]}) * scale;
+        });
     }
 };
 

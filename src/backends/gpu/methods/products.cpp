@@ -22,7 +22,7 @@ constexpr std::array<Tile, 6> kTiles = {
     {{128, 64, 256}, {64, 64, 256}, {64, 32, 128}, {32, 32, 128}, {16, 64, 128}, {64, 16, 128}}};
 
 /// As kernels/gpu/operands.h numbers them.
-constexpr std::array kFormats = {"f32", "f16", "bf16", "int8"};
+constexpr std::array kFormats = {"f32", "f16", "bf16", "int8", "int4"};
 
 /// A part of the depth is a multiple of this, which is a whole step at every precision.
 constexpr i64 kShareUnit = 64;
@@ -144,11 +144,15 @@ void write_windows(GpuWriter& out, const Problem& problem, const Size& batch) {
 
 void write_panels(GpuWriter& out, const Problem& problem, const Size& batch) {
     const Panels& weights = problem.weights;
+    const auto bytes = [&](Value* value) {
+        return value != nullptr ? "(GPU_GLOBAL const char*)" + out.input(value) : "0";
+    };
     const std::vector<std::string> fields{
-        out.input(weights.data), out.size(substitute_indices(problem.weights_offset, {batch})),
+        bytes(weights.data),         out.size(substitute_indices(problem.weights_offset, {batch})),
         out.narrowed(problem.depth), std::to_string(std::ranges::find(kFormats, weights.format) - kFormats.begin()),
-        weights.scales != nullptr ? out.input(weights.scales) : "0"};
-    out.line("const Panels panels = {{(GPU_GLOBAL const char*){}}};", join(fields));
+        bytes(weights.scales),       bytes(weights.zeros)};
+    out.line("const Panels panels = {{{}, {}, {:d}, {:d}}};", join(fields), weights.block, weights.zeros != nullptr,
+             weights.scales != nullptr && weights.scales->dtype() == DType::kU16);
 }
 
 /// The indices of the result's element at this row and column of one batch.

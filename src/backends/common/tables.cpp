@@ -1,0 +1,162 @@
+#include "backends/common/tables.h"
+
+#include <algorithm>
+
+#include "backends/common/product.h"
+#include "backends/common/weight_formats.h"
+
+namespace ingot {
+namespace {
+
+constexpr i64 kSmallestTable = 16'384;
+constexpr i64 kShortestRoundedRow = 16;  // shorter ones hold coordinates or numbers of classes, not embeddings
+
+using NodeVisitor = std::function<void(Graph&, Node&)>;
+
+void for_each_node_within(Graph& graph, const NodeVisitor& visit) {
+    for (Node* node : graph.nodes()) {
+        for (Graph* body : node->bodies()) {
+            for_each_node_within(*body, visit);
+        }
+        if (!node->is_erased()) {
+            visit(graph, *node);
+        }
+    }
+}
+
+/// A constant, seen as a matrix whose columns are its last axis.
+class Table {
+public:
+    using Reader = std::function<Expr(const Expr& row, const Expr& column)>;
+
+    Table(Graph& graph, Node& node)
+        : builder_(graph, node),
+          value_(node.result()),
+          columns_(value_->dim(-1).value()),
+          rows_(value_->count().value() / columns_) {}
+
+    bool is_looked_up() const {
+        return std::ranges::any_of(value_->users(), [&](const Node* user) {
+            return has_part(user->as<Map>() != nullptr ? user->as<Map>()->body : user->as<Reduce>()->body,
+                            [&](const Expr& part) { return part->source == value_ && !static_indices(part); });
+        });
+    }
+
+    /// Packs the table as the product would have. The library stores equal bytes once.
+    bool share_with(const Node& node, const std::string& format) {
+        const auto& product = dynamic_cast<const ProductOffer&>(node.operation());
+        const Tensor* theirs = constant_of(product.weights.data);
+        for (const bool turned : {true, false}) {
+            const Lines lines{.depth = turned ? columns_ : rows_, .width = kPanelWidth};
+            if (theirs == nullptr || product.depth != lines.depth ||
+                node.result()->dim(-1) != (turned ? rows_ : columns_)) {
+                continue;
+            }
+            Value* matrix = builder_.reshape(value_, {rows_, columns_});
+            matrix = turned ? builder_.transpose(matrix, {1, 0}) : matrix;
+            Panels ours = pack_panels(builder_, matrix, 0, format);
+            const bool is_same = constant_of(ours.data)->bytes().view() == theirs->bytes().view();
+            Graph::erase(*ours.data->producer());
+            if (turned) {
+                Graph::erase(*matrix->producer());
+            }
+            if (is_same) {
+                ours.data = builder_.constant(*theirs);
+                read_with([&](const Expr& row, const Expr& column) {
+                    const Expr& across = turned ? row : column;
+                    const Expr lane = apply(Function::kRemainder, {across, Size(kPanelWidth)});
+                    return stored_weight(builder_, ours, lines, {across / kPanelWidth, turned ? column : row, lane});
+                });
+                return true;
+            }
+        }
+        return false;
+    }
+
+    /// Scales most often belong to the rows, but may belong to the columns.
+    void narrow(const std::string& format) {
+        const Tensor& floats = *constant_of(value_);
+        const Lines along_rows{.depth = columns_, .width = 1};
+        const Lines down_columns{.depth = rows_, .width = columns_};
+        const Panels by_row =
+            store_weights(builder_, floats, along_rows, columns_ < kShortestRoundedRow ? kLossless : format);
+        const Panels by_column = by_row.scales != nullptr && format == kLossless
+                                     ? by_row
+                                     : store_weights(builder_, floats, down_columns, kLossless);
+        const Expr zero = Size(0);
+        if (size_of(by_column) < size_of(by_row)) {
+            read_with([&](const Expr& row, const Expr& column) {
+                return stored_weight(builder_, by_column, down_columns, {zero, row, column});
+            });
+        } else if (by_row.format != "f32") {
+            read_with([&](const Expr& row, const Expr& column) {
+                return stored_weight(builder_, by_row, along_rows, {row, column, zero});
+            });
+        }
+    }
+
+private:
+    static i64 size_of(const Panels& stored) {
+        return length(constant_of(stored.data)->bytes()) +
+               (stored.scales != nullptr ? length(constant_of(stored.scales)->bytes()) : 0);
+    }
+
+    void read_with(const Reader& reader) {
+        const auto replace = [&](const Expr& part) {
+            if (part->source != value_) {
+                return part;
+            }
+            Expr row = Size(0);
+            for (i64 axis = 0; axis + 1 < value_->rank(); ++axis) {
+                row = (row * Expr(value_->dim(axis))) + part.argument(axis);
+            }
+            return reader(row, part->arguments.back());
+        };
+        for (Node* user : std::vector(value_->users())) {
+            std::unique_ptr<Operation> operation;
+            if (const auto* map = user->as<Map>()) {
+                operation = std::make_unique<Map>(*map);
+            } else {
+                operation = std::make_unique<Reduce>(*user->as<Reduce>());
+            }
+            transform_expressions(*operation, [&](const Expr& expr) { return transform(expr, replace); });
+            Graph::set_operation(*user, std::move(operation));
+        }
+    }
+
+    Builder builder_;
+    Value* value_;
+    i64 columns_;
+    i64 rows_;
+};
+
+bool is_table(const Node& node) {
+    const auto* constant = node.as<Constant>();
+    const auto is_loop = [](const Node* user) { return user->as<Map>() != nullptr || user->as<Reduce>() != nullptr; };
+    return constant != nullptr && constant->tensor.dtype() == DType::kF32 &&
+           constant->tensor.count() >= kSmallestTable && std::ranges::all_of(node.result()->users(), is_loop);
+}
+
+}  // namespace
+
+void store_tables(Graph& graph, const std::string& format) {
+    std::vector<const Node*> products;
+    for_each_node_within(graph, [&](Graph& /*owner*/, const Node& node) {
+        if (dynamic_cast<const ProductOffer*>(&node.operation()) != nullptr) {
+            products.push_back(&node);
+        }
+    });
+    for_each_node_within(graph, [&](Graph& owner, Node& node) {
+        if (!is_table(node)) {
+            return;
+        }
+        Table table(owner, node);
+        const bool is_looked_up = table.is_looked_up();
+        const auto shares = [&](const Node* product) { return table.share_with(*product, format); };
+        if (!(is_looked_up && std::ranges::any_of(products, shares)) && format != "f32") {
+            table.narrow(is_looked_up ? format : kLossless);
+        }
+    });
+}
+
+}  // namespace ingot

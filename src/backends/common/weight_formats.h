@@ -1,0 +1,34 @@
+// Weights in fewer bits: f16, bf16, and the whole codes of int8 and int4 with their scales.
+//
+// The passes see every weight as float32, whatever the file has, so none of them knows of formats. The format is found
+// again from the numbers when a weight is stored, however it has been transposed, sliced or joined in between.
+#pragma once
+
+#include "backends/common/panels.h"
+
+namespace ingot {
+
+/// Sees a tensor as `[any, depth, width]`. Codes share a scale along the depth, and two of four bits share a byte
+/// along it, the first in the low bits.
+struct Lines {
+    i64 depth;
+    i64 width;
+};
+
+/// The bits of the nearest float16, for a number in its range.
+u16 to_half(float value);
+
+/// Throws `UsageError` unless `--weights` takes the name.
+void check_weight_format(const std::string& name);
+
+/// The format to ask for: `given`, or `kLossless` in the place of "f32" if the imported graph has narrow constants.
+std::string format_for(const Graph& graph, const std::string& given);
+
+/// Stores `floats` in `format`, or in a smaller one that changes no weight. They stay as they are if the format is
+/// "f32" or cannot hold one of them.
+Panels store_weights(Builder& builder, const Tensor& floats, Lines lines, const std::string& format);
+
+/// The float that `store_weights` keeps at these three indices.
+Expr stored_weight(Builder& builder, const Panels& stored, Lines lines, const Exprs& at);
+
+}  // namespace ingot
