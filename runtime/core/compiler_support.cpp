@@ -37,7 +37,14 @@ INGOT_PRIMITIVE void* INGOT_OWN(memmove)(void* destination, const void* source, 
     if (to + count <= from || from + count <= to) {
         return INGOT_OWN(memcpy)(destination, source, count);
     }
-    for (u64 step = 0; step < count; ++step) {
+    u64 step = 0;
+    for (; step + kBlock <= count; step += kBlock) {
+        const u64 position = to < from ? step : count - kBlock - step;
+        char block[kBlock];
+        __builtin_memcpy_inline(block, from + position, kBlock);
+        __builtin_memcpy_inline(to + position, block, kBlock);
+    }
+    for (; step < count; ++step) {
         const u64 position = to < from ? step : count - 1 - step;
         to[position] = from[position];
     }

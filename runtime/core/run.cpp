@@ -137,8 +137,8 @@ void Run::beat_if_due() {
 }
 
 bool Run::copy(void* to, const void* from, i64 bytes) {
-    if (bytes > 0) {
-        __builtin_memcpy(to, from, bytes);
+    if (bytes > 0 && to != from) {
+        __builtin_memmove(to, from, bytes);
     }
     return true;
 }

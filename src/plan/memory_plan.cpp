@@ -2,16 +2,13 @@
 
 #include <algorithm>
 #include <map>
-#include <ranges>
+#include <unordered_set>
 
 #include "contract/panels.h"
-#include "ir/operations/basic.h"
-#include "ir/operations/control_flow.h"
+#include "optimize/edits.h"
 
 namespace ingot {
 namespace {
-
-constexpr i64 kLargestArenaValue = i64{1} << 40;
 
 /// Hands out offsets, and takes them back to use again.
 class Arena {
@@ -62,46 +59,22 @@ private:
 struct Memory {
     const Graph& main_graph;
     const Placement& placement;
-    bool makes_aliases;
     Arena host;
     Arena device{0};
 
     Arena& arena_of(Value* value) { return placement.on_device(value) ? device : host; }
 };
 
-std::optional<i64> arena_bytes_of(const Value& value) {
-    const std::optional<i64> count = constants_of(value.shape()) ? value.count().constant() : std::nullopt;
-    if (!count || *count > kLargestArenaValue) {
-        return std::nullopt;
-    }
-    return round_up(std::max<i64>(*count, 1) * byte_width(value.dtype()), kCacheLine).value();
-}
-
-bool joins_end_to_end(const Node& node) {
-    const auto* concat = node.as<Concat>();
-    return concat != nullptr && product(std::span(node.result()->shape()).first(concat->axis)) == 1;
-}
+i64 in_whole_lines(i64 bytes) { return round_up(std::max<i64>(bytes, 1), kCacheLine).value(); }
 
 class Lifetimes {
 public:
-    Lifetimes(MemoryPlan& plan, const Graph& graph, i64 owned_parameters, Memory& memory)
+    Lifetimes(MemoryPlan& plan, const Graph& graph, const Values& owned_parameters, Memory& memory)
         : plan_(plan),
           graph_(graph),
           memory_(memory),
-          owned_(graph.parameters().begin(), graph.parameters().begin() + owned_parameters) {
-        for (Value* result : graph.results()) {
-            last_use_[without_reshapes(result)] = nullptr;
-        }
-        const std::vector<Node*> nodes = graph.nodes();
-        for (const Node* node : memory.makes_aliases ? nodes : std::vector<Node*>()) {
-            alias_parts(*node);
-        }
-        for (const Node* node : std::views::reverse(nodes)) {
-            for (const Values* values : {&node->operands(), &node->results()}) {
-                std::ranges::for_each(*values, [&](Value* value) { last_use_.try_emplace(owner_of(value), node); });
-            }
-        }
-    }
+          owned_(owned_parameters.begin(), owned_parameters.end()),
+          last_use_(sharing_.last_uses_in(graph)) {}
 
     void run() {
         for (Value* parameter : graph_.parameters()) {
@@ -110,11 +83,12 @@ public:
             }
         }
         for (const Node* node : graph_.nodes()) {
-            const auto* loop = node->as<Loop>();
             for (const Graph* body : node->bodies()) {
-                Lifetimes(plan_, *body, loop != nullptr ? length(loop->initial) : 0, memory_).run();
+                Lifetimes(plan_, *body, carried_into(*node, *body, sharing_.taken_by(*node)), memory_).run();
             }
-            if (node->as<Constant>() == nullptr && node->as<Reshape>() == nullptr) {
+            if (!sharing_.taken_by(*node).empty()) {
+                pass_on(*node);
+            } else if (!sharing_.has_no_work(*node)) {
                 place_results(*node);
             }
             release_dead(*node);
@@ -122,63 +96,39 @@ public:
     }
 
 private:
-    Value* owner_of(Value* value) const {
-        const auto alias = plan_.aliases.find(value = without_reshapes(value));
-        return alias != plan_.aliases.end() ? owner_of(alias->second.whole) : value;
-    }
-
-    /// Whether the value will lie in the host's arena. Only the graph's results have a last use so far.
-    bool can_share(Value* value) const {
-        return value->producer() != nullptr && value->producer()->bodies().empty() && constant_of(value) == nullptr &&
-               arena_bytes_of(*value) && value->count() != 0 && !last_use_.contains(value) &&
-               !memory_.placement.on_device(value);
-    }
-
-    void alias_parts(const Node& node) {
-        if (!joins_end_to_end(node) || !can_share(node.result())) {
-            return;
+    /// Whether the value's memory outlasts the graph, or must be able to change its size.
+    bool needs_block(Value* value) const {
+        const auto is_taken = [&](const Node* last) {
+            return std::ranges::count(sharing_.taken_by(*last), value) != 0;
+        };
+        const Node* last = last_use_.at(value);
+        for (; last != nullptr && last->as<Scatter>() != nullptr && is_taken(last); last = last_use_.at(value)) {
+            value = last->result();
         }
-        const Values& parts = node.as<Concat>()->parts;
-        i64 offset = 0;
-        for (Value* part : parts) {
-            Value* root = without_reshapes(part);
-            if (!part->count().is_constant()) {
-                return;
+        const bool copied_out = &graph_ == &memory_.main_graph && memory_.placement.on_device(value);
+        return last != nullptr ? is_taken(last) : !copied_out;
+    }
+
+    void pass_on(const Node& node) {
+        for (const Value* source : sharing_.taken_by(node)) {
+            owned_.erase(source);
+            if (plan_.in_arena.contains(source)) {
+                plan_.in_arena.emplace(node.result(), plan_.in_arena.at(source));
             }
-            if (can_share(root) && offset % kCacheLine == 0 && std::ranges::count(parts, root, without_reshapes) == 1) {
-                plan_.aliases.try_emplace(root, node.result(), offset);
-            }
-            offset += part->count().value() * byte_width(part->dtype());
         }
-    }
-
-    /// Whether a loop grows a carried value at its end, so that the rest can stay where it is.
-    bool appends(const Node& node) const {
-        const auto* concat = node.as<Concat>();
-        if (!joins_end_to_end(node) || owner_of(node.result()) != node.result() || owned_.contains(node.result())) {
-            return false;
-        }
-        const Value* first = without_reshapes(concat->parts[0]);
-        return first->producer() == nullptr && owned_.contains(first) && last_use_.at(first) == &node &&
-               std::ranges::count(concat->parts, first, without_reshapes) == 1;
+        owned_.insert(node.results().begin(), node.results().end());
     }
 
     void place_results(const Node& node) {
-        if (appends(node)) {
-            plan_.appends.insert(&node);
-            owned_.erase(without_reshapes(node.as<Concat>()->parts[0]));
-        }
         for (Value* own : node.results()) {
-            Value* result = owner_of(own);
-            if (!owned_.insert(result).second || !node.bodies().empty() || plan_.appends.contains(&node)) {
+            Value* result = sharing_.owner_of(own);
+            if (!owned_.insert(result).second || !node.bodies().empty()) {
                 continue;
             }
             plan_.acquired_before[&node].push_back(result);
-            const bool returned = last_use_.at(result) == nullptr;
-            const std::optional<i64> bytes = arena_bytes_of(*result);
-            const bool copied_out = &graph_ == &memory_.main_graph && memory_.placement.on_device(result);
-            if (bytes && (!returned || copied_out)) {
-                plan_.arena_offsets[result] = memory_.arena_of(result).acquire(*bytes);
+            if (has_fixed_size(*result) && !needs_block(result)) {
+                const i64 bytes = result->count().value() * byte_width(result->dtype());
+                plan_.in_arena[result] = {memory_.arena_of(result).acquire(in_whole_lines(bytes)), bytes};
             }
         }
     }
@@ -186,13 +136,13 @@ private:
     void release_dead(const Node& node) {
         for (const Values* values : {&node.operands(), &node.results()}) {
             for (Value* value : *values) {
-                Value* root = owner_of(value);
+                Value* root = sharing_.owner_of(value);
                 if (!owned_.contains(root) || last_use_.at(root) != &node) {
                     continue;
                 }
                 owned_.erase(root);
-                if (const auto placed = plan_.arena_offsets.find(root); placed != plan_.arena_offsets.end()) {
-                    memory_.arena_of(root).release(placed->second, arena_bytes_of(*root).value());
+                if (const auto placed = plan_.in_arena.find(root); placed != plan_.in_arena.end()) {
+                    memory_.arena_of(root).release(placed->second.offset, in_whole_lines(placed->second.bytes));
                 }
                 plan_.released_after[&node].push_back(root);
             }
@@ -200,30 +150,36 @@ private:
     }
 
     MemoryPlan& plan_;
+    const Sharing& sharing_ = plan_.sharing;
     const Graph& graph_;
     Memory& memory_;
     std::unordered_set<const Value*> owned_;
-    std::unordered_map<const Value*, const Node*> last_use_;  // null for what the graph returns
+    Sharing::LastUses last_use_;
 };
 
 }  // namespace
 
 MemoryPlan plan_memory(const Graph& graph, i64 margin, const Placement& placement) {
-    const auto plan_with = [&](bool aliases) {
-        MemoryPlan plan;
-        Memory memory{.main_graph = graph, .placement = placement, .makes_aliases = aliases, .host = Arena(margin)};
-        Lifetimes(plan, graph, 0, memory).run();
+    const auto plan_with = [&](const ArenaAliases& aliases) {
+        MemoryPlan plan{.sharing = share_memory(graph, placement, aliases)};
+        Memory memory{.main_graph = graph, .placement = placement, .host = Arena(margin)};
+        Lifetimes(plan, graph, {}, memory).run();
         plan.arena_bytes = memory.host.size();
         plan.device_arena_bytes = memory.device.size();
         return plan;
     };
-    // A concatenation lives from its first alias on, which can cost more memory than the copies did.
-    MemoryPlan aliased = plan_with(margin == 0);
-    if (aliased.aliases.empty()) {
-        return aliased;
+    MemoryPlan plain = plan_with({});
+    if (margin > 0) {
+        return plain;
     }
-    MemoryPlan plain = plan_with(false);
-    return aliased.arena_bytes <= plain.arena_bytes ? aliased : plain;
+    // A value lives as long as any of its aliases, which can cost more memory than the copies did.
+    for (const ArenaAliases& aliases :
+         {ArenaAliases{.parts = true, .slices = true}, {.parts = true}, {.slices = true}}) {
+        if (MemoryPlan aliased = plan_with(aliases); aliased.arena_bytes <= plain.arena_bytes) {
+            return aliased;
+        }
+    }
+    return plain;
 }
 
 }  // namespace ingot

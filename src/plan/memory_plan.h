@@ -1,9 +1,8 @@
 #pragma once
 
 #include <unordered_map>
-#include <unordered_set>
 
-#include "plan/placement.h"
+#include "plan/sharing.h"
 
 namespace ingot {
 
@@ -13,21 +12,18 @@ namespace ingot {
 /// of run-time size, are blocks of the instance's heap, which the schedule acquires and releases. A device has an arena
 /// and a heap of its own. Outputs are copied from there, so those of fixed size lie in its arena.
 struct MemoryPlan {
-    struct Alias {
-        Value* whole;
+    struct Extent {
         i64 offset;
+        i64 bytes;
     };
 
     i64 arena_bytes = 0;
     i64 device_arena_bytes = 0;
-    std::unordered_map<const Value*, i64> arena_offsets;
-    /// Parts of a concatenation that are computed where they belong in it. They have no other entry.
-    std::unordered_map<const Value*, Alias> aliases;
+    Sharing sharing;  // its aliases have no other entry
+    std::unordered_map<const Value*, Extent> in_arena;
     std::unordered_map<const Node*, Values> acquired_before;  // but for the results of If and Loop
     std::unordered_map<const Node*, Values> released_after;
     std::unordered_map<const Graph*, Values> released_at_start;
-    /// Concatenations that grow their first part's block instead of copying it.
-    std::unordered_set<const Node*> appends;
 };
 
 /// With a `margin`, that many bytes stay free before and after each value in the arena.

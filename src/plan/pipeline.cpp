@@ -3,6 +3,7 @@
 #include <chrono>
 
 #include "ir/operations/control_flow.h"
+#include "optimize/edits.h"
 #include "optimize/passes.h"
 #include "plan/choice.h"
 
@@ -68,6 +69,8 @@ void lower(Model& model, const Backend& backend, const Request& request, const A
         run("fold masks and merged weights", fold);
         run("propagate layout", propagate_layout);
         run("choose row kernels", choose_row_kernels);
+        // Before any fusion, which moves work later.
+        run("read before editing", read_before_editing);
         // First among themselves, so that an activation that reads its input twice is one user of the convolution.
         run("fuse element-wise work", fuse_elementwise);
         run("fuse epilogues", fuse_epilogues);
@@ -80,6 +83,7 @@ void lower(Model& model, const Backend& backend, const Request& request, const A
     if (request.optimize) {
         run("fuse maps", fuse_maps);
         run("fuse remaining epilogues", fuse_epilogues);
+        run("remove fences", remove_fences);
         // Once every product has its panels, and all at once, because a table may share those of another body.
         run("store tables", [&](Graph& graph) {
             if (&graph == model.graph.get() && backend.store_tables != nullptr) {

@@ -9,7 +9,8 @@ namespace ingot {
 namespace {
 
 std::string place_text(const Place& place) {
-    return place.offset == 0 ? fmt::format("b{}", place.buffer) : fmt::format("b{}+{}", place.buffer, place.offset);
+    const Size start = place.offset + place.skipped;
+    return start == 0 ? fmt::format("b{}", place.buffer) : fmt::format("b{}+{}", place.buffer, start);
 }
 
 struct PlanPrinter : CodeWriter {

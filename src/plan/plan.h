@@ -20,11 +20,12 @@ struct Buffer {
 
 using BufferId = i64;
 
-/// A tensor's share of a buffer. Only one in an arena can hold several.
+/// A tensor's share of a buffer. Only the host's buffers can hold several.
 struct Place {
     BufferId buffer = 0;
-    i64 offset = 0;
-    i64 bytes = 0;
+    Size offset;
+    Size bytes;    // 0 for all of the buffer
+    Size skipped;  // bytes from `offset` on, if the tensor is a slice of the one that was written there
 };
 
 /// What a profile and `inspect` show of a step.
@@ -73,11 +74,12 @@ struct Grow {
     i64 element_bytes;
     Shape shape;
 };
-/// Hands a block of the heap to another buffer.
+/// Hands a block of the heap to another buffer, or a place in the arena to one that has the same.
 struct Move {
     BufferId to;
     BufferId from;
 };
+/// On the host the two places may overlap.
 struct Copy {
     Place to;
     std::variant<Place, i64> from;  // or the slot of an input, which the caller may have on either device
@@ -158,8 +160,8 @@ struct Plan {
     i64 extent_of(Home home, Device device = Device::kCpu) const;
 };
 
-/// Throws `InternalError` unless, on every path, each read follows its write, live buffers do not overlap, and each
-/// buffer is released once.
+/// Throws `InternalError` unless, on every path, each read follows its write, live buffers do not overlap, none is
+/// used after its memory has moved on, and each is released once.
 void verify(const Plan& plan);
 
 std::string to_string(const Plan& plan);

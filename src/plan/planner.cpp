@@ -66,7 +66,7 @@ public:
 
     Plan run() {
         for (i64 index = 0; index < length(model_.outputs); ++index) {
-            output_numbers_[without_reshapes(model_.graph->results()[index])] = index;
+            output_numbers_[first_owner_of(without_reshapes(model_.graph->results()[index]))] = index;
         }
         plan_.steps = steps_of([&] {
             check_early(receive_inputs());
@@ -95,6 +95,14 @@ private:
         return length(plan_.buffers) - 1;
     }
 
+    /// The value for which the memory of `value` was acquired, before scatters took it over.
+    Value* first_owner_of(Value* value) const {
+        while (value->made_by<Scatter>() != nullptr && !sharing_.taken_by(*value->producer()).empty()) {
+            value = sharing_.taken_by(*value->producer()).front();
+        }
+        return value;
+    }
+
     Device device_of(Value* value) const { return placement_.on_device(value) ? Device::kGpu : Device::kCpu; }
 
     Buffer weights_buffer(const Bytes& bytes, Device device) {
@@ -113,20 +121,20 @@ private:
         if (const auto known = places_.find(value); known != places_.end()) {
             return known->second;
         }
-        if (const auto alias = memory_.aliases.find(value); alias != memory_.aliases.end()) {
-            const Place whole = place_of(alias->second.whole);
-            return places_[value] = {whole.buffer, whole.offset + alias->second.offset, bytes_of(value).value()};
+        if (const auto found = sharing_.aliases.find(value); found != sharing_.aliases.end()) {
+            const Sharing::Alias& alias = found->second;
+            Place place = place_of(alias.whole);
+            (alias.is_slice ? place.skipped : place.offset) += alias.start * byte_width(value->dtype());
+            place.bytes = alias.is_slice ? place.bytes : bytes_of(value);
+            return places_[value] = place;
         }
         Buffer buffer{.device = device_of(value)};
         if (const Tensor* tensor = constant_of(value)) {
             buffer = weights_buffer(tensor->bytes(), buffer.device);
-        } else if (const auto placed = memory_.arena_offsets.find(value); placed != memory_.arena_offsets.end()) {
-            buffer = {.home = Home::kArena,
-                      .device = buffer.device,
-                      .offset = placed->second,
-                      .bytes = bytes_of(value).value()};
+        } else if (const auto placed = memory_.in_arena.find(value); placed != memory_.in_arena.end()) {
+            buffer = {Home::kArena, buffer.device, placed->second.offset, placed->second.bytes};
         }
-        return places_[value] = {.buffer = new_buffer(buffer), .bytes = buffer.bytes};
+        return places_[value] = {.buffer = new_buffer(buffer)};
     }
 
     BufferId buffer_of(Value* value) { return place_of(value).buffer; }
@@ -238,7 +246,7 @@ private:
     }
 
     void add_node(const Node& node) {
-        if (node.as<Constant>() != nullptr || node.as<Reshape>() != nullptr || checked_.contains(&node)) {
+        if (sharing_.has_no_work(node) || checked_.contains(&node)) {
             return;
         }
         acquire_results(node);
@@ -268,9 +276,10 @@ private:
         const Device device = device_of(node.result());
         Launches launches =
             launches_of(node, device == Device::kGpu ? *planning_.gpu : planning_.cpu, planning_.request);
-        if (const auto* concat = node.as<Concat>()) {
-            leave_parts_in_place(node, *concat, launches);
+        for (Value* source : sharing_.taken_by(node)) {
+            take_over(node, source);
         }
+        std::erase_if(launches, [&](const Launch& launch) { return is_needless(launch, node); });
         const auto is_scratch = [](const Argument& argument) { return argument.value == nullptr; };
         const auto user = std::ranges::find_if(
             launches, [&](const Launch& launch) { return std::ranges::any_of(launch.buffers, is_scratch); });
@@ -291,21 +300,35 @@ private:
         }
     }
 
-    /// Drops the copies of parts that lie in the result already, as aliases or in a block that grows.
-    void leave_parts_in_place(const Node& node, const Concat& concat, Launches& launches) {
-        Value* grown = memory_.appends.contains(&node) ? without_reshapes(concat.parts[0]) : nullptr;
-        if (grown != nullptr) {
-            add(step::Move{buffer_of(node.result()), buffer_of(grown)});
-            add(step::Grow{buffer_of(node.result()), bytes_of(grown), byte_width(grown->dtype()),
-                           node.result()->shape()});
+    /// Gives the node's result the memory of `source`, with what stays of it in its new place.
+    void take_over(const Node& node, Value* source) {
+        const BufferId buffer = buffer_of(node.result());
+        add(step::Move{buffer, buffer_of(source)});
+        const auto* concat = node.as<Concat>();
+        if (concat == nullptr) {
+            return;
         }
-        std::erase_if(launches, [&](const Launch& launch) {
-            return std::ranges::any_of(launch.buffers, [&](const Argument& argument) {
-                const auto alias = memory_.aliases.find(argument.value);
-                return argument.value == grown ||
-                       (alias != memory_.aliases.end() && alias->second.whole == node.result());
-            });
+        add(step::Grow{buffer, bytes_of(source), byte_width(source->dtype()), node.result()->shape()});
+        if (Value* last = concat->parts.back(); sharing_.owner_of(last) == source) {
+            const Place from = place_of(last);
+            add(step::Copy{{.buffer = buffer, .skipped = bytes_of(node.result()) - bytes_of(last)},
+                           Place{.buffer = buffer, .skipped = from.offset + from.skipped},
+                           bytes_of(last)});
+        }
+    }
+
+    /// Whether the launch would copy what lies in the node's result already.
+    bool is_needless(const Launch& launch, const Node& node) const {
+        return std::ranges::any_of(launch.buffers, [&](const Argument& argument) {
+            const auto alias = sharing_.aliases.find(argument.value);
+            return argument.value != nullptr &&
+                   (is_taken(sharing_.owner_of(argument.value), node) ||
+                    (alias != sharing_.aliases.end() && alias->second.whole == node.result()));
         });
+    }
+
+    bool is_taken(Value* value, const Node& node) const {
+        return std::ranges::count(sharing_.taken_by(node), without_reshapes(value)) != 0;
     }
 
     void add_call(const Node& node, Launch& launch, const Place& scratch) {
@@ -330,11 +353,14 @@ private:
         add(std::move(call));
     }
 
-    void pass_arguments(const Values& arguments, const Graph& body) {
+    void pass_arguments(const Node& node, const Graph& body) {
+        const Values& arguments = arguments_of(node);
         const std::size_t skipped = body.parameters().size() - arguments.size();
         for (std::size_t position = 0; position < arguments.size(); ++position) {
-            // Asking for the place of a constant would put it among the weights.
-            if (const Value* parameter = body.parameters()[skipped + position]; parameter->is_used()) {
+            Value* parameter = body.parameters()[skipped + position];
+            if (is_taken(arguments[position], node)) {
+                add(step::Move{buffer_of(parameter), buffer_of(arguments[position])});
+            } else if (parameter->is_used()) {  // asking for the place of a constant would put it among the weights
                 places_[parameter] = place_of(arguments[position]);
             }
         }
@@ -365,7 +391,7 @@ private:
         const If& branch = *node.as<If>();
         const auto side = [&](const Graph& body) {
             return steps_of([&] {
-                pass_arguments(branch.arguments, body);
+                pass_arguments(node, body);
                 add_graph(body);
                 bind_sizes(node, body.results());
                 move_values(node.results(), body.results());
@@ -381,6 +407,10 @@ private:
         for (std::size_t position = 0; position < loop.initial.size(); ++position) {
             Value* initial = loop.initial[position];
             const Place carried = place_of(node.results()[position]);
+            if (is_taken(initial, node)) {
+                add(step::Move{carried.buffer, buffer_of(initial)});
+                continue;
+            }
             add(step::Acquire{carried.buffer, byte_width(initial->dtype()), initial->shape()});
             add(step::Copy{carried, place_of(initial), bytes_of(initial)});
         }
@@ -388,7 +418,7 @@ private:
         const Size proceeds = new_symbol();
         add(step::Repeat{loop.iteration, loop.limit, proceeds, steps_of([&] {
                              move_values(body.parameters(), node.results());
-                             pass_arguments(loop.arguments, body);
+                             pass_arguments(node, body);
                              add_graph(body);
                              bind_sizes(node, body.results(), {{proceeds}, {loop.proceed}});
                              move_values(node.results(), body.results());
@@ -401,6 +431,7 @@ private:
     Placement placement_;
     Plan plan_;
     MemoryPlan memory_;
+    const Sharing& sharing_ = memory_.sharing;
     Steps steps_;
     std::unordered_map<const Value*, Place> places_;
     std::unordered_map<const Value*, i64> input_slots_;

@@ -2,6 +2,8 @@
 // one that it found.
 #include <algorithm>
 #include <map>
+#include <unordered_map>
+#include <unordered_set>
 
 #include "plan/plan.h"
 #include "support/error.h"
@@ -20,14 +22,16 @@ public:
         }
     }
 
-    void operator()(const step::Receive& step) { live_[step.buffer] = {{0, 0}}; }
+    void operator()(const step::Receive& step) { live_[step.buffer].is_written = true; }
     void operator()(const step::Send& step) {
-        read({.buffer = step.buffer, .bytes = plan_.buffers[step.buffer].bytes});
+        read({.buffer = step.buffer});
+        live_.at(step.buffer).may_be_callers = false;
         (*this)(step::Release{step.buffer});
     }
     void operator()(const step::Acquire& step) {
         const Buffer& buffer = plan_.buffers[step.buffer];
-        expect(live_.try_emplace(step.buffer).second, step.buffer, "is acquired twice");
+        const Contents fresh{.acquired = &step, .may_be_callers = step.output.has_value()};
+        expect(live_.try_emplace(step.buffer, fresh).second, step.buffer, "is acquired twice");
         if (buffer.home == Home::kArena && buffer.bytes > 0) {
             auto& taken = taken_[buffer.device];
             const auto next = taken.upper_bound(buffer.offset);
@@ -42,16 +46,28 @@ public:
     }
     void operator()(const step::Release& step) {
         const Buffer& buffer = plan_.buffers[step.buffer];
-        expect(buffer.home != Home::kInput && live_.erase(step.buffer) == 1, step.buffer, "is released but not held");
+        expect(buffer.home != Home::kInput && live_.contains(step.buffer), step.buffer, "is released but not held");
+        expect(!live_.at(step.buffer).may_be_callers, step.buffer, "is released but may be the caller's");
+        live_.erase(step.buffer);
         if (buffer.home == Home::kArena && buffer.bytes > 0) {
             taken_[buffer.device].erase(buffer.offset);
         }
     }
-    void operator()(const step::Grow& step) { read({.buffer = step.buffer}); }
+    void operator()(const step::Grow& step) {
+        read({.buffer = step.buffer});
+        expect(plan_.buffers[step.buffer].home == Home::kHeap && !live_.at(step.buffer).may_be_callers, step.buffer,
+               "grows but is no block of the heap");
+    }
     void operator()(const step::Move& step) {
         read({.buffer = step.from});
-        expect(plan_.buffers[step.from].home == Home::kHeap, step.from, "is moved but not on the heap");
-        expect(live_.try_emplace(step.to, live_.at(step.from)).second, step.to, "is replaced while it is held");
+        const Buffer& from = plan_.buffers[step.from];
+        const Buffer& to = plan_.buffers[step.to];
+        expect(from.home == Home::kHeap || from.home == Home::kArena, step.from, "is moved but not the run's own");
+        expect(std::tie(from.home, from.device, from.offset, from.bytes) ==
+                   std::tie(to.home, to.device, to.offset, to.bytes),
+               step.from, "is moved to another place");
+        const Contents moved{.is_written = true, .may_be_callers = live_.at(step.from).may_be_callers};
+        expect(live_.try_emplace(step.to, moved).second, step.to, "is replaced while it is held");
         live_.erase(step.from);
     }
     void operator()(const step::Copy& step) {
@@ -85,7 +101,36 @@ public:
     void operator()(const step::Assign& /*step*/) {}
 
 private:
-    using Stretches = std::map<i64, i64>;  // from each start to its end
+    struct Contents {
+        const step::Acquire* acquired = nullptr;
+        bool is_written = false;  // all of it
+        bool may_be_callers = false;
+        std::unordered_multimap<Size, Size> pieces;  // until then, from the start of each written one to its end
+
+        bool operator==(const Contents& other) const {
+            return is_written == other.is_written && may_be_callers == other.may_be_callers && pieces == other.pieces;
+        }
+
+        /// Whether written pieces lead from the place's start to its end.
+        bool covers(const Place& place) const {
+            if (is_written || pieces.empty()) {
+                return is_written;
+            }
+            const Size last =
+                place.bytes != 0 ? place.offset + place.bytes : product(acquired->shape) * acquired->element_bytes;
+            std::unordered_set<Size> reached;
+            for (Shape pending{place.offset}; !pending.empty() && !reached.contains(last);) {
+                const auto [begin, end] = pieces.equal_range(pending.back());
+                pending.pop_back();
+                for (auto piece = begin; piece != end; ++piece) {
+                    if (reached.insert(piece->second).second) {
+                        pending.push_back(piece->second);
+                    }
+                }
+            }
+            return reached.contains(last);
+        }
+    };
 
     static void expect(bool holds, BufferId buffer, const char* complaint) {
         if (!holds) {
@@ -106,29 +151,29 @@ private:
 
     void write(const Place& place) {
         const Home home = plan_.buffers[place.buffer].home;
-        if (home != Home::kState) {
-            expect(home != Home::kInput && live_.contains(place.buffer), place.buffer, "is written but not held");
-            i64& end = live_[place.buffer][place.offset];
-            end = std::max(end, place.offset + place.bytes);
+        if (home == Home::kState) {
+            return;
+        }
+        expect(home != Home::kInput && live_.contains(place.buffer), place.buffer, "is written but not held");
+        Contents& contents = live_.at(place.buffer);
+        if (place.bytes == 0) {
+            contents.is_written = true;
+            contents.pieces.clear();
+        } else if (!contents.is_written) {
+            contents.pieces.emplace(place.offset, place.offset + place.bytes);
         }
     }
 
     void read(const Place& place) const {
-        if (plan_.buffers[place.buffer].home == Home::kWeights) {
-            return;
+        if (plan_.buffers[place.buffer].home != Home::kWeights) {
+            expect(live_.contains(place.buffer), place.buffer, "is read but not held");
+            expect(live_.at(place.buffer).covers(place), place.buffer, "is read before it is written");
         }
-        expect(live_.contains(place.buffer), place.buffer, "is read but not held");
-        const Stretches& written = live_.at(place.buffer);
-        i64 reached = place.offset;
-        for (const auto& [start, end] : written) {
-            reached = start <= reached ? std::max(reached, end) : reached;
-        }
-        expect(!written.empty() && reached >= place.offset + place.bytes, place.buffer, "is read before it is written");
     }
 
     const Plan& plan_;
-    std::map<BufferId, Stretches> live_;  // with what has been written
-    std::map<Device, Stretches> taken_;   // of each arena
+    std::map<BufferId, Contents> live_;
+    std::map<Device, std::map<i64, i64>> taken_;  // in each arena, from each start to its end
 };
 
 }  // namespace

@@ -71,8 +71,10 @@ public:
     }
 
     void operator()(const step::Move& step) {
-        const std::string target = address(step.to);
-        out_.line("{} = {};", target, address(step.from));
+        if (plan_.buffers[step.to].home == Home::kHeap) {
+            const std::string target = address(step.to);
+            out_.line("{} = {};", target, address(step.from));
+        }
     }
 
     void operator()(const step::Copy& step) {
@@ -144,8 +146,8 @@ public:
 
     void operator()(const step::Fill& step) {
         for (i64 position = 0; position < length(step.elements); ++position) {
-            out_.line("(({0}*)({1}))[{2}] = {0}({3});", step.dtype, address(step.to), position,
-                      size(step.elements[position]));
+            const std::string target = address(step.to);
+            out_.line("(({0}*)({1}))[{2}] = {0}({3});", step.dtype, target, position, size(step.elements[position]));
         }
     }
 
@@ -205,13 +207,17 @@ private:
 
     std::string address(BufferId buffer) { return address(Place{.buffer = buffer}); }
 
+    /// May add statements.
     std::string address(const Place& place) {
         const Buffer& buffer = plan_.buffers[place.buffer];
+        const Size start = place.offset + place.skipped;
         if (buffer.home == Home::kHeap || buffer.home == Home::kInput) {
             std::string& variable = variables_[place.buffer];
             i64& count = buffer.device == Device::kGpu ? gpu_value_count_ : schedule_.value_count;
-            return variable.empty() ? variable = fmt::format("{}values[{}]", keeper_of(place.buffer), count++)
-                                    : variable;
+            if (variable.empty()) {
+                variable = fmt::format("{}values[{}]", keeper_of(place.buffer), count++);
+            }
+            return start == 0 ? variable : fmt::format("(char*){} + {}", variable, size(start));
         }
         if (buffer.device == Device::kGpu) {
             const auto entry =
@@ -219,7 +225,7 @@ private:
             return fmt::format("run.gpu->places[{}]", entry.first->second);
         }
         const char* home = buffer.home == Home::kArena ? "arena" : (buffer.home == Home::kState ? "state" : "weights");
-        return fmt::format("run.{} + {}", home, buffer.offset + place.offset);
+        return fmt::format("run.{} + {}", home, size(start + buffer.offset));
     }
 
     /// Makes a function of the statements written so far.

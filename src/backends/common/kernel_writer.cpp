@@ -26,10 +26,30 @@ std::string KernelWriter::size(const Size& size) {
     return size_text(size, [&](const AtomPointer& factor) { return atom(factor); });
 }
 
+std::string KernelWriter::argument(const Size& size) { return fmt::format("s{}", find_or_add(launch_.sizes, size)); }
+
+std::string KernelWriter::offset_in(Value* value, const Size& position) {
+    std::vector<Term> terms;
+    std::ranges::copy_if(position.terms(), std::back_inserter(terms), [](const Term& term) {
+        return std::ranges::all_of(term.factors, [](const AtomPointer& factor) { return factor->index_mask == 0; });
+    });
+    const Size fixed = Size::from_terms(position.constant_term(), std::move(terms));
+    // Neighbours count from one origin, so that the C++ compiler sees that they are.
+    const auto is_near = [&](const Size& origin) {
+        constexpr i64 kNear = 16;
+        return std::abs((fixed - origin).constant().value_or(kNear)) < kNear;
+    };
+    Shape& origins = origins_[without_reshapes(value)];
+    const auto near = std::ranges::find_if(origins, is_near);
+    const Size origin = near != origins.end() ? *near : origins.emplace_back(fixed);
+    const std::string rest = size(position - origin);
+    return origin == 0 ? rest : fmt::format("({} + {})", argument(origin), rest);
+}
+
 std::string KernelWriter::atom(const AtomPointer& atom) {
     const Size key(atom);
     if (atom->index_mask == 0) {
-        return fmt::format("s{}", find_or_add(launch_.sizes, key));
+        return argument(key);
     }
     if (atom->kind == Atom::Kind::kIndex) {
         return scope().indices.at(atom->id);
@@ -81,7 +101,7 @@ KernelWriter::Operand KernelWriter::operand(const Expr& expr) {
 
 KernelWriter::Operand KernelWriter::compute_load(const Expr& expr) {
     const Address address = address_of(expr);
-    std::string offset = size(address.offset);
+    std::string offset = offset_in(expr->source, address.offset);
     for (const auto& [index, stride] : address.data_terms) {
         offset += " + (i64)" + operand(index).text;
         offset += " * " + size(stride);

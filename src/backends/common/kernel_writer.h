@@ -33,6 +33,12 @@ public:
         return join(list, ", ", [&](const Size& one) { return size(one); });
     }
 
+    /// The same for a position in the memory of `value`. Its fixed part becomes an argument even if it is a constant,
+    /// so that the steps of an unrolled loop share a kernel.
+    virtual std::string offset_in(Value* value, const Size& position);
+    /// The name of an argument that has this size, which has no index.
+    std::string argument(const Size& size);
+
     /// Writes a line that ends in "{" and starts a scope; and ends the scope.
     void open(std::string_view text);
     void close(std::string_view text = "}");
@@ -87,7 +93,8 @@ private:
     std::string new_name(char stem) { return fmt::format("{}{}", stem, next_name_++); }
 
     Launch launch_;
-    std::vector<Pointer> pointers_;  // one for each of the launch's buffers
+    std::vector<Pointer> pointers_;                    // one for each of the launch's buffers
+    std::unordered_map<const Value*, Shape> origins_;  // from which `offset_in` has counted
     std::vector<Scope> scopes_{1};
     int next_name_ = 0;
 };

@@ -45,12 +45,13 @@ void write_convolution(CpuWriter& out, const Geometry& conv, const Blocks& block
     const std::string parts = join(conv.parts, ",\n", [&](const Geometry::Part& part) {
         const std::string base = out.input(part.view.base);
         const Shape& strides = part.view.strides;
-        return out.fields({{"data", fmt::format("(const {}*){} + {}", type, base, out.size(part.view.offset))},
-                           {"channels", part.channels},
-                           {"image_stride", strides[0]},
-                           {"row_stride", strides[1]},
-                           {"pixel_stride", strides[2]},
-                           {"channel_stride", strides[3]}});
+        return out.fields(
+            {{"data", fmt::format("(const {}*){} + {}", type, base, out.offset_in(part.view.base, part.view.offset))},
+             {"channels", part.channels},
+             {"image_stride", strides[0]},
+             {"row_stride", strides[1]},
+             {"pixel_stride", strides[2]},
+             {"channel_stride", strides[3]}});
     });
     out.line("const ImagePart<{}> parts[] = {{\n{}\n}};", type, parts);
     const auto axis = [&](const Axis<Size>& one) {

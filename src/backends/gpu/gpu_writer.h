@@ -36,6 +36,8 @@ public:
     void take_all_registers() { launch().kernel.resident_blocks = 1; }
 
     std::string size(const Size& size) override;
+    /// Constants stay in the text, since only launches without sizes are replayed.
+    std::string offset_in(Value* /*value*/, const Size& position) override { return size(position); }
     /// An i32 expression, for a size without indices. The run fails if it does not fit.
     std::string narrowed(const Size& size);
     /// "i32" or "i64": a type in which a loop can count a block of threads past `extent`.

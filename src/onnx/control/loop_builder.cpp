@@ -194,7 +194,7 @@ Bindings import_body(Scope& outer, Body& body, const GraphProto& graph, const Bi
         !std::all_of(graph.inputs.begin() + length(inputs), graph.inputs.end(), is_weight)) {
         fail("its body has {} inputs, but needs {}", graph.inputs.size(), inputs.size());
     }
-    Scope scope(outer, body);
+    Scope scope(outer, body, true);
     for (std::size_t position = 0; position < inputs.size(); ++position) {
         scope.define(graph.inputs[position].name, inputs[position]);
     }

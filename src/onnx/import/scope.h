@@ -52,10 +52,16 @@ private:
 class Scope {
 public:
     Scope(GraphIndex& index, Builder& builder) : index_(index), builder_(builder) {}
-    Scope(Scope& outer, Body& body) : index_(outer.index_), builder_(body.builder()), outer_(&outer), body_(&body) {}
+    Scope(Scope& outer, Body& body, bool repeats = false)
+        : index_(outer.index_),
+          builder_(body.builder()),
+          outer_(&outer),
+          body_(&body),
+          is_in_loop_(repeats || outer.is_in_loop_) {}
 
     GraphIndex& index() const { return index_; }
     Builder& builder() const { return builder_; }
+    bool is_in_loop() const { return is_in_loop_; }
 
     void define(const std::string& name, const Binding& binding) { bindings_[name] = binding; }
     /// Captures what belongs to an outer scope.
@@ -88,6 +94,7 @@ private:
     Builder& builder_;
     Scope* outer_ = nullptr;
     Body* body_ = nullptr;
+    bool is_in_loop_ = false;
     std::unordered_map<std::string, Binding> bindings_;
     std::unordered_map<const TensorProto*, Binding> weights_;
     Shape facts_;

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from differential import arithmetic, layers
+from differential import arithmetic, layers, movement
 from differential.arithmetic import floats
 from differential.builder import FEEDS, ONE, Tensor, each, fixed, need
 
@@ -56,6 +56,16 @@ def loop(g, x):
     return x.then(g.pick(g.ops(2, "Loop", trips, np.True_, x, x, body=body)), exact=False)
 
 
+def editing_loop(g, x):
+    """Scatters onto a carried tensor, whose old state is read afterwards."""
+    x = floats(g, x)
+    _, trips, (turn, proceed, table, total) = loop_start(g, x, 0)
+    with g.body(turn, proceed, table, total) as finish:
+        edited = movement.scattering(g, table)
+        body = finish(proceed, edited, total.then(g.op("Sub", g.op("Mul", total, 0.5), table)))
+    return x.then(g.pick(g.ops(2, "Loop", trips, np.True_, x, x, body=body)), exact=False)
+
+
 def collecting_loop(g, x):
     """Stacks a tensor from each turn, or appends it to a carried one as a key-value cache does."""
     x, axis = floats(g, x), g.pick([0, g.axis(x)])
@@ -93,4 +103,4 @@ def sequence(g, x):
     return x.then(g.op("ConcatFromSequence", turned, axis=axis), exact=changed.exact)
 
 
-STEPS = [branch, loop] * 2 + [collecting_loop, scan, sequence]
+STEPS = [branch, loop] * 2 + [editing_loop, collecting_loop, scan, sequence]

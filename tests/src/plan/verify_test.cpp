@@ -59,6 +59,35 @@ TEST_F(PlanVerifier, RefusesAReadOfWhatIsHalfWritten) {
     EXPECT_EQ(complaint(), "buffer 1 of the plan is read before it is written");
 }
 
+TEST_F(PlanVerifier, FollowsPartsOfRunTimeSize) {
+    const Size count = Size::symbol(0, "the test");
+    const auto write = [](const Size& offset, const Size& bytes) {
+        return step::Call{.buffers = {{{.buffer = kOutput, .offset = offset, .bytes = bytes}, true}}};
+    };
+    plan.steps = {step::Acquire{kOutput, 4, {count + 2}}, write(count * 4, 8), write(0, count * 4),
+                  step::Send{0, kOutput, 4, {count + 2}}};
+    EXPECT_EQ(complaint(), "");
+    plan.steps[1] = write(count * 4 + 4, 4);
+    EXPECT_EQ(complaint(), "buffer 3 of the plan is read before it is written");
+}
+
+TEST_F(PlanVerifier, RefusesAReadOfWhatWasTakenOver) {
+    plan.buffers[kSecond].offset = 0;
+    plan.steps[kWritesSecond - 1] = step::Move{kSecond, kFirst};
+    plan.steps.erase(plan.steps.begin() + kReleasesFirst);
+    EXPECT_EQ(complaint(), "buffer 1 of the plan is read but not held");
+    plan.steps[kWritesSecond] = call(kInput, kSecond);
+    EXPECT_EQ(complaint(), "");
+    plan.buffers[kSecond].offset = 64;
+    EXPECT_EQ(complaint(), "buffer 1 of the plan is moved to another place");
+}
+
+TEST_F(PlanVerifier, RefusesToGrowTheCallersMemory) {
+    plan.steps[kReleasesFirst + 1] = step::Acquire{kOutput, 4, {16}, 0};
+    plan.steps.insert(plan.steps.begin() + kReleasesSecond, step::Grow{kOutput, 64, 4, {32}});
+    EXPECT_EQ(complaint(), "buffer 3 of the plan grows but is no block of the heap");
+}
+
 TEST_F(PlanVerifier, RefusesALeak) {
     plan.steps.erase(plan.steps.begin() + kReleasesSecond);
     EXPECT_EQ(complaint(), "buffer 2 of the plan is never released");

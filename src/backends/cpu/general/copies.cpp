@@ -10,14 +10,16 @@ namespace {
 Launch emit_copy(const Band& band, Value* destination) {
     const auto& [source, rows, columns, offset, stride] = band;
     constexpr i64 kPiece = 8192;
+    constexpr i64 kWidestInlined = 16;
     CpuWriter out("copy", Tuning::kGeneral, "general/loops.h");
     const std::string from = out.input(source);
     const std::string to = out.output(destination);
-    const std::string width = out.size(columns);
-    const std::string start = out.size(offset);
+    // All copies of one type share a kernel, but for narrow ones, which must be inlined.
+    const std::string width = provably_at_most(columns, kWidestInlined) ? out.size(columns) : out.argument(columns);
+    const std::string start = out.argument(offset);
     out.open(fmt::format("for_each_piece(begin, end, {}, {}, [&](i64 row, i64 first, i64 last) {{", width, kPiece));
     out.line("__builtin_memcpy({0} + {1} + row * {2} + first, {3} + row * {4} + first, (last - first) * sizeof(*{0}));",
-             to, start, out.size(stride), from, width);
+             to, start, out.argument(stride), from, width);
     out.close("});");
     return out.finish({.units = rows * ceil_div(columns, kPiece), .operations = rows * columns});
 }

@@ -18,7 +18,7 @@ struct Tiled final : ProductOffer {
                              out.size(blocks.units())));
         out.name_index(0, "batch");
         const std::string base = out.input(left);
-        out.line("const Product product{};", out.fields({{"left", base + " + " + out.size(left_offset)},
+        out.line("const Product product{};", out.fields({{"left", base + " + " + out.offset_in(left, left_offset)},
                                                          {"row_stride", row_stride},
                                                          {"rows", rows},
                                                          {"depth", depth},

@@ -4,6 +4,7 @@
 #include "ir/graph/views.h"
 #include "onnx/common/axes.h"
 #include "onnx/import/operator_table.h"
+#include "onnx/import/scope.h"
 
 namespace ingot::onnx {
 namespace {
@@ -227,7 +228,9 @@ Value* with_slices_replaced(Builder& builder, Value* data, Value* indices, Value
 void import_scatter_elements(NodeImport& node) {
     const Selection selection = select_elements(node);
     const i64 axis = node.axis("axis", node.input(0)->rank(), 0);
-    if (reduction_of(node) == "none" && replaces_slices(node.input(0), node.input(1), node.input(2), axis)) {
+    // In a loop a scatter works in place, where the map would write every slice.
+    if (reduction_of(node) == "none" && !node.scope().is_in_loop() &&
+        replaces_slices(node.input(0), node.input(1), node.input(2), axis)) {
         node.set_output(with_slices_replaced(node.builder(), node.input(0), node.input(1), node.input(2), axis));
     } else {
         scatter(node, node.input(2), selection, reduction_of(node));
