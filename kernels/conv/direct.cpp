@@ -103,8 +103,10 @@ void convolve_staged(const Convolution<T>& conv, const Weights<T>& weights, Stri
 }
 
 template decltype(convolve_in_place<float>) convolve_in_place<float>;
+template decltype(convolve_in_place<double>) convolve_in_place<double>;
 template decltype(convolve_in_place<u8>) convolve_in_place<u8>;
 template decltype(convolve_staged<float>) convolve_staged<float>;
+template decltype(convolve_staged<double>) convolve_staged<double>;
 template decltype(convolve_staged<u8>) convolve_staged<u8>;
 
 }  // namespace ingot::INGOT_ISA

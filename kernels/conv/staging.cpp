@@ -4,7 +4,8 @@
 namespace ingot::INGOT_ISA {
 namespace {
 
-INGOT_INLINE void fill(float* to, i64 count, float value) {
+template <Real T>
+INGOT_INLINE void fill(T* to, i64 count, T value) {
     for_each_vector(0, count, [&](auto lanes, i64 at) INGOT_INLINE_LAMBDA { store(lanes, to + at, splat(value)); });
 }
 
@@ -15,9 +16,10 @@ INGOT_INLINE void fill(u8* to, i64 count, u8 value) {
 }
 
 /// Copies `count` channels of `pixels` neighbours.
-INGOT_INLINE void copy_row(const ImagePart<float>& part, const float* from, i64 pixels, i64 count, u8 /*flip*/,
-                           float* to, i64 to_stride) {
-    const auto copy = [](float* target, const float* source, i64 length, i64 stride) INGOT_INLINE_LAMBDA {
+template <Real T>
+INGOT_INLINE void copy_row(const ImagePart<T>& part, const T* from, i64 pixels, i64 count, u8 /*flip*/, T* to,
+                           i64 to_stride) {
+    const auto copy = [](T* target, const T* source, i64 length, i64 stride) INGOT_INLINE_LAMBDA {
         for_each_vector(0, length, [&](auto lanes, i64 at) INGOT_INLINE_LAMBDA {
             store(lanes, target + at, load(lanes, source + at * stride, stride));
         });
@@ -89,6 +91,7 @@ void stage(const Convolution<T>& conv, const Region& region, i64 first, i64 coun
 
 template Region fill_padding(const Convolution<float>&, const Region&, float*, i64);
 template void stage(const Convolution<float>&, const Region&, i64, i64, float*, i64);
+template void stage(const Convolution<double>&, const Region&, i64, i64, double*, i64);
 template void stage(const Convolution<u8>&, const Region&, i64, i64, u8*, i64);
 
 }  // namespace ingot::INGOT_ISA

@@ -48,10 +48,13 @@ INGOT_INLINE V divide(V a, V b) {
 }
 
 /// On Windows, comparing 32-bit lanes gives lanes of `long`, which templates do not take for those of `Vec<bool>`.
+/// Comparing doubles gives wider ones.
 template <class Mask>
 INGOT_INLINE auto as_bools(Mask mask) {
     if constexpr (sizeof(Mask) == sizeof(Vec<bool>)) {
         return bit_cast<Vec<bool>>(mask);
+    } else if constexpr (sizeof(Mask) == sizeof(Vec<double>)) {
+        return __builtin_convertvector(mask, Vec<bool>);
     } else {
         return mask;
     }
@@ -76,7 +79,11 @@ INGOT_INLINE auto is_nan(V a) {
 
 template <class Condition, class V>
 INGOT_INLINE V select(Condition condition, V if_true, V if_false) {
-    return condition ? if_true : if_false;
+    if constexpr (Vector<Condition> && sizeof(Condition) < sizeof(V)) {
+        return __builtin_convertvector(condition, Vec<i64>) ? if_true : if_false;
+    } else {
+        return condition ? if_true : if_false;
+    }
 }
 
 /// A NaN on either side is the result. Against a constant `b` this is one instruction.

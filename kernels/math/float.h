@@ -9,16 +9,6 @@ namespace ingot::INGOT_ISA {
 template <class V>
 concept Single = kSame<Element<V>, float>;
 
-/// `first + x * (second + x * (...))`.
-template <class V, class... Rest>
-INGOT_INLINE V polynomial(V x, Element<V> first, Rest... rest) {
-    if constexpr (sizeof...(rest) == 0) {
-        return filled<V>(first);
-    } else {
-        return polynomial(x, rest...) * x + first;
-    }
-}
-
 /// `value * 2^power`, for a whole `power` from -252 to 254, rounded once.
 template <Single V>
 INGOT_INLINE V scale_by_power_of_two(V value, V power) {

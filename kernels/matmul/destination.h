@@ -22,6 +22,7 @@ struct Patch {
     i64 rows;
     i64 column;
     i64 columns;
+    i64 column_stride = 1;  // of the sums; any other needs `epilogue_by_columns`
 };
 
 template <class S>
@@ -49,6 +50,39 @@ INGOT_INLINE Epilogue<S> epilogue_of(const Function& function, const PlainEpilog
         }
     };
     return {.closure = &function, .apply = apply, .result_bytes = sizeof(Result), .plain = plain};
+}
+
+/// The same for rows too short to fill a vector. The lanes run down a column, or without `InLanes` there is only one.
+template <class S, bool InLanes, class Function>
+INGOT_INLINE Epilogue<S> epilogue_by_columns(const Function& function) {
+    const auto apply = [](const void* closure, const Patch<S>& given, void* out, i64 out_stride) {
+        const Function finish = *static_cast<const Function*>(closure);
+        const Patch<S> patch = given;
+#pragma nounroll
+        for (i64 column = 0; column < patch.columns; ++column) {
+            const S* sums = patch.sums + column * patch.column_stride;
+            S* results = static_cast<S*>(out) + column;
+            if constexpr (InLanes) {
+                for_each_vector(0, patch.rows, [&](auto lanes, i64 row) INGOT_INLINE_LAMBDA {
+                    const Vec<S> finished = finish(lanes, patch.row + row, patch.column + column,
+                                                   load(lanes, sums + row * patch.sums_stride, patch.sums_stride));
+                    if (out_stride == 1) {
+                        store(lanes, results + row, finished);
+                        return;
+                    }
+                    for (int lane = 0; lane < lanes.count; ++lane) {
+                        results[(row + lane) * out_stride] = finished[lane];
+                    }
+                });
+            } else {
+                for (i64 row = 0; row < patch.rows; ++row) {
+                    results[row * out_stride] =
+                        finish(0, patch.row + row, patch.column + column, sums[row * patch.sums_stride]);
+                }
+            }
+        }
+    };
+    return {.closure = &function, .apply = apply, .result_bytes = sizeof(S), .plain = {}};
 }
 
 /// A matrix whose element at `first_row` and `first_column` lies at `data`.

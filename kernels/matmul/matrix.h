@@ -5,17 +5,20 @@
 
 namespace ingot::INGOT_ISA {
 
+template <class T>
 struct Product {
-    const float* left;
+    const T* left;
     i64 row_stride;
     i64 rows;
     i64 depth;
     i64 columns;
-    Weights<float> weights;
+    Weights<T> weights;
     Partition partition;
 };
 
-void multiply(const Product& product, const Destination<float>& destination, const Task& task, i64 begin, i64 end);
+template <class T>
+void multiply_matrices(const Product<T>& product, const Destination<T>& destination, const Task& task, i64 begin,
+                       i64 end);
 
 /// Calls `body(batch, begin, end)` with the units of each batch that `[begin, end)` touches, counted within it.
 template <class Body>

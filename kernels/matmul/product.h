@@ -84,6 +84,17 @@ struct Weights<float> {
     }
 };
 
+template <>
+struct Weights<double> {
+    Engine<double>* engine;
+    const double* data;
+    i64 offset = 0;
+
+    Weights after(i64 columns, i64 taps, i64 depth) const {
+        return {.engine = engine, .data = data, .offset = offset + columns * taps * depth};
+    }
+};
+
 /// Signed bytes, each run of them padded with zeros to whole quads. The left side's zero point stays out of the inner
 /// loop: each sum starts from minus that times the total of its column.
 template <>

@@ -9,9 +9,10 @@ namespace ingot {
 namespace {
 
 bool has_undefined_weight(const Conv& conv) {
-    const Tensor* tensor = conv.weights->dtype() == DType::kF32 ? constant_of(conv.weights) : nullptr;
+    const Tensor* tensor = is_float(conv.weights->dtype()) ? constant_of(conv.weights) : nullptr;
     for (i64 position = 0, count = tensor != nullptr ? tensor->count() : 0; position < count; ++position) {
-        if (!std::isfinite(tensor->at<float>(position))) {
+        if (!std::isfinite(tensor->dtype() == DType::kF32 ? tensor->at<float>(position)
+                                                          : tensor->at<double>(position))) {
             return true;
         }
     }

@@ -57,7 +57,9 @@ def quiet_numpy():
         yield
 
 
-@pytest.mark.parametrize(("dtype", "optimize"), [(np.float32, True), (np.float32, False), (np.float64, True)])
+@pytest.mark.parametrize(
+    ("dtype", "optimize"), [(np.float32, True), (np.float32, False), (np.float64, True), (np.float64, False)]
+)
 def test_functions_are_accurate_over_the_whole_range(dtype, optimize):
     nodes = [node(name, "x", name) for name in FUNCTIONS]
     x = arguments(dtype)
@@ -65,7 +67,8 @@ def test_functions_are_accurate_over_the_whole_range(dtype, optimize):
     for got, (name, (definition, allowed)) in zip(ingot.load(library).run({"x": x}), FUNCTIONS.items(), strict=True):
         long_series = name == "Erf" and dtype == np.float64
         assert_within(got, definition(x.astype(np.longdouble)), 32 if long_series else allowed, name)
-    assert set(kernels(library)) == {"map.vector" if dtype == np.float32 and optimize else "map.general"}
+    in_scalars = {"map.general"} if dtype == np.float64 else set()  # such as Sin and Erf
+    assert set(kernels(library)) == ({"map.vector"} | in_scalars if optimize else {"map.general"})
 
 
 @pytest.mark.parametrize(("dtype", "allowed"), [(np.float32, 1), (np.float64, 32)])

@@ -77,9 +77,10 @@ void Geometry::visit(FieldVisitor& visit) {
     }
 }
 
-const char* why_not_floats(const Node& node) {
+const char* why_not_floats(const Node& node, bool takes_doubles) {
     const Conv& conv = *node.as<Conv>();
-    if (conv.input->dtype() != DType::kF32 || node.result()->dtype() != DType::kF32) {
+    const DType dtype = takes_doubles && conv.input->dtype() == DType::kF64 ? DType::kF64 : DType::kF32;
+    if (conv.input->dtype() != dtype || node.result()->dtype() != dtype) {
         return "it is not in float32";
     }
     if (conv.transposed || node.result()->rank() > 4 || !constants_of(conv.weights->shape())) {

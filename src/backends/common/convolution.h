@@ -47,7 +47,7 @@ struct Geometry {
 Geometry::Part part_of(Value* value, bool any_strides = false);
 
 /// Why no method for floats takes the convolution, or null.
-const char* why_not_floats(const Node& node);
+const char* why_not_floats(const Node& node, bool takes_doubles = false);
 
 /// What all offers for convolutions have.
 struct ConvOffer : Offer {

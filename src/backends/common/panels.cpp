@@ -23,21 +23,23 @@ std::vector<i64> offsets_over(const std::vector<i64>& extents, const std::vector
     return offsets;
 }
 
+template <class T>
 Tensor pack_constant(const View& view, const std::vector<i64>& extents, i64 batch_rank, const Shape& packed_shape) {
     const Tensor& tensor = *constant_of(view.base);
     const std::vector<i64> strides = constants_of(view.strides).value();
     const std::vector<i64> steps = offsets_over(extents, strides, batch_rank, length(extents) - 1);
-    std::vector<float> packed(product(packed_shape).value());
-    float* line = packed.data();
+    const i64 panel_width = packed_shape.back().value();
+    std::vector<T> packed(product(packed_shape).value());
+    T* line = packed.data();
     for (const i64 batch : offsets_over(extents, strides, 0, batch_rank)) {
-        for (i64 column = 0; column < extents.back(); column += kPanelWidth) {
+        for (i64 column = 0; column < extents.back(); column += panel_width) {
             const i64 start = view.offset.value() + batch + (column * strides.back());
-            const i64 width = std::min(kPanelWidth, extents.back() - column);
+            const i64 width = std::min(panel_width, extents.back() - column);
             for (const i64 step : steps) {
                 for (i64 lane = 0; lane < width; ++lane) {
-                    line[lane] = tensor.at<float>(start + step + (lane * strides.back()));
+                    line[lane] = tensor.at<T>(start + step + (lane * strides.back()));
                 }
-                line += kPanelWidth;
+                line += panel_width;
             }
         }
     }
@@ -49,8 +51,10 @@ Tensor pack_constant(const View& view, const std::vector<i64>& extents, i64 batc
 Panels pack_panels(Builder& builder, Value* matrices, i64 batch_rank, const std::string& format) {
     const Size columns = matrices->dim(-1);
     Shape shape = matrices->shape();
-    shape.back() = kPanelWidth;
-    shape.insert(shape.begin() + batch_rank, ceil_div(columns, kPanelWidth));
+    const i64 width = format == kThin ? 1 : kPanelWidth;
+    const char* as_given = format == kThin ? kThin : "f32";
+    shape.back() = width;
+    shape.insert(shape.begin() + batch_rank, ceil_div(columns, width));
 
     View view = view_of(matrices);
     view.base = without_reshapes(view.base);
@@ -58,14 +62,20 @@ Panels pack_panels(Builder& builder, Value* matrices, i64 batch_rank, const std:
     // A view that repeats its constant could be far larger than the file.
     if (constant_of(view.base) != nullptr && provably_at_most(matrices->count(), view.base->count() * kMostCopies) &&
         extents && constants_of(view.strides) && view.offset.is_constant()) {
+        const auto pack = matrices->dtype() == DType::kF64 ? pack_constant<double> : pack_constant<float>;
+        const Tensor packed = pack(view, *extents, batch_rank, shape);
+        if (packed.dtype() == DType::kF64 || format == kThin) {
+            return {.data = builder.constant(packed), .format = as_given};
+        }
         const i64 depth = product(std::span(matrices->shape()).first(matrices->rank() - 1).subspan(batch_rank)).value();
-        return store_weights(builder, pack_constant(view, *extents, batch_rank, shape), {depth, kPanelWidth}, format);
+        return store_weights(builder, packed, {depth, width}, format);
     }
-    return {builder.map(shape, [&](Shape at) {
-        at.back() += at[batch_rank] * kPanelWidth;
+    const auto element = [&](Shape at) {
+        at.back() += at[batch_rank] * width;
         at.erase(at.begin() + batch_rank);
-        return guard(holds(less(at.back(), columns)), load(matrices, at), literal(DType::kF32, 0));
-    })};
+        return guard(holds(less(at.back(), columns)), load(matrices, at), literal(matrices->dtype(), 0));
+    };
+    return {.data = builder.map(shape, element), .format = as_given};
 }
 
 }  // namespace ingot

@@ -9,6 +9,9 @@ namespace ingot {
 /// In the place of a format: the smallest that changes no weight.
 constexpr const char* kLossless = "lossless";
 
+/// The format of kernels/matmul/thin.cpp: float32 in panels of one column.
+constexpr const char* kThin = "thin";
+
 /// Weights in one of the formats of weight_formats.h.
 struct Panels {
     Value* data = nullptr;
@@ -22,7 +25,7 @@ struct Panels {
 
 /// `matrices` is `[batch..., depth..., columns]` with `batch_rank` leading axes; the result is
 /// `[batch..., panels, depth..., 16]`, with zeros after the last column. Views of constants are packed now, as
-/// `store_weights` says. Anything else is packed at run time.
+/// `store_weights` says if they are float32. Anything else is packed at run time.
 Panels pack_panels(Builder& builder, Value* matrices, i64 batch_rank, const std::string& format = "f32");
 
 }  // namespace ingot

@@ -31,9 +31,10 @@ std::optional<Size> common_row_stride(const View& view, const Shape& shape) {
 
 }  // namespace
 
-const char* why_not_packed(const Node& node) {
+const char* why_not_packed(const Node& node, bool takes_doubles) {
     const MatMul& matmul = *node.as<MatMul>();
-    if (matmul.left->dtype() != DType::kF32 || node.result()->dtype() != DType::kF32) {
+    const DType dtype = takes_doubles && matmul.left->dtype() == DType::kF64 ? DType::kF64 : DType::kF32;
+    if (matmul.left->dtype() != dtype || node.result()->dtype() != dtype) {
         return "it is not in float32";
     }
     if (matmul.hides_right) {
@@ -44,7 +45,7 @@ const char* why_not_packed(const Node& node) {
     return is_small ? "it is too small" : nullptr;
 }
 
-ProductOffer::ProductOffer(const Node& node, const Request& request) {
+ProductOffer::ProductOffer(const Node& node, const Request& request, i64 panel_width) {
     const MatMul& matmul = *node.as<MatMul>();
     View view = view_of(matmul.left);
     if (view.strides.back() != 1 && matmul.left->dim(-1) != 1) {
@@ -67,7 +68,7 @@ ProductOffer::ProductOffer(const Node& node, const Request& request) {
         row_stride = view.strides[view.strides.size() - 2];
         const Shape batch = delinearize(Size::index(0, batches), batch_shape);
         left_offset += batch_offset(*matmul.left, view.strides, batch, batch_shape);
-        packed.push_back(round_up(matmul.right->dim(-1), kPanelWidth) * matmul.right->dim(-2));
+        packed.push_back(round_up(matmul.right->dim(-1), panel_width) * matmul.right->dim(-2));
         weights_offset = batch_offset(*matmul.right, compact_strides(packed), batch, batch_shape);
     }
     layer_shape = "product " + fixed_sizes_text({batches, rows, depth, node.result()->dim(-1)}, "x");

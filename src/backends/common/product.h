@@ -7,7 +7,7 @@
 namespace ingot {
 
 /// Why no method for floats takes the product, or null.
-const char* why_not_packed(const Node& node);
+const char* why_not_packed(const Node& node, bool takes_doubles = false);
 
 /// `batches` products of `rows` by `depth` times `depth` by the result's last size. In the offsets, index 0 is the
 /// batch.
@@ -22,7 +22,8 @@ struct ProductOffer : Offer {
     Size weights_offset;
     Expr finish;
 
-    ProductOffer(const Node& node, const Request& request);
+    /// Each matrix on the right has a multiple of `panel_width` columns, once it is packed.
+    ProductOffer(const Node& node, const Request& request, i64 panel_width = kPanelWidth);
 
     INGOT_OPERATION("matmul", batches, rows, depth, left, left_offset, row_stride, weights, weights_offset)
     Expr* epilogue() override { return &finish; }

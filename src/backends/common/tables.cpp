@@ -48,7 +48,7 @@ public:
         const Tensor* theirs = constant_of(product.weights.data);
         for (const bool turned : {true, false}) {
             const Lines lines{.depth = turned ? columns_ : rows_, .width = kPanelWidth};
-            if (theirs == nullptr || product.depth != lines.depth ||
+            if (theirs == nullptr || product.weights.format == kThin || product.depth != lines.depth ||
                 node.result()->dim(-1) != (turned ? rows_ : columns_)) {
                 continue;
             }

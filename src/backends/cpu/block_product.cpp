@@ -103,6 +103,23 @@ Cost product_cost(double rows, double weights, i64 block_rows) {
         .multiply_adds = rows * weights, .floats_from_memory = weights, .floats_from_cache = (passes - 1) * weights};
 }
 
+const char* why_not_thin(const Size& columns, DType dtype) {
+    constexpr i64 kMostColumns = kPanelWidth / 2;
+    return dtype == DType::kF32 && columns.is_constant() && columns.value() <= kMostColumns
+               ? nullptr
+               : "it is for up to eight columns of float32";
+}
+
+// Adding up the lanes costs about what the epilogue saves on four columns.
+Cost thin_cost(double rows, i64 runs, const Size& run, i64 columns) {
+    constexpr double kSlowerThanTiles = 1.25;
+    constexpr i64 kMultiplyAddsForTotal = 64;
+    const double weights = estimate(round_up(run, 8) * runs * columns);
+    return {.multiply_adds = rows * ((kSlowerThanTiles * weights) +
+                                     static_cast<double>(std::max<i64>(columns - 4, 0) * kMultiplyAddsForTotal)),
+            .floats_from_memory = weights};
+}
+
 std::string use_engine(CpuWriter& out, const std::string& name, const char* source, DType dtype) {
     out.link(source);
     out.define(fmt::format("namespace ingot::INGOT_ISA {{\nEngine<{}> multiply_{};\n}}\n", dtype, name));
@@ -110,10 +127,13 @@ std::string use_engine(CpuWriter& out, const std::string& name, const char* sour
 }
 
 std::string weights_text(CpuWriter& out, const Panels& panels, const Size& offset) {
-    std::vector<CpuWriter::Field> fields{{"engine", use_engine(out, "f32", "matmul/floats.cpp", DType::kF32)},
-                                         {"data", out.input(panels.data)},
-                                         {"offset", offset}};
-    if (panels.format != "f32") {
+    const bool is_thin = panels.format == kThin;
+    const std::string engine = is_thin ? use_engine(out, "thin", "matmul/thin.cpp", DType::kF32)
+                               : panels.data->dtype() == DType::kF64
+                                   ? use_engine(out, "f64", "matmul/doubles.cpp", DType::kF64)
+                                   : use_engine(out, "f32", "matmul/floats.cpp", DType::kF32);
+    std::vector<CpuWriter::Field> fields{{"engine", engine}, {"data", out.input(panels.data)}, {"offset", offset}};
+    if (panels.format != "f32" && !is_thin) {
         out.link("matmul/narrow.cpp");
         out.define(fmt::format("namespace ingot::INGOT_ISA {{\nWidener widen_{};\n}}\n", panels.format));
         fields.push_back({"widen", "widen_" + panels.format});
@@ -129,7 +149,8 @@ std::string weights_text(CpuWriter& out, const Panels& panels, const Size& offse
 }
 
 std::string with_format(const std::string& kernel, const Panels& panels) {
-    return panels.format == "f32" ? kernel : kernel + "." + panels.format;
+    const std::string stem = panels.format == kThin ? kernel.substr(0, kernel.find('.')) : kernel;
+    return panels.format == "f32" ? kernel : stem + "." + panels.format;
 }
 
 std::string write_epilogue(CpuWriter& out, const std::string& name, const Expr& epilogue, const Shape& shape, DType sum,
@@ -139,14 +160,17 @@ std::string write_epilogue(CpuWriter& out, const std::string& name, const Expr& 
                        sum == DType::kF32 ? plain_epilogue_text(out, epilogue, shape, residual) : "{}");
 }
 
-void write_destination(CpuWriter& out, const Node& node, DType sum) {
+void write_destination(CpuWriter& out, const Node& node, DType sum, EpilogueLanes lanes) {
     const Expr& finish = *node.operation().epilogue();
     const Shape& shape = node.result()->shape();
     Value* residual = nullptr;
     for (const Expr& element : loads_in(finish)) {
         residual = reads_at(element, linearize(indices_of(shape), shape), finish.dtype()) ? element->source : residual;
     }
-    const std::string epilogue = write_epilogue(out, "finish", finish, shape, sum, residual);
+    const std::string epilogue =
+        lanes == EpilogueLanes::kAlongRows
+            ? write_epilogue(out, "finish", finish, shape, sum, residual)
+            : fmt::format("epilogue_by_columns<{}, {}>(finish)", sum, out.epilogue_by_columns("finish", finish, shape));
     const Size is_cold = less(kWarmFloats * 4, node.result()->count() * byte_width(finish.dtype()));
     out.line("const Destination<{}> destination{};", sum,
              out.fields({{"data", out.output(node.result())},

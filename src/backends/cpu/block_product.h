@@ -32,17 +32,30 @@ Blocks blocks_of_floats(const Size& rows, const Size& depth, const Size& columns
 /// Of `rows` times a matrix of `weights` elements, which is read once for each block.
 Cost product_cost(double rows, double weights, i64 block_rows = kMostBlockRows);
 
+/// Why kernels/matmul/thin.cpp does not take that many columns of that type, or null.
+const char* why_not_thin(const Size& columns, DType dtype);
+/// Of that engine, where each row has `runs` of that length.
+Cost thin_cost(double rows, i64 runs, const Size& run, i64 columns);
+
 /// Links the engine `multiply_NAME` for elements of that type, and returns its name.
 std::string use_engine(CpuWriter& out, const std::string& name, const char* source, DType dtype);
-/// A `Weights<float>`.
+/// A `Weights<float>` or `Weights<double>`.
 std::string weights_text(CpuWriter& out, const Panels& panels, const Size& offset = 0);
-/// `kernel`, and the format unless that is float32.
+/// `kernel`, and the format unless that is float32. All kernels with thin weights have one name.
 std::string with_format(const std::string& kernel, const Panels& panels);
 
 /// Defines a function of that name, and returns the `Epilogue` for it. `sum` is the type of the accumulator.
 std::string write_epilogue(CpuWriter& out, const std::string& name, const Expr& epilogue, const Shape& shape, DType sum,
                            const Value* residual = nullptr);
+
+enum class EpilogueLanes : u8 { kAlongRows, kDownColumns };
+
+inline EpilogueLanes lanes_for(const Panels& panels) {
+    return panels.format == kThin ? EpilogueLanes::kDownColumns : EpilogueLanes::kAlongRows;
+}
+
 /// Defines `destination`.
-void write_destination(CpuWriter& out, const Node& node, DType sum = DType::kF32);
+void write_destination(CpuWriter& out, const Node& node, DType sum = DType::kF32,
+                       EpilogueLanes lanes = EpilogueLanes::kAlongRows);
 
 }  // namespace ingot::cpu

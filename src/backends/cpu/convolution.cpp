@@ -41,7 +41,8 @@ Cost staging_cost(const Geometry& conv) {
 
 void write_convolution(CpuWriter& out, const Geometry& conv, const Blocks& blocks,
                        const std::vector<CpuWriter::Field>& more) {
-    const char* type = conv.parts[0].view.base->dtype() == DType::kF32 ? "float" : "u8";
+    const DType dtype = conv.parts[0].view.base->dtype();
+    const std::string type = is_float(dtype) ? to_string(dtype) : "u8";
     const std::string parts = join(conv.parts, ",\n", [&](const Geometry::Part& part) {
         const std::string base = out.input(part.view.base);
         const Shape& strides = part.view.strides;

@@ -8,6 +8,17 @@ namespace ingot::cpu {
 
 using Kind = Expr::Kind;
 
+namespace {
+
+Expr at_row_and_column(const Expr& expr, const Shape& shape) {
+    const std::span<const Size> leading(shape.begin(), shape.end() - 1);
+    Shape indices = delinearize(Size::index(kRowIndex, product(leading)), leading);
+    indices.push_back(Size::index(kColumnIndex, shape.back()));
+    return substitute_indices(expr, indices);
+}
+
+}  // namespace
+
 CpuWriter::CpuWriter(std::string name, Tuning tuning, const std::string& header)
     : KernelWriter(std::move(name), header) {
     launch().kernel.tuning = tuning;
@@ -61,15 +72,24 @@ void CpuWriter::hoist(const Expr& expr) {
 }
 
 void CpuWriter::epilogue(const std::string& name, const Expr& expr, const Shape& shape, DType accumulator_type) {
-    const std::span<const Size> leading(shape.begin(), shape.end() - 1);
-    Shape indices = delinearize(Size::index(kRowIndex, product(leading)), leading);
-    indices.push_back(Size::index(kColumnIndex, shape.back()));
+    write_epilogue(name, at_row_and_column(expr, shape), accumulator_type, kColumnIndex);
+}
+
+bool CpuWriter::epilogue_by_columns(const std::string& name, const Expr& expr, const Shape& shape) {
+    const Expr element = at_row_and_column(expr, shape);
+    const bool in_lanes = is_vectorizable(element, kRowIndex);
+    write_epilogue(name, element, expr.dtype(), in_lanes ? std::optional<i64>(kRowIndex) : std::nullopt);
+    return in_lanes;
+}
+
+void CpuWriter::write_epilogue(const std::string& name, const Expr& element, DType accumulator_type,
+                               std::optional<i64> lanes) {
     open(fmt::format("const auto {} = [=](auto lanes, i64 row, i64 column, auto value) INGOT_INLINE_LAMBDA {{", name));
     name_index(kRowIndex, "row");
     name_index(kColumnIndex, "column");
-    use_lanes(kColumnIndex);
+    scope().lane_index = lanes;
     name_accumulator(accumulator_type, "value");
-    line("return {};", expression(substitute_indices(expr, indices)));
+    line("return {};", expression(element));
     close("};");
 }
 

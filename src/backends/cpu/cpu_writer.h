@@ -42,6 +42,8 @@ public:
     /// Writes `const auto NAME = [&](auto lanes, i64 row, i64 column, auto value) {...};`, which applies an epilogue to
     /// a vector of accumulators. The column is the last axis of `shape`, and the row counts through all the others.
     void epilogue(const std::string& name, const Expr& expr, const Shape& shape, DType accumulator_type = DType::kF32);
+    /// The same with the lanes down a column. Where they cannot be, it takes one accumulator, and this returns false.
+    bool epilogue_by_columns(const std::string& name, const Expr& expr, const Shape& shape);
 
     Launch finish(Work work);
 
@@ -51,6 +53,7 @@ private:
     std::string suffix_for(const Atom& /*atom*/) const override { return ""; }
     Operand compute(const Expr& expr, std::vector<Operand> operands) override;
     bool is_ready(const Expr& expr);
+    void write_epilogue(const std::string& name, const Expr& element, DType accumulator_type, std::optional<i64> lanes);
 };
 
 }  // namespace ingot::cpu

@@ -1,5 +1,6 @@
 // Walking, rewriting and classifying expressions.
 #include <algorithm>
+#include <array>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -35,7 +36,7 @@ Expr with_arguments(const Expr& expr, Exprs arguments) {
 }
 
 /// Floats, i32 and bools have vector arithmetic. Narrower integers are only loaded, converted and stored.
-bool computes_in_lanes(DType dtype) { return dtype == DType::kF32 || dtype == DType::kI32 || dtype == DType::kBool; }
+bool computes_in_lanes(DType dtype) { return is_float(dtype) || dtype == DType::kI32 || dtype == DType::kBool; }
 bool fits_in_lanes(DType dtype) { return computes_in_lanes(dtype) || byte_width(dtype) < 4; }
 
 bool applies_in_lanes(const Expr& expr) {
@@ -43,6 +44,10 @@ bool applies_in_lanes(const Expr& expr) {
     const DType operands = expr.argument(0).dtype();
     if (operands == DType::kBool) {
         return about.has_vector_form && about.operands == OperandTypes::kBits;
+    }
+    constexpr std::array kScalarInDoubles{Function::kPower, Function::kSin, Function::kCos, Function::kErf};
+    if (operands == DType::kF64 && std::ranges::count(kScalarInDoubles, expr->function) > 0) {
+        return false;
     }
     return about.has_vector_form && computes_in_lanes(operands) && (is_float(operands) || !expr.is(Function::kDivide));
 }

@@ -186,6 +186,26 @@ def dense(g, x):
     return x.then(sums, [x.shape[0], fixed(columns)], exact=False)
 
 
+def embedding(g, x):
+    """A table in a narrow type or in float32, which may be the weights of a product too."""
+    x, width, rows = floats(g, x), g.pick([17, 24, 40]), 1000
+    need(x.rank > 0 and max(x.count) <= 200)
+    numbers, kind = g.data((rows, width)), g.between(0, 2)
+    numbers = np.sign(numbers) if g.coarse_weights else numbers
+    if kind == 0:
+        table = g.op(
+            "DequantizeLinear", np.int8(numbers * 16), np.float32(2.0 ** -np.arange(rows, dtype=F32).clip(3, 5)), axis=0
+        )
+    else:
+        table = g.op("Cast", numbers.astype(np.float16 if kind == 1 else F32), to=1)
+    ids = g.input(x.shape, np.int64)
+    found = x.then(g.op("Gather", table, ids), [*x.shape, fixed(width)])
+    if g.chance(0.5):
+        return found
+    scores = g.op("MatMul", found, g.op("Transpose", table))
+    return x.then(g.op("Slice", scores, [0], [rows], [-1], [100]), [*x.shape, fixed(10)], exact=False)
+
+
 def batched_product(g, x):
     x = floats(g, x)
     need(x.rank > 1 and min(x.shape[-1]) > 0)
@@ -252,4 +272,4 @@ def attention(g, x):
 
 IMAGE_STEPS = [convolution] * 7 + [inverted_residual, excitation, transposed_convolution, pooling] * 2
 IMAGE_STEPS += [resizing, channel_norm, regions, narrow_groups, atrous, wide_convolution, wide_convolution]
-TOKEN_STEPS = [dense] * 3 + [attention, layer_norm] * 2 + [batched_product, softmax]
+TOKEN_STEPS = [dense] * 3 + [attention, layer_norm] * 2 + [batched_product, softmax, embedding]

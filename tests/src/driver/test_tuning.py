@@ -28,7 +28,7 @@ def test_narrow_weights_give_the_answer_of_rounded_weights(kind):
         node("Conv", "image taps", "z", pads=[1, 1, 1, 1], strides=[2, 2], group=2),
     ]
     inputs = [value("x", ["rows", 300]), value("image", [1, 80, 9, 9])]
-    weights = {"dense": random(300, 70), "tiny": random(300, 5) * np.float32(2e-5), "taps": random(36, 40, 3, 3)}
+    weights = {"dense": random(300, 70), "tiny": random(300, 9) * np.float32(2e-5), "taps": random(36, 40, 3, 3)}
     library = build(model(nodes, inputs, "y t z", weights), weights=kind, cpu="baseline,native")
     assert {f"matmul.tiled.{kind}", f"conv.staged.{kind}"} <= set(kernels(library))
 

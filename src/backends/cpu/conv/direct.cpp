@@ -22,7 +22,7 @@ struct Direct : ConvOffer {
         const char* kernel =
             source == Source::kInPlace ? "conv.direct" : (source == Source::kStaged ? "conv.staged" : "conv.planar");
         CpuWriter out(with_format(kernel, weights), Tuning::kTuned, "conv/direct.h");
-        write_destination(out, node);
+        write_destination(out, node, node.result()->dtype(), lanes_for(weights));
         const std::string panels = weights_text(out, weights);
         if (source == Source::kInPlace) {
             const Blocks blocks =
@@ -35,9 +35,11 @@ struct Direct : ConvOffer {
     }
 };
 
+bool needs_copy(const Geometry& conv) { return conv.parts.size() > 1 || !is_unpadded(conv.y) || !is_unpadded(conv.x); }
+
 template <Source From>
 Answer offer_direct(const Node& node, const Request& request) {
-    if (const char* reason = why_not_floats(node)) {
+    if (const char* reason = why_not_floats(node, true)) {
         return reason;
     }
     Direct offer(node, request, From);
@@ -49,9 +51,29 @@ Answer offer_direct(const Node& node, const Request& request) {
         offer.conv.parts = {part_of(node.as<Conv>()->input, true)};
         offer.conv.parts[0].channels = offer.conv.channels;
     }
-    if (From == Source::kInPlace &&
-        (offer.conv.parts.size() > 1 || !is_unpadded(offer.conv.y) || !is_unpadded(offer.conv.x))) {
+    if (From == Source::kInPlace && needs_copy(offer.conv)) {
         return "its input is padded or concatenated";
+    }
+    return offer;
+}
+
+Answer offer_thin_convolution(const Node& node, const Request& request) {
+    for (const char* reason : {why_not_floats(node), why_not_thin(node.result()->dim(-1), node.result()->dtype())}) {
+        if (reason != nullptr) {
+            return reason;
+        }
+    }
+    Direct offer(node, request, Source::kInPlace);
+    const Geometry& conv = offer.conv;
+    if (conv.groups > 1) {
+        return "it is for one group";
+    }
+    const i64 touching = conv.x.dilation == 1 && conv.channels > 1 ? conv.x.taps : 1;
+    offer.format = kThin;
+    offer.cost = thin_cost(estimated_tiles(conv), conv.taps() / touching, conv.channels * touching, conv.filters);
+    if (needs_copy(conv)) {
+        offer.source = Source::kStaged;
+        offer.cost = offer.cost + staging_cost(conv);
     }
     return offer;
 }
@@ -107,6 +129,7 @@ Methods direct_methods() {
     return {{"conv.direct", "conv", offer_direct<Source::kInPlace>, true},
             {"conv.staged", "conv", offer_direct<Source::kStaged>, true},
             {"conv.planar", "conv", offer_direct<Source::kPlanar>, true},
+            {"conv.thin", "conv", offer_thin_convolution, true},
             {"conv.scaled_weights", "conv", offer_scaled_weights, true}};
 }
 

@@ -13,19 +13,20 @@ struct Tiled final : ProductOffer {
         const Blocks blocks = blocks_of_floats(rows, depth, columns, block_percent);
         CpuWriter out(with_format("matmul.tiled", weights), Tuning::kTuned, "matmul/matrix.h");
         out.link("matmul/matrix.cpp");
-        write_destination(out, node);
+        write_destination(out, node, left->dtype(), lanes_for(weights));
         out.open(fmt::format("for_each_batch(begin, end, {}, [&](i64 batch, i64 first, i64 last) {{",
                              out.size(blocks.units())));
         out.name_index(0, "batch");
         const std::string base = out.input(left);
-        out.line("const Product product{};", out.fields({{"left", base + " + " + out.offset_in(left, left_offset)},
-                                                         {"row_stride", row_stride},
-                                                         {"rows", rows},
-                                                         {"depth", depth},
-                                                         {"columns", columns},
-                                                         {"weights", weights_text(out, weights, weights_offset)},
-                                                         {"partition", blocks.text(out)}}));
-        out.line("multiply(product, destination.from(batch * product.rows, 0), task, first, last);");
+        out.line("const Product<{}> product{};", left->dtype(),
+                 out.fields({{"left", base + " + " + out.offset_in(left, left_offset)},
+                             {"row_stride", row_stride},
+                             {"rows", rows},
+                             {"depth", depth},
+                             {"columns", columns},
+                             {"weights", weights_text(out, weights, weights_offset)},
+                             {"partition", blocks.text(out)}}));
+        out.line("multiply_matrices(product, destination.from(batch * product.rows, 0), task, first, last);");
         out.close("});");
         return {out.finish({.units = batches * blocks.units(),
                             .operations = node.result()->count() * depth * 2,
@@ -33,18 +34,44 @@ struct Tiled final : ProductOffer {
     }
 };
 
+/// What each batch costs beside its sums: the calls, and packing a right operand that is not constant.
+Cost cost_of_batches(const Tiled& offer, const Size& packed_columns) {
+    constexpr double kCyclesForCalls = 200;
+    const Value* right = offer.weights.data;
+    const double packed = estimate(product(std::span(right->shape()).first(right->rank() - 1)) * packed_columns);
+    return {.vector_operations = constant_of(right) != nullptr || packed_columns == 1 ? 0 : packed,
+            .scalar_operations = kCyclesForCalls * estimate(offer.batches)};
+}
+
 Answer offer_tiled(const Node& node, const Request& request) {
-    if (const char* reason = why_not_packed(node)) {
+    if (const char* reason = why_not_packed(node, true)) {
         return reason;
     }
     Tiled offer(node, request);
-    offer.cost = product_cost(estimate(offer.batches * offer.rows),
-                              estimate(offer.depth * round_up(node.result()->dim(-1), kPanelWidth)));
+    const Size columns = round_up(node.result()->dim(-1), kPanelWidth);
+    offer.cost = product_cost(estimate(offer.batches * offer.rows), estimate(offer.depth * columns)) +
+                 cost_of_batches(offer, columns);
+    return offer;
+}
+
+Answer offer_thin_product(const Node& node, const Request& request) {
+    const Size& columns = node.result()->dim(-1);
+    for (const char* reason : {why_not_packed(node), why_not_thin(columns, node.result()->dtype())}) {
+        if (reason != nullptr) {
+            return reason;
+        }
+    }
+    Tiled offer(node, request, 1);
+    offer.weights.format = kThin;
+    offer.cost = thin_cost(estimate(offer.batches * offer.rows), 1, offer.depth, columns.value()) +
+                 cost_of_batches(offer, columns);
     return offer;
 }
 
 }  // namespace
 
-Methods tiled_methods() { return {{"matmul.tiled", "matmul", offer_tiled, true}}; }
+Methods tiled_methods() {
+    return {{"matmul.tiled", "matmul", offer_tiled, true}, {"matmul.thin", "matmul", offer_thin_product, true}};
+}
 
 }  // namespace ingot::cpu

@@ -1,0 +1,111 @@
+"""Products that the tiles of float32 do not suit: few columns, small batched matrices, and float64.
+
+The numbers are small and whole, so every order of a sum gives the same.
+"""
+
+import ingot
+import numpy as np
+import onnx
+import pytest
+from graphs import assert_same, build, kernels, model, node, reference, value, whole
+from instruction_sets import VARIANTS
+
+
+class Layers:
+    """Independent layers in one model."""
+
+    def __init__(self, dtype=np.float32):
+        self.dtype, self.nodes, self.feeds, self.constants, self.outputs = dtype, [], {}, {}, []
+
+    def tensor(self, shape, fed):
+        name = f"t{len(self.feeds) + len(self.constants)}"
+        (self.feeds if fed else self.constants)[name] = whole(*shape, seed=len(self.nodes)).astype(self.dtype)
+        return name
+
+    def apply(self, op, *operands, **attributes):
+        self.nodes.append(node(op, list(operands), name := f"n{len(self.nodes)}", **attributes))
+        return name
+
+    def add(self, op, left, right, fed=False, addend=None, **attributes):
+        result = self.apply(op, self.tensor(left, True), self.tensor(right, fed), **attributes)
+        if addend is not None:
+            result = self.apply("Abs", self.apply("Add", result, self.tensor(addend, True)))
+        self.outputs.append(result)
+
+    def check(self, **options):
+        """ONNX Runtime has few operators in float64, and these sums are as exact in float32."""
+        source = model(self.nodes, self.feeds, " ".join(self.outputs), self.constants)
+        feeds, constants = (
+            {name: data.astype(np.float32) for name, data in given.items()} for given in (self.feeds, self.constants)
+        )
+        wanted = reference(model(self.nodes, feeds, " ".join(self.outputs), constants), feeds)
+        library = build(source, cpu=VARIANTS, **options)
+        for variant in VARIANTS:
+            got = ingot.load(library, threads=2, instruction_set=variant).run(self.feeds)
+            assert_same(got, [array.astype(self.dtype) for array in wanted], tolerance=0)
+        return [name for name in kernels(library) if name.startswith(("matmul", "conv"))]
+
+
+def test_products_with_few_columns():
+    layers = Layers()
+    for rows, depth, columns in [(1, 700, 2), (301, 64, 3), (1000, 3, 3), (9, 131, 1), (77, 200, 7)]:
+        layers.add("MatMul", (rows, depth), (depth, columns), addend=(columns,))
+    layers.add("MatMul", (3, 90, 33), (3, 33, 4), fed=True, addend=(3, 90, 4))
+    layers.add("MatMul", (3, 90, 33), (33,), fed=True)
+    layers.add("MatMul", (5, 7, 40), (40, 2), addend=(5, 1, 2))  # the lanes cannot run down these columns
+    assert layers.check() == ["matmul.thin"] * 8
+
+
+def test_convolutions_with_few_filters():
+    layers = Layers()
+    layers.add("Conv", (1, 32, 19, 21), (1, 32, 3, 3), pads=[1] * 4, addend=(1, 1, 19, 21))
+    layers.add("Conv", (2, 13, 9, 30), (3, 13, 3, 2), strides=[1, 2], dilations=[2, 2], addend=(3, 1, 1))
+    layers.add("Conv", (1, 3, 20, 20), (4, 3, 5, 5), pads=[2, 0, 1, 2], fed=True)
+    layers.add("Conv", (1, 24, 600), (2, 24, 7), pads=[3, 3])
+    assert layers.check(prefer="conv.thin") == ["conv.thin"] * 4
+
+
+def test_a_thin_product_reads_only_its_own_row():
+    x = whole(50, 11)
+    x[20, 0], x[30, -1] = np.nan, np.inf
+    weights = np.abs(whole(11, 3)) + 1
+    library = build(model([node("MatMul", "x w", "y")], [value("x", ["rows", 11])], "y", {"w": weights}))
+    assert kernels(library) == ["matmul.thin"]
+    for rows in (0, 1, 50):
+        np.testing.assert_array_equal(ingot.load(library).run({"x": x[:rows]})[0], (x[:rows, :, None] * weights).sum(1))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_batches_of_small_products(dtype):
+    layers = Layers(dtype)
+    for rows, depth, columns in [(4, 4, 1), (3, 3, 3), (1, 43, 1), (7, 16, 27), (1, 9, 70), (6, 1, 2)]:
+        layers.add("MatMul", (1100, rows, depth), (1100, depth, columns), fed=True)
+    layers.add("MatMul", (40, 1, 2, 3), (50, 3, 3), fed=True, addend=(3,))
+    layers.add("MatMul", (2000, 3, 5), (2000, 5, 1), addend=(2000, 3, 1))
+    layers.add("MatMul", (5, 4), (300, 4, 9), fed=True, addend=(5, 9))
+    assert layers.check() == ["matmul.small"] * 9
+
+
+def test_float64_has_the_block_product():
+    layers = Layers(np.float64)
+    for rows, depth, columns in [(1, 300, 70), (131, 17, 129), (29, 64, 3)]:
+        layers.add("MatMul", (rows, depth), (depth, columns), addend=(columns,))
+    layers.add("MatMul", (2, 100, 31), (2, 31, 21), fed=True, addend=(2, 100, 21))
+    layers.add("Gemm", (40, 50), (33, 50), transB=1)
+    layers.add("Conv", (1, 12, 9, 11), (20, 6, 3, 3), pads=[1] * 4, group=2)
+    layers.add("Conv", (2, 3, 9, 11), (17, 3, 3, 3), strides=[2, 1])
+    layers.add("Conv", (1, 9, 40), (16, 9, 2), fed=True)
+    assert layers.check() == ["matmul.tiled"] * 5 + ["conv.staged", "conv.planar", "conv.direct"]
+
+
+def test_float64_keeps_its_digits_through_a_product_and_its_epilogue():
+    generator = np.random.default_rng(0)
+    x, w, b = (generator.normal(0, 0.3, shape) for shape in [(50, 40), (40, 35), 35])
+    nodes = [node("Gemm", "x w b", "s"), node("LeakyRelu", "s", "r", alpha=0.25), node("Tanh", "r", "y")]
+    nodes += [node("Greater", "x zero", "positive"), node("Cast", "x", "single", to=onnx.TensorProto.FLOAT)]
+    library = build(model(nodes, {"x": x}, "y positive single", {"w": w, "b": b, "zero": 0.0}), cpu=VARIANTS)
+    assert sorted(kernels(library)) == ["map.vector", "map.vector", "matmul.tiled"]
+    sums = x @ w + b
+    for variant in VARIANTS:
+        got = ingot.load(library, instruction_set=variant).run({"x": x})
+        assert_same(got, [np.tanh(np.maximum(sums, sums / 4)), x > 0, x.astype(np.float32)], tolerance=1e-14)
