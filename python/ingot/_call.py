@@ -1,8 +1,9 @@
 """The arguments of one run. They are built once, since making ctypes objects costs more than a small model does."""
 
 import ctypes
+import math
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,17 +13,13 @@ from ingot._cancel import Canceller
 from ingot._cuda_arrays import CudaArrays
 from ingot._error import Error
 from ingot._library import Instance, check
-from ingot._values import read_port, read_value, write_value
+from ingot._values import read_port, read_value, view_of, write_value
 
-_NO_BYTES = ctypes.c_char * 0
+_start_of: Callable[[Any], Any] = (ctypes.c_char * 0).from_buffer
 _NO_SETTINGS = (_abi.Setting * 0)()
-
-
-def _address(array: np.ndarray) -> int:
-    try:
-        return ctypes.addressof(_NO_BYTES.from_buffer(array))  # type: ignore[arg-type]
-    except (TypeError, ValueError):  # read-only, or a type of ml_dtypes; this way is slower
-        return array.ctypes.data
+_MOST_VIEWS = 4
+_CHEAP_TO_COPY = 4096  # bytes, beside pointing the library at a new array
+_EMPTY_VALUE = bytes(ctypes.sizeof(_abi.Value))
 
 
 class _Slot:
@@ -31,31 +28,44 @@ class _Slot:
     def __init__(self, port: _abi.Port, value: _abi.Value, cuda: CudaArrays | None) -> None:
         self._cuda = cuda
         self.port = read_port(port)
-        self._value, self._tensor = value, value.tensor
+        self.name = self.port.name
+        self._value, self._tensor, self._sizes = value, value.tensor, value.tensor.shape  # all share its memory
+        self._bytes = memoryview((ctypes.c_char * ctypes.sizeof(value)).from_buffer(value)).cast("B")
+        self._dtype, self._alignment = self.port.dtype, self.port.dtype.alignment
         self._c_dtype = _abi.DType.from_buffer_copy(port.dtype)
         self._is_plain = port.kind == _abi.TENSOR and port.dtype.bits >= 8
         sizes = tuple(port.shape[: port.ndim]) if port.ndim >= 0 else (-1,)
-        self._fixed_shape = sizes if self._is_plain and not port.optional and min(sizes, default=0) >= 0 else None
+        self._is_always_a_tensor = self._is_plain and not port.optional
+        is_large = min(sizes, default=0) >= 0 and math.prod(sizes) * self._dtype.itemsize > _CHEAP_TO_COPY
+        self._fixed_shape = sizes if self._is_always_a_tensor and is_large else None  # of an output made for the run
         self._shape: tuple[int, ...] | None = None  # what the value holds, if it holds a plain array
+        self._views: dict[int, tuple[list[int], np.ndarray]] = {}  # by address
+        # An output that points at the instance's memory from the last run needs no clearing.
+        self.is_ready_to_borrow = False
 
-    def _point_at(self, array: Any) -> bool:
+    def point_at(self, array: Any) -> bool:
         """Succeeds if the library can use the array as it is."""
-        if not (self._is_plain and isinstance(array, np.ndarray) and array.dtype == self.port.dtype):
+        if not (self._is_plain and isinstance(array, np.ndarray) and array.dtype == self._dtype):
             return False
-        flags = array.flags
-        if not (flags.c_contiguous and flags.aligned):
+        try:
+            address = ctypes.addressof(_start_of(array))
+        except (TypeError, ValueError):  # also if it is read-only, or of a type of ml_dtypes; this way is slower
+            if not array.flags.c_contiguous:
+                return False
+            address = array.ctypes.data
+        if address % self._alignment:
             return False
         if array.shape != self._shape:
             sizes = (ctypes.c_int64 * array.ndim)(*array.shape)
             self._value.kind = _abi.TENSOR
             self._value.tensor = _abi.Tensor(None, _abi.CPU, 0, array.ndim, self._c_dtype, sizes)
             self._shape = array.shape
-        self._tensor.data = _address(array)
+        self._tensor.data = address
         return True
 
     def _clear(self) -> None:
         self._shape = None
-        ctypes.memset(ctypes.addressof(self._value), 0, ctypes.sizeof(self._value))
+        self._bytes[:] = _EMPTY_VALUE
 
     def _point_at_gpu(self, given: Any, is_output: bool) -> bool:
         """Succeeds if the instance is on CUDA and `given` is an array there."""
@@ -68,8 +78,8 @@ class _Slot:
         return tensor is not None
 
     def write_input(self, given: Any, keep_alive: list[Any]) -> None:
-        keep_alive.append(given)
-        if self._point_at(given) or self._point_at_gpu(given, is_output=False):
+        """For what `point_at` does not take."""
+        if self._point_at_gpu(given, is_output=False):
             return
         try:
             self._clear()
@@ -79,12 +89,14 @@ class _Slot:
 
     def prepare_output(self, given: Any, keep_alive: list[Any]) -> Any:
         """Returns where the output will be, or None if the instance is to provide the memory."""
+        self.is_ready_to_borrow = False
         if given is not None:
             keep_alive.append(self._point_at_callers(given))
         elif self._fixed_shape is not None:
-            self._point_at(given := np.empty(self._fixed_shape, self.port.dtype))
+            self.point_at(given := np.empty(self._fixed_shape, self._dtype))
         else:
             self._clear()
+            self.is_ready_to_borrow = self._cuda is None
         return given
 
     def _point_at_callers(self, given: Any) -> Any:
@@ -96,12 +108,22 @@ class _Slot:
             raise Error(f"out[{self.port.name!r}] cannot be viewed as an array: {error}") from None
         if not self._is_plain:
             raise Error(f"output {self.port.name!r} is a sequence or a packed type, so it cannot be given in out=")
-        if not (self._point_at(array) and array.flags.writeable):
+        if not (self.point_at(array) and array.flags.writeable):
             raise Error(f"out[{self.port.name!r}] must be a writable, C-contiguous array of {self.port.dtype}")
         return array
 
     def read_output(self) -> Any:
-        return read_value(self._value, self.port)
+        if not self._is_always_a_tensor:
+            return read_value(self._value, self.port)
+        # Runs on equal sizes put it in the same few places, and making a view costs more than copying a small one.
+        address, shape = self._tensor.data, self._sizes[: self._tensor.ndim]
+        viewed, view = self._views.get(address, (None, None))
+        if view is None or viewed != shape:
+            if len(self._views) >= _MOST_VIEWS:
+                self._views.clear()
+            view = view_of(self._tensor, self._dtype)
+            self._views[address] = shape, view
+        return view.copy()
 
 
 class Call:
@@ -162,10 +184,15 @@ class Call:
             self._check_names(feeds)
         keep_alive: list[Any] = []
         for slot in self.inputs:
-            slot.write_input(feeds.get(slot.port.name), keep_alive)
-        results = [None] * len(self.outputs) if out is None else list(self._in_order(out))
+            keep_alive.append(given := feeds.get(slot.name))
+            if not slot.point_at(given):
+                slot.write_input(given, keep_alive)
+        results: list[Any] = [None] * len(self.outputs)
+        if out is not None:
+            results[:] = self._in_order(out)
         for index, slot in enumerate(self.outputs):
-            results[index] = slot.prepare_output(results[index], keep_alive)
+            if results[index] is not None or not slot.is_ready_to_borrow:
+                results[index] = slot.prepare_output(results[index], keep_alive)
         settings = self._settings(stream, cancel)
         if code := self._run(*self._arguments, settings, len(settings), self._error):
             if self._canceller is not None:

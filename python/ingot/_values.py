@@ -2,6 +2,7 @@
 
 import ctypes
 import math
+import sys
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +10,8 @@ import numpy as np
 
 from ingot import _abi, _dlpack
 from ingot._error import Error
+
+_ANY_BYTES = ctypes.c_char * sys.maxsize
 
 
 @dataclass(frozen=True)
@@ -76,12 +79,17 @@ def _tensor_of(given: Any, port: Port, dtype: _abi.DType, keep_alive: list[Any])
     return _abi.Tensor(data.ctypes.data, _abi.CPU, 0, array.ndim, dtype, shape)
 
 
+def view_of(tensor: _abi.Tensor, dtype: np.dtype) -> np.ndarray:
+    """Of a tensor in the instance's memory, whose elements are whole bytes."""
+    memory: Any = _ANY_BYTES.from_address(tensor.data)
+    return np.ndarray(tensor.shape[: tensor.ndim], dtype, memory)
+
+
 def _array_of(tensor: _abi.Tensor, port: Port) -> Any:
     shape, width = tensor.shape[: tensor.ndim], tensor.dtype.bits
-    count = math.prod(shape)
-    data = np.empty((count * width + 7) // 8, np.uint8) if width < 8 else np.empty(shape, port.dtype)
-    ctypes.memmove(data.ctypes.data, tensor.data, data.nbytes)
     if width >= 8:
-        return data
+        return view_of(tensor, port.dtype).copy()
+    count = math.prod(shape)
+    data = np.frombuffer(ctypes.string_at(tensor.data, (count * width + 7) // 8), np.uint8)
     bits = np.unpackbits(data, count=count * width, bitorder="little").reshape(count, width)
     return np.packbits(bits, axis=1, bitorder="little").view(port.dtype).reshape(shape)

@@ -13,7 +13,7 @@ import ingot
 import numpy as np
 import pytest
 from commands import DIGITS, INGOT, digits_library, seven
-from graphs import assert_same, build, check, model, node, random, value, whole
+from graphs import assert_same, build, check, load, model, node, random, value, whole
 from windows import run
 
 
@@ -245,3 +245,15 @@ print(folder.exists(), kept.model.path.parent)
 def test_a_temporary_library_is_unloaded_before_its_folder_goes_even_at_exit():
     remains, at_exit = run(sys.executable, "-c", LIKE_WINDOWS, DIGITS).stdout.split()
     assert (remains, Path(at_exit).exists()) == ("False", False)
+
+
+def test_results_stay_the_callers_while_sizes_and_destinations_change():
+    loaded = load(model([node("Neg", "x", "y")], [value("x", [None, None])], "y"))
+    feeds = [random(*shape, seed=seed) for seed, shape in enumerate([(2, 3)] * 4 + [(3, 2), (0, 2), (900, 90), (3, 2)])]
+    results = []
+    for turn, x in enumerate(feeds * 2):
+        results += loaded.run({"x": x}, out=[np.empty_like(x)] if turn % 5 == 2 else None)
+        if turn % 7 == 6:
+            loaded.trim()
+    loaded.close()
+    assert_same(results, [-x for x in feeds * 2], tolerance=0)
