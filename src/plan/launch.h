@@ -34,6 +34,7 @@ struct Kernel {
     std::set<std::string> sources;      // likewise; each is compiled once for each variant
     std::set<std::string> definitions;  // whatever else the body needs, outside any namespace
     std::string body;                   // equal ones are compiled once. A GPU's starts with its parameters.
+    std::vector<u32> constants;  // the bits of the floats `c0`, `c1` and so on, which the printer defines for the body
 
     // Only on a GPU.
     i64 threads = 0;          // of each block

@@ -1,17 +1,63 @@
 #include "print/schedule.h"
 
+#include <bit>
+#include <ranges>
 #include <unordered_map>
 
 #include "plan/size_text.h"
-#include "support/code_writer.h"
+#include "print/statements.h"
 
 namespace ingot {
 namespace {
 
-// The schedule is compiled without optimization, where every temporary takes stack. Short functions bound that.
-constexpr std::size_t kLongestFunction = 8000;  // letters
-
 using Rows = std::vector<std::string>;
+
+/// For each body of a kernel, which of its constants it takes as arguments: those that differ, if they have so many
+/// values that compiling each would take long, as when every column of a table has its own scale.
+class ConstantArguments {
+public:
+    explicit ConstantArguments(const Steps& steps) { add(steps); }
+
+    /// The kernel with its constants defined. Adds to `sizes` the bits of those that are arguments.
+    Kernel completed(Kernel kernel, Shape& sizes) const {
+        constexpr i64 kMostVersions = 8;
+        std::string definitions;
+        for (i64 number = 0; number < length(kernel.constants); ++number) {
+            const std::set<Bits>& versions = versions_.at(kernel.body);
+            const u32 bits = kernel.constants[number];
+            if (length(versions) > kMostVersions && std::ranges::any_of(versions, [&](const Bits& other) {
+                    return length(other) <= number || other[number] != bits;
+                })) {
+                definitions +=
+                    fmt::format("const float c{} = bit_cast<float>(u32(task.sizes[{}]));\n", number, sizes.size());
+                sizes.emplace_back(bits);
+            } else {
+                definitions += fmt::format("static constexpr float c{} = {};\n", number,
+                                           literal_text(DType::kF32, Scalar::of(std::bit_cast<float>(bits))));
+            }
+        }
+        kernel.body = definitions + kernel.body;
+        return kernel;
+    }
+
+private:
+    using Bits = std::vector<u32>;
+
+    void add(const Steps& steps) {
+        for (const Step& step : steps) {
+            if (const auto* call = std::get_if<step::Call>(&step); call != nullptr && !call->kernel.constants.empty()) {
+                versions_[call->kernel.body].insert(call->kernel.constants);
+            } else if (const auto* branch = std::get_if<step::Branch>(&step)) {
+                add(branch->then);
+                add(branch->otherwise);
+            } else if (const auto* repeat = std::get_if<step::Repeat>(&step)) {
+                add(repeat->body);
+            }
+        }
+    }
+
+    std::unordered_map<std::string, std::set<Bits>> versions_;
+};
 
 class SchedulePrinter {
 public:
@@ -20,7 +66,7 @@ public:
 
     Schedule print() {
         write(plan_.steps);
-        define("schedule");
+        functions_.define(out_, "schedule");
         if (plan_.uses_gpu) {
             write_gpu_tables();
         }
@@ -30,12 +76,12 @@ public:
 
     void operator()(const step::Receive& step) {
         plan_.uses_gpu ? attempt("run.gpu->host_input({}, {})", step.slot, address(step.buffer))
-                       : out_.line("{} = run.input({});", address(step.buffer), step.slot);
+                       : add("{} = run.input({});", address(step.buffer), step.slot);
     }
 
     void operator()(const step::Measure& step) {
-        step.axis ? out_.line("{} = run.input_size({}, {});", size(step.symbol), step.slot, *step.axis)
-                  : out_.line("{} = run.input_rank({});", size(step.symbol), step.slot);
+        step.axis ? add("{} = run.input_size({}, {});", size(step.symbol), step.slot, *step.axis)
+                  : add("{} = run.input_rank({});", size(step.symbol), step.slot);
     }
 
     void operator()(const step::Send& step) {
@@ -43,7 +89,7 @@ public:
         shape += step.rank ? ".last(" + size(*step.rank) + ")" : "";
         is_on_gpu(step.buffer)
             ? attempt("run.gpu->set_output({}, {}, {}, {})", step.slot, address(step.buffer), step.element_bytes, shape)
-            : out_.line("run.set_output({}, {}, {});", step.slot, address(step.buffer), shape);
+            : add("run.set_output({}, {}, {});", step.slot, address(step.buffer), shape);
     }
 
     void operator()(const step::Acquire& step) {
@@ -54,13 +100,13 @@ public:
         } else if (buffer.home == Home::kHeap) {
             attempt("{}acquire({}, {}, {})", keeper_of(step.buffer), memory, step.element_bytes, list(step.shape));
         } else if (plan_.margin > 0 && buffer.device == Device::kCpu) {
-            out_.line("fence({}, {}, {});", memory, buffer.bytes, plan_.margin);
+            add("fence({}, {}, {});", memory, buffer.bytes, plan_.margin);
         }
     }
 
     void operator()(const step::Release& step) {
         if (plan_.buffers[step.buffer].home == Home::kHeap) {
-            out_.line("{}release({});", keeper_of(step.buffer), address(step.buffer));
+            add("{}release({});", keeper_of(step.buffer), address(step.buffer));
         }
     }
 
@@ -73,7 +119,7 @@ public:
     void operator()(const step::Move& step) {
         if (plan_.buffers[step.to].home == Home::kHeap) {
             const std::string target = address(step.to);
-            out_.line("{} = {};", target, address(step.from));
+            add("{} = {};", target, address(step.from));
         }
     }
 
@@ -95,20 +141,21 @@ public:
 
     void operator()(const step::Call& step) {
         const bool on_gpu = step.device == Device::kGpu;
-        const i64 kernel = (on_gpu ? gpu_kernels_ : cpu_kernels_).add(step.kernel);
+        Shape sizes = step.sizes;
+        const i64 kernel = (on_gpu ? gpu_kernels_ : cpu_kernels_).add(constants_.completed(step.kernel, sizes));
         const i64 layer = length(schedule_.layers);
         schedule_.layers.push_back({step.layer, step.device, step.kernel.name, kernel, step.work.operations});
-        out_.line("// {} {}", step.kernel.name, comment_text(step.layer.name));
+        const std::string comment = fmt::format("{} {}", step.kernel.name, comment_text(step.layer.name));
         const std::string buffers = join(step.buffers, ", ", [&](const auto& access) { return address(access.place); });
         if (!on_gpu) {
             const std::string work = braced({step.work.units, step.work.operations, step.work.scratch_bytes});
-            attempt("run.launch({}, {}, Buffers({{{}}}), {})", layer, work, buffers, list(step.sizes));
+            attempt("run.launch({}, {}, Buffers({{{}}}), {})", layer, work, buffers, list(sizes));
+            out_.back().comment = comment;
             return;
         }
         const std::string row =
             fmt::format("{{\"kernel_{}\", {}, {}}}", kernel, step.kernel.threads, !step.kernel.faults.empty());
         const i64 position = find_or_add(kernel_rows_, row);
-        Shape sizes = step.sizes;
         if (!step.kernel.faults.empty()) {
             sizes.emplace_back(length(fault_rows_) + 1);
         }
@@ -118,6 +165,7 @@ public:
         const Rows arguments{braced({step.work.units}), size(step.work.operations), "gpu::Buffers({" + buffers + "})",
                              list(sizes)};
         attempt("run.gpu->launch({}, {}, {})", layer, position, join(arguments));
+        out_.back().comment = comment;
     }
 
     void operator()(const step::Check& step) {
@@ -129,7 +177,7 @@ public:
     void operator()(const step::Bind& step) {
         const std::string source = address(step.from);
         for (i64 position = 0; position < length(step.symbols); ++position) {
-            out_.line("{} = ((const i64*)({}))[{}];", size(step.symbols[position]), source, position);
+            add("{} = ((const i64*)({}))[{}];", size(step.symbols[position]), source, position);
         }
     }
 
@@ -137,17 +185,17 @@ public:
         Rows staged;
         for (const Size& value : step.values) {
             const std::string text = size(value);
-            out_.line("{} = {};", staged.emplace_back(new_size_slot()), text);
+            add("{} = {};", staged.emplace_back(new_size_slot()), text);
         }
         for (i64 position = 0; position < length(staged); ++position) {
-            out_.line("{} = {};", size(step.symbols[position]), staged[position]);
+            add("{} = {};", size(step.symbols[position]), staged[position]);
         }
     }
 
     void operator()(const step::Fill& step) {
         for (i64 position = 0; position < length(step.elements); ++position) {
             const std::string target = address(step.to);
-            out_.line("(({0}*)({1}))[{2}] = {0}({3});", step.dtype, target, position, size(step.elements[position]));
+            add("(({0}*)({1}))[{2}] = {0}({3});", step.dtype, target, position, size(step.elements[position]));
         }
     }
 
@@ -158,9 +206,9 @@ public:
 
     void operator()(const step::Repeat& step) {
         const Rows texts{write_apart(step.body), size(step.iteration), size(step.proceeds), size(step.limit)};
-        out_.line("for ({0} = 0, {1} = 1; {1} != 0 && {0} < {2}; ++{0}) {{", texts[1], texts[2], texts[3]);
-        attempt("run.goes_on(0) && {}(run)", texts[0]);  // an iteration may launch nothing
-        out_.line("}}");
+        // It asks whether to go on, since an iteration may launch nothing.
+        add("for ({0} = 0, {1} = 1; {1} != 0 && {0} < {2}; ++{0}) {{\nINGOT_TRY(run.goes_on(0) && {3}(run))\n}}",
+            texts[1], texts[2], texts[3], texts[0]);
     }
 
     void operator()(const step::Replay& step) {
@@ -169,8 +217,13 @@ public:
 
 private:
     template <class... Arguments>
+    void add(fmt::format_string<Arguments...> text, Arguments&&... arguments) {
+        out_.push_back({fmt::format(text, std::forward<Arguments>(arguments)...)});
+    }
+
+    template <class... Arguments>
     void attempt(fmt::format_string<Arguments...> call, Arguments&&... arguments) {
-        out_.line("INGOT_TRY({})", fmt::format(call, std::forward<Arguments>(arguments)...));
+        add("INGOT_TRY({})", fmt::format(call, std::forward<Arguments>(arguments)...));
     }
 
     std::string new_size_slot() { return fmt::format("run.sizes[{}]", schedule_.size_count++); }
@@ -183,15 +236,37 @@ private:
         }
         if (!computed_.contains(key)) {
             const std::string formula = atom_formula(*atom, [&](const Size& argument) { return size(argument); });
-            out_.line("{} = {};", computed_[key] = new_size_slot(), formula);
-            computed_order_.push_back(key);
+            keep(key, formula);
         }
         return computed_.at(key);
     }
 
-    /// May add statements.
-    std::string size(const Size& size) {
+    void keep(const Size& size, const std::string& formula) {
+        add("{} = {};", computed_[size] = new_size_slot(), formula);
+        computed_order_.push_back(size);
+    }
+
+    std::string polynomial(const Size& size) {
         return size_text(size, [&](const AtomPointer& factor) { return atom(factor); });
+    }
+
+    /// May add statements. A long sum continues a recent one, or the offsets of many parts would take quadratic room.
+    std::string size(const Size& size) {
+        constexpr i64 kLongestSum = 6;
+        constexpr i64 kRecent = 16;
+        if (length(size.terms()) <= kLongestSum) {
+            return polynomial(size);
+        }
+        if (!computed_.contains(size)) {
+            auto recent = computed_order_ | std::views::reverse | std::views::take(kRecent);
+            const auto near = std::ranges::find_if(recent, [&](const Size& earlier) {
+                return length(earlier.terms()) > kLongestSum && length((size - earlier).terms()) <= kLongestSum;
+            });
+            const Size start = near != recent.end() ? *near : 0;
+            const std::string rest = polynomial(size - start);
+            keep(size, start != 0 ? computed_.at(start) + " + " + rest : rest);
+        }
+        return computed_.at(size);
     }
 
     std::string braced(const Shape& sizes) {
@@ -228,38 +303,19 @@ private:
         return fmt::format("run.{} + {}", home, size(start + buffer.offset));
     }
 
-    /// Makes a function of the statements written so far.
-    std::string define(const std::string& name) {
-        functions_.line("[[clang::optnone]] bool {}([[maybe_unused]] Run& run) {{", name);
-        functions_.lines(std::exchange(out_, {}).text() + "return true;\n}\n\n");
-        return name;
-    }
-
-    std::string define_step() { return define(fmt::format("step_{}", function_count_++)); }
-
     void write(const Steps& steps) {
-        CodeWriter calls;
-        for (const Step& step : steps) {
-            step.visit(*this);
-            if (out_.text().size() > kLongestFunction) {
-                calls.line("INGOT_TRY({}(run))", define_step());
-            }
-        }
-        calls.lines(out_.text());
-        out_ = std::move(calls);
+        std::ranges::for_each(steps, [&](const Step& step) { step.visit(*this); });
     }
 
     /// Writes steps that may not run, or may run many times, and returns the name of their function.
     std::string write_apart(const Steps& steps) {
-        CodeWriter outer = std::exchange(out_, {});
+        Statements outer = std::exchange(out_, {});
         const std::size_t known = computed_order_.size();
         write(steps);
         for (; computed_order_.size() > known; computed_order_.pop_back()) {
             computed_.erase(computed_order_.back());
         }
-        const std::string name = define_step();
-        out_ = std::move(outer);
-        return name;
+        return functions_.define(std::exchange(out_, std::move(outer)));
     }
 
     void write_gpu_tables() {
@@ -287,11 +343,11 @@ private:
     KernelList& cpu_kernels_;
     KernelList& gpu_kernels_;
     Schedule schedule_;
-    CodeWriter functions_;
-    CodeWriter out_;
-    int function_count_ = 0;
+    ConstantArguments constants_{plan_.steps};
+    FunctionWriter functions_;
+    Statements out_;
     std::unordered_map<i64, std::string> symbols_;
-    std::unordered_map<Size, std::string> computed_;  // atoms whose slots are sure to be filled at this point
+    std::unordered_map<Size, std::string> computed_;  // sizes whose slots are sure to be filled at this point
     Shape computed_order_;
     Rows variables_;  // of the buffers whose address is known only in a run
     Rows kernel_rows_;

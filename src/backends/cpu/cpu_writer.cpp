@@ -1,6 +1,7 @@
 #include "backends/cpu/cpu_writer.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "plan/size_text.h"
 
@@ -106,7 +107,11 @@ CpuWriter::Operand CpuWriter::compute(const Expr& expr, std::vector<Operand> ope
         return Operand{.text = fmt::format("{}({}{})", function, first, list), .varying = varying};
     };
     switch (expr.kind()) {
-        case Kind::kConstant: return {.text = literal_text(expr.dtype(), expr->constant)};
+        case Kind::kConstant:
+            if (expr.dtype() == DType::kF32 && std::isfinite(expr->constant.as<float>())) {
+                return {.text = fmt::format("c{}", find_or_add(launch().kernel.constants, expr->constant.as<u32>()))};
+            }
+            return {.text = literal_text(expr.dtype(), expr->constant)};
         case Kind::kSize: return {.text = fmt::format("{}({})", expr.dtype(), size(expr->size))};
         case Kind::kApply: return call(traits(expr->function).name);
         case Kind::kSelect: return call("select");

@@ -165,7 +165,10 @@ Size Atom::make(Kind kind, std::vector<Size> arguments, Range range) {
 }
 
 Size Size::from_terms(i64 constant, std::vector<Term> terms) {
-    std::ranges::sort(terms, term_before);
+    // Most are one or two sorted runs, from a multiple or a sum.
+    const auto second = std::ranges::is_sorted_until(terms, term_before);
+    std::sort(second, terms.end(), term_before);
+    std::ranges::inplace_merge(terms, second, term_before);
     std::vector<Term> merged;
     for (Term& term : terms) {
         if (term.factors.empty()) {

@@ -340,3 +340,44 @@ def test_unrolled_steps_share_their_kernels(batch):
         return distinct_kernels(model(nodes(text), inputs, "y", constants), feeds)
 
     assert 0 < count_for(4) == count_for(12)
+
+
+def test_columns_with_their_own_scales_share_a_kernel():
+    def count_for(columns):
+        text = "".join(f"a{k} = Sub x{k} mean{k}; b{k} = Div a{k} scale{k};" for k in range(columns))
+        text += f"y = Concat {' '.join(f'b{k}' for k in range(columns))} axis=1"
+        constants = {
+            f"{name}{k}": random(1, seed=2 * k + n) for k in range(columns) for n, name in enumerate(["mean", "scale"])
+        }
+        source = model(nodes(text), [value(f"x{k}", ["rows", 1]) for k in range(columns)], "y", constants)
+        return distinct_kernels(source, {f"x{k}": random(5, 1, seed=k) for k in range(columns)})
+
+    assert 0 < count_for(12) == count_for(80)
+
+
+def test_a_long_schedule_keeps_its_sizes_and_messages():
+    names = [f'"x{k}\\' for k in range(120)]
+    joins = [node("Concat", names[:60], "y", axis=0), node("Concat", names[60:], "z", axis=1)]
+    inputs = [value(name, [None, 2] if k < 60 else ["rows", 1]) for k, name in enumerate(names)]
+    feeds = {name: random(*((k % 4, 2) if k < 60 else (3, 1)), seed=k) for k, name in enumerate(names)}
+    sources = new_folder()
+    loaded = ingot.load(check(model(joins, inputs, "y z"), feeds, tolerance=0, emit_source=sources))
+    assert "kRows" in (sources / "model_schedule.cpp").read_text()
+    with pytest.raises(ingot.Error, match=r"axis 0 of input '\"x97\\+' is 4, but .* is 3"):
+        loaded.run(feeds | {names[97]: random(4, 1)})
+
+
+@pytest.mark.parametrize("rows", [40, "rows"])
+def test_a_long_schedule_on_a_gpu(rows):
+    text = "".join(
+        f"c{k} = Mul v{k} half; p{k} = MatMul c{k} w; v{k + 1} = Gather p{k} order axis=1;" for k in range(60)
+    )
+    constants = {"half": np.float32(0.5), "w": 2 * np.eye(8, dtype=np.float32), "order": [3, 0, 1, 2, 7, 4, 6, 5]}
+    source, feeds, sources = (
+        model(nodes(text), [value("v0", [rows, 8])], "v60", constants),
+        {"v0": whole(40, 8)},
+        new_folder(),
+    )
+    [got] = gpus.run_on_stand_in(build(source, "baseline", device="cuda", emit_source=sources), feeds)
+    assert_same(got, reference(source, feeds), tolerance=0)
+    assert "run.gpu->launch(n[" in (sources / "model_schedule.cpp").read_text()
