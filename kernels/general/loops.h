@@ -1,4 +1,4 @@
-// The loops of maps and reductions. Their bodies are generated.
+// The loops over the result of a map or a reduction. Their bodies are generated.
 #pragma once
 
 #include "contract/task.h"
@@ -22,50 +22,37 @@ INGOT_INLINE void for_each_piece(i64 begin, i64 end, i64 columns, i64 piece, Bod
     }
 }
 
-/// Combines `element(0)` to `element(count - 1)`, a block at a time so that a long sum keeps its digits.
-template <class V, class Combine, class Body>
-INGOT_INLINE V reduce(i64 count, V identity, Combine combine, Body element) {
-    constexpr i64 kBlock = 256;
-    V total = identity;
-    for (i64 first = 0; first < count; first += kBlock) {
-        V part = element(first);
-        for (i64 position = first + 1; position < min(first + kBlock, count); ++position) {
-            part = combine(part, element(position));
-        }
-        total = first == 0 ? part : combine(total, part);
+/// Narrows `[first, last)` to the columns that are at least `margin` from both ends of a row, and calls
+/// `body(position)` for each element of the others. A column has `phases` elements.
+template <class Body>
+INGOT_INLINE void take_margins(i64& first, i64& last, i64 margin, i64 columns, i64 phases, Body body) {
+    const i64 inner_first = min(max(first, margin), last);
+    const i64 inner_last = max(min(last, columns - margin), inner_first);
+    const i64 before = (inner_first - first) * phases;
+#pragma nounroll
+    for (i64 step = 0; step < before + (last - inner_last) * phases; ++step) {
+        body(step + (step < before ? first * phases : inner_last * phases - before));
     }
-    return total;
+    first = inner_first;
+    last = inner_last;
 }
 
-/// The same over `element(lanes, position)`, which gives consecutive elements as a vector.
-template <class T, class Combine, class Body>
-INGOT_INLINE T reduce_in_lanes(i64 count, T identity, Combine combine, Body element) {
-    const i64 whole = natural_div(count, kLanes);
-    Vec<T> total =
-        reduce(whole, splat(identity), combine, [&](i64 step) { return element(AllLanes{}, step * kLanes); });
-    if (const FirstLanes tail{static_cast<int>(count - whole * kLanes)}; tail.count > 0) {
-        total = combine(total, select(mask_of(tail), element(tail, whole * kLanes), splat(identity)));
-    }
-    return fold_lanes(total, combine);
-}
-
-/// The position of the largest or smallest element, the first or last among equals. NaN beats every number.
-template <bool Largest, bool Last, class Body>
-INGOT_INLINE i64 position_of_extreme(i64 count, Body element) {
-    if (count == 0) {
-        return 0;
-    }
-    i64 found = Last ? count - 1 : 0;
-    auto best = element(found);
-    for (i64 step = 1; step < count && !is_nan(best); ++step) {
-        const i64 position = Last ? count - 1 - step : step;
-        const auto next = element(position);
-        if (!(Largest ? next <= best : best <= next)) {
-            best = next;
-            found = position;
+/// Stores the first lane of each vector, then the second of each, and so on.
+template <class Lanes, class T, int Count>
+INGOT_INLINE void store_interleaved(Lanes lanes, T* address, const Vec<T> (&vectors)[Count]) {
+#pragma GCC unroll 8
+    for (int number = 0; number < Count; ++number) {
+        Vec<T> mixed = {};
+#pragma GCC unroll 16
+        for (int lane = 0; lane < kLanes; ++lane) {
+            mixed[lane] = vectors[(number * kLanes + lane) % Count][(number * kLanes + lane) / Count];
+        }
+        if constexpr (kSame<Lanes, AllLanes>) {
+            store(lanes, address + number * kLanes, mixed);
+        } else if (const i64 left = lanes.count * Count - number * kLanes; left > 0) {
+            store(FirstLanes{static_cast<int>(min(left, kLanes))}, address + number * kLanes, mixed);
         }
     }
-    return found;
 }
 
 }  // namespace ingot::INGOT_ISA

@@ -2,14 +2,14 @@
 // `finish(lanes, row, column, vector)` gives what is stored.
 #pragma once
 
-#include "kernels/general/loops.h"
+#include "kernels/general/reductions.h"
 
 namespace ingot::INGOT_ISA {
 
 /// The sum of `term(lanes, column)` over a row.
-template <class Term>
+template <int Chains = 1, class Term>
 INGOT_INLINE float row_sum(i64 columns, Term term) {
-    return reduce_in_lanes(columns, 0.0F, [](auto a, auto b) { return a + b; }, term);
+    return reduce_in_lanes<Chains>(columns, 0.0F, [](auto a, auto b) { return a + b; }, term);
 }
 
 /// One instruction, because it passes over a NaN in `candidate`. For softmax that NaN shows in the sum anyway.
@@ -19,7 +19,7 @@ INGOT_INLINE V larger(V so_far, V candidate) {
 }
 
 INGOT_INLINE float row_maximum(const float* row, i64 columns) {
-    return reduce_in_lanes(
+    return reduce_in_lanes<4>(
         columns, -kInfinity<float>, [](auto a, auto b) { return larger(a, b); },
         [&](auto lanes, i64 column) { return load(lanes, row + column); });
 }
@@ -63,7 +63,7 @@ INGOT_INLINE void log_softmax_row(const float* input, float* output, i64 columns
 /// Divides `deviation(lanes, column)` by its root mean square.
 template <class Finish, class Deviation>
 INGOT_INLINE void rescale_row(float* output, i64 columns, i64 row, float epsilon, Finish finish, Deviation deviation) {
-    const float squares = row_sum(columns, [&](auto lanes, i64 column) {
+    const float squares = row_sum<4>(columns, [&](auto lanes, i64 column) {
         const Floats value = deviation(lanes, column);
         return value * value;
     });
@@ -79,7 +79,7 @@ INGOT_INLINE void standard_score_row(const float* input, float* output, i64 colu
     const auto smaller = [](float a, float b) { return abs(b) < abs(a) ? b : a; };
     const float pivot = columns > 0 ? smaller(smaller(source[0], source[columns / 2]), source[columns - 1]) : 0;
     const auto distance = [&](auto lanes, i64 column) { return load(lanes, source + column) - pivot; };
-    const float shift = row_sum(columns, distance) / static_cast<float>(columns);
+    const float shift = row_sum<4>(columns, distance) / static_cast<float>(columns);
     rescale_row(output, columns, row, epsilon, finish,
                 [&](auto lanes, i64 column) { return distance(lanes, column) - shift; });
 }

@@ -7,40 +7,61 @@ namespace ingot::INGOT_ISA {
 
 /// A map that transposes works in squares with this side.
 constexpr i64 kTurnedSide = 64;
+/// A whole cache line of the operand, which may not stay until the next ribbon if its stride is a power of two.
+constexpr i64 kRibbonLines = 16;
 
 INGOT_INLINE FirstLanes lanes_up_to(i64 count) { return {static_cast<int>(max(0, min(count, kLanes)))}; }
 
-/// The lanes of `a` and `b` in turn, from lane `First` on.
-template <int First, int... Lane>
+/// Within each `Span` lanes, the units of `Unit` lanes of `a` and `b` in turn, from the first or second `Half`.
+template <int Unit, int Span, int Half, int... Lane>
 INGOT_INLINE Floats zip(Floats a, Floats b) {
     if constexpr (sizeof...(Lane) < kLanes) {
-        return zip<First, Lane..., sizeof...(Lane)>(a, b);
+        return zip<Unit, Span, Half, Lane..., sizeof...(Lane)>(a, b);
     } else {
-        return __builtin_shufflevector(a, b, (First + Lane / 2 + Lane % 2 * kLanes)...);
+        return __builtin_shufflevector(a, b,
+                                       (Lane / Span * Span + Half * Span / 2 + Lane % Span / Unit / 2 * Unit +
+                                        Lane % Unit + Lane / Unit % 2 * kLanes)...);
     }
 }
 
-/// Turns a square of vectors about its diagonal, by zipping its upper half with its lower half again and again.
-INGOT_INLINE void transpose_square(Floats (&rows)[kLanes]) {
+/// Turns each block of `Span` rows and lanes, moving squares of `Unit` whole, by zipping its upper half with its lower
+/// half again and again.
+template <int Unit, int Span>
+INGOT_INLINE void transpose_blocks(Floats (&rows)[kLanes]) {
 #pragma GCC unroll 4
-    for (int round = 1; round < kLanes; round *= 2) {
+    for (int round = Unit; round < Span; round *= 2) {
         Floats zipped[kLanes];
-#pragma GCC unroll 8
-        for (int row = 0; row < kLanes / 2; ++row) {
-            zipped[2 * row] = zip<0>(rows[row], rows[row + kLanes / 2]);
-            zipped[2 * row + 1] = zip<kLanes / 2>(rows[row], rows[row + kLanes / 2]);
+#pragma GCC unroll 16
+        for (int row = 0; row < kLanes; ++row) {
+            const int upper = row / Span * Span + row % Span / Unit / 2 * Unit + row % Unit;
+            zipped[row] = row / Unit % 2 == 0 ? zip<Unit, Span, 0>(rows[upper], rows[upper + Span / 2])
+                                              : zip<Unit, Span, 1>(rows[upper], rows[upper + Span / 2]);
         }
         __builtin_memcpy(rows, zipped, sizeof(zipped));
     }
 }
 
-/// A few lines and columns of a map's result. There are at most `kLanes` lines.
+/// Turns a square of vectors about its diagonal. Shuffles within four lanes are the cheapest, so most are those.
+INGOT_INLINE void transpose_square(Floats (&rows)[kLanes]) {
+    transpose_blocks<1, 4>(rows);
+    if constexpr (kLanes > 4) {
+        transpose_blocks<4, kLanes>(rows);
+    }
+}
+
+/// A few lines and columns of a map's result. There are at most `kRibbonLines` lines.
 struct Ribbon {
     i64 row;  // counts through the axes that are neither
     i64 first_line;
     i64 last_line;
     i64 first_column;
     i64 last_column;
+    bool goes_down;  // whether the next unit of work is below this one, rather than beside it
+
+    /// From an element to its like in the next unit, in a matrix with those strides.
+    INGOT_INLINE i64 ahead(i64 column_stride, i64 line_stride = 1) const {
+        return kTurnedSide * (goes_down ? line_stride : column_stride);
+    }
 };
 
 /// The part of an operand that a ribbon reads, where neighbouring lines lie side by side in memory and columns do not.
@@ -50,12 +71,18 @@ public:
     [[gnu::noinline]] TurnedRibbon(const Ribbon& ribbon, const float* corner, i64 column_stride)
         : first_line_(ribbon.first_line), first_column_(ribbon.first_column) {
         const i64 columns = ribbon.last_column - ribbon.first_column;
+        const i64 lines = ribbon.last_line - ribbon.first_line;
         for (i64 column = 0; column < columns; column += kLanes, corner += kLanes * column_stride) {
-            if (ribbon.last_line - ribbon.first_line == kLanes && column + kLanes <= columns) {
-                turn(AllLanes{}, corner, column_stride, kLanes, column);
-            } else {
-                turn(lanes_up_to(ribbon.last_line - ribbon.first_line), corner, column_stride, columns - column,
-                     column);
+            // The processor does not follow so many streams by itself.
+            for (int lane = 0; lane < kLanes; ++lane) {
+                __builtin_prefetch(corner + lane * column_stride + ribbon.ahead(column_stride), 0, 2);
+            }
+            for (i64 line = 0; line < lines; line += kLanes) {
+                if (line + kLanes <= lines && column + kLanes <= columns) {
+                    turn(AllLanes{}, corner + line, column_stride, kLanes, lines_[line] + column);
+                } else {
+                    turn(lanes_up_to(lines - line), corner + line, column_stride, columns - column, lines_[line] + column);
+                }
             }
         }
     }
@@ -66,7 +93,7 @@ public:
 
 private:
     template <class Lanes>
-    INGOT_INLINE void turn(Lanes lines, const float* corner, i64 column_stride, i64 columns, i64 column) {
+    INGOT_INLINE void turn(Lanes lines, const float* corner, i64 column_stride, i64 columns, float* to) {
         Floats square[kLanes];
 #pragma GCC unroll 16
         for (int lane = 0; lane < kLanes; ++lane) {
@@ -75,11 +102,11 @@ private:
         transpose_square(square);
 #pragma GCC unroll 16
         for (int line = 0; line < kLanes; ++line) {
-            store(AllLanes{}, lines_[line] + column, square[line]);
+            store(AllLanes{}, to + line * kTurnedSide, square[line]);
         }
     }
 
-    alignas(64) float lines_[kLanes][kTurnedSide];
+    alignas(64) float lines_[kRibbonLines][kTurnedSide];
     i64 first_line_;
     i64 first_column_;
 };
@@ -91,8 +118,8 @@ INGOT_INLINE void for_each_ribbon(i64 begin, i64 end, i64 lines, i64 columns, Bo
     for_each_piece(begin, end, columns, kTurnedSide, [&](i64 band, i64 first, i64 last) INGOT_INLINE_LAMBDA {
         const i64 row = natural_div(band, bands);
         const i64 top = (band - row * bands) * kTurnedSide;
-        for (i64 line = top; line < min(top + kTurnedSide, lines); line += kLanes) {
-            body(Ribbon{row, line, min(line + kLanes, lines), first, last});
+        for (i64 line = top; line < min(top + kTurnedSide, lines); line += kRibbonLines) {
+            body(Ribbon{row, line, min(line + kRibbonLines, lines), first, last, columns <= kTurnedSide});
         }
     });
 }

@@ -66,13 +66,15 @@ struct FirstLanes {
     int count;
 };
 
-INGOT_INLINE Vec<bool> mask_of(FirstLanes lanes) {
+INGOT_INLINE Vec<i32> lane_numbers() {
     Vec<i32> numbers{};
     for (int lane = 0; lane < kLanes; ++lane) {
         numbers[lane] = lane;
     }
-    return numbers < lanes.count;
+    return numbers;
 }
+
+INGOT_INLINE Vec<bool> mask_of(FirstLanes lanes) { return lane_numbers() < lanes.count; }
 
 template <class T>
 INGOT_INLINE Vec<T> load(AllLanes /*lanes*/, const T* address) {

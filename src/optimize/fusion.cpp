@@ -82,14 +82,20 @@ Expr inline_load(const Node& node, const LoopNest& consumer, const Expr& element
                !(alone && (small || provably_at_most(consumer.points(), producer.points())))) {
         return {};
     }
-    const Expr fused = with_part_replaced(
-        consumer.body, element, substitute_indices(producer.body, static_indices(through_reshapes(element)).value()));
+    const Expr inlined = substitute_indices(producer.body, static_indices(through_reshapes(element)).value());
+    const Expr fused = with_part_replaced(consumer.body, element, inlined);
     const auto would_lose_lanes = [&](const LoopNest& nest) {
         return nest.runs_in_lanes(nest.body) && !is_view(nest.body);
     };
     const bool slower =
         !small && !consumer.runs_in_lanes(fused) && (would_lose_lanes(producer) || would_lose_lanes(consumer));
-    return slower || cost_of(fused) > kLargestFusedCost || is_tangled(fused) ? Expr() : fused;
+    const i64 inner = innermost_axis(consumer.shape);
+    // Rearranging the elements once is cheaper than gathering each of them again and again.
+    const bool gathers_often = !small && estimate(consumer.points()) >= 2 * estimate(producer.points()) &&
+                               is_vectorizable(consumer.body, inner) &&
+                               uses_index(element, inner) && reads_neighbours(element, inner) &&
+                               !reads_neighbours(inlined, inner);
+    return slower || gathers_often || cost_of(fused) > kLargestFusedCost || is_tangled(fused) ? Expr() : fused;
 }
 
 bool inline_one_producer(Node& node, bool in_place_only) {
@@ -149,6 +155,35 @@ Expr extended_epilogue(const Node& map, const Expr& element, const Exprs& all_lo
 void fuse_elementwise(Graph& graph) { inline_producers(graph, true); }
 
 void fuse_maps(Graph& graph) { inline_producers(graph, false); }
+
+void join_slices(Graph& graph) {
+    rewrite_each<Concat>(graph, [](Builder& builder, const Concat& concat, const Node& node) -> Value* {
+        const Shape& shape = node.result()->shape();
+        const auto* first = concat.parts[0]->made_by<Map>();
+        const auto is_slice = [&](const Value* part) {
+            const auto* map = part->made_by<Map>();
+            return map != nullptr && map->body.kind() == Expr::Kind::kLoad && static_indices(map->body) &&
+                   map->body->source == first->body->source;
+        };
+        // Along the innermost axis, choosing an index would break up the vectors.
+        if (concat.parts.size() != 2 || concat.axis >= innermost_axis(shape) || !std::ranges::all_of(concat.parts, is_slice) ||
+            as_transposition(first->body->source)) {
+            return nullptr;
+        }
+        return builder.map(shape, [&](const Shape& at) {
+            const Size boundary = concat.parts[0]->dim(concat.axis);
+            const Shape later = with_entry(at, concat.axis, at[concat.axis] - boundary);
+            const Exprs& second = concat.parts[1]->made_by<Map>()->body->arguments;
+            Shape indices;
+            for (std::size_t axis = 0; axis < second.size(); ++axis) {
+                indices.push_back(select(less(at[concat.axis], boundary),
+                                         substitute_indices(first->body->arguments[axis].as_size().value(), at),
+                                         substitute_indices(second[axis].as_size().value(), later)));
+            }
+            return load(first->body->source, indices);
+        });
+    });
+}
 
 void fuse_epilogues(Graph& graph) {
     for (Node* node : graph.nodes()) {

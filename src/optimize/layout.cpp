@@ -2,11 +2,15 @@
 // axis by axis computes in that tensor's order instead, and transposes its own result. The transposes thus travel down
 // the graph until two meet and cancel.
 #include <algorithm>
+#include <ranges>
+#include <unordered_set>
 
 #include "ir/graph/builder.h"
 #include "ir/graph/views.h"
+#include "ir/operations/linear.h"
 #include "ir/operations/normalization.h"
 #include "optimize/passes.h"
+#include "optimize/grouped_images.h"
 
 namespace ingot {
 namespace {
@@ -64,7 +68,18 @@ bool is_read_in_rows(const Value* value) {
            });
 }
 
-Value* reorder_loop(Builder& builder, const Node& node, const Expr& body) {
+/// The nodes that some convolution depends on. After any other, a transposition can no longer cancel.
+std::unordered_set<const Node*> feeders_of_convolutions(const std::vector<Node*>& nodes) {
+    std::unordered_set<const Node*> feeders;
+    for (const Node* node : std::views::reverse(nodes)) {
+        if (node->as<Conv>() != nullptr || feeders.contains(node)) {
+            std::ranges::transform(node->operands(), std::inserter(feeders, feeders.end()), &Value::producer);
+        }
+    }
+    return feeders;
+}
+
+Value* reorder_loop(Builder& builder, const Node& node, const Expr& body, bool may_cancel) {
     const Shape& shape = node.result()->shape();
     if (as_transposition(node.result())) {
         if (Value* original = restored_order(node.result())) {
@@ -73,8 +88,16 @@ Value* reorder_loop(Builder& builder, const Node& node, const Expr& body) {
         const Expr direct = without_transposes(body);
         return direct == body ? nullptr : builder.map(shape, direct);
     }
+    if (Value* result = node.as<Map>() != nullptr ? map_before_grouping(builder, shape, body) : nullptr) {
+        return to_channels_first(builder, result);
+    }
     const std::optional<Transposition> moved = order_to_follow(body, length(shape));
     if (!moved || is_read_in_rows(node.result())) {
+        return nullptr;
+    }
+    // Where the node enlarges its operand, the transposition is cheaper here than after it.
+    if (!may_cancel && estimate(product(shape)) >= 2 * estimate(moved->source->count()) &&
+        is_vectorizable(body, innermost_axis(shape))) {
         return nullptr;
     }
     const Type type{.dtype = node.result()->dtype(), .shape = permuted(shape, inverse_order(moved->order))};
@@ -90,6 +113,33 @@ Value* reorder_loop(Builder& builder, const Node& node, const Expr& body) {
         result = builder.map(type.shape, reordered(body));
     }
     return builder.transpose(result, moved->order);
+}
+
+/// A few filters over long rows that lie in planes, as in a blur or a change of colours. With the channels last they
+/// would leave most lanes empty.
+bool filters_planes(const Conv& conv, const Value& result) {
+    constexpr double kMostFilters = 4;
+    constexpr double kLongestReach = 33;
+    const std::optional<Transposition> moved = as_transposition(conv.input);
+    const double reach = ((estimate(conv.weights->dim(-1)) - 1) * static_cast<double>(conv.window.dilations.back())) + 1;
+    return (conv.input->dim(-1) == 1 || (moved && moved->order[result.rank() - 2] == result.rank() - 1)) &&
+           !conv.transposed && conv.finish == accumulator(DType::kF32) && conv.input->dtype() == DType::kF32 &&
+           estimate(result.dim(-1)) <= kMostFilters && conv.window.strides.back() <= 2 && reach <= kLongestReach &&
+           estimate(result.dim(-2)) >= std::max(4 * reach, 32.0);
+}
+
+Value* convolve_planes(Builder& builder, const Node& node) {
+    Value* decomposed = node.operation().decompose(builder, node).front();
+    if (decomposed->made_by<Reduce>() == nullptr) {
+        return decomposed;
+    }
+    const Reduce& sums = *decomposed->made_by<Reduce>();
+    Shape planes = node.result()->shape();
+    std::rotate(planes.begin() + 1, planes.end() - 1, planes.end());
+    return to_channels_last(builder, builder.reduce(Reduction::kSum, planes, sums.extents, [&](Shape at, const Shape&) {
+        std::rotate(at.begin() + 1, at.begin() + 2, at.end());
+        return substitute_indices(without_transposes(sums.body), at);
+    }));
 }
 
 Value* reorder_concat(Builder& builder, const Concat& concat) {
@@ -115,7 +165,10 @@ Value* reorder_concat(Builder& builder, const Concat& concat) {
 Value* reorder_normalization(Builder& builder, const Normalize& operation) {
     const std::optional<Transposition> moved = as_transposition(operation.input);
     if (!moved) {
-        return nullptr;
+        const std::optional<GroupedImage> image = as_grouped_image(operation.input);
+        return image && operation.kind == Normalization::kStandardScore && operation.axes == std::vector<i64>{2}
+                   ? to_channels_first(builder, group_scores(builder, *image, operation.epsilon))
+                   : nullptr;
     }
     const std::vector<i64> axes = permuted(moved->order, operation.axes);
     // A transposition that brings the groups into rows is worth making.
@@ -154,6 +207,7 @@ Value* reorder_split(Builder& builder, Value* result, const Reshape& reshape) {
 }  // namespace
 
 void propagate_layout(Graph& graph) {
+    const std::unordered_set<const Node*> feeders = feeders_of_convolutions(graph.nodes());
     for (Node* node : graph.nodes()) {
         if (node->is_erased()) {
             continue;
@@ -161,15 +215,18 @@ void propagate_layout(Graph& graph) {
         Builder builder(graph, *node);
         Value* replacement = nullptr;
         if (const auto* map = node->as<Map>()) {
-            replacement = reorder_loop(builder, *node, map->body);
+            replacement = reorder_loop(builder, *node, map->body, feeders.contains(node));
         } else if (const auto* reduce = node->as<Reduce>()) {
-            replacement = reorder_loop(builder, *node, reduce->body);
+            replacement = reorder_loop(builder, *node, reduce->body, feeders.contains(node));
+        } else if (const auto* conv = node->as<Conv>(); conv != nullptr && filters_planes(*conv, *node->result())) {
+            replacement = convolve_planes(builder, *node);
         } else if (const auto* concat = node->as<Concat>()) {
             replacement = reorder_concat(builder, *concat);
         } else if (const auto* normalization = node->as<Normalize>()) {
             replacement = reorder_normalization(builder, *normalization);
         } else if (const auto* reshape = node->as<Reshape>()) {
-            replacement = reorder_split(builder, node->result(), *reshape);
+            Value* original = without_reshapes(reshape->source);
+            replacement = original->shape() == node->result()->shape() ? original : reorder_split(builder, node->result(), *reshape);
         }
         if (replacement != nullptr) {
             replace_node(graph, *node, builder.reshape(replacement, node->result()->shape()));

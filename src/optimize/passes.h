@@ -67,6 +67,12 @@ void fuse_elementwise(Graph& graph);
 /// The same wherever it adds no work, and for views whatever their number of users.
 void fuse_maps(Graph& graph);
 
+/// Reads a concatenation of slices of one tensor, such as a roll, as a view.
+void join_slices(Graph& graph);
+
+/// Reduces many terms to few results in two stages, of which the first has work for every thread.
+void stage_reductions(Graph& graph);
+
 /// Computes a map in the epilogue of the operation that feeds it.
 void fuse_epilogues(Graph& graph);
 

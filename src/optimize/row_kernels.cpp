@@ -7,6 +7,8 @@
 namespace ingot {
 namespace {
 
+constexpr double kShortestRow = 8;
+
 /// Whether each group lies in one piece of memory.
 bool groups_are_rows(const Normalize& operation) {
     return !operation.axes.empty() &&
@@ -31,8 +33,11 @@ Value* normalize_rows(Builder& builder, const Normalize& operation) {
 
 void choose_row_kernels(Graph& graph) {
     rewrite_each<Normalize>(graph, [](Builder& builder, const Normalize& operation, const Node& node) {
-        // Groups that run across memory are better served by reductions with neighbouring groups in their lanes.
-        const bool tuned = operation.input->dtype() == DType::kF32 && groups_are_rows(operation);
+        // Groups that run across memory, or are many and short, are better served by reductions with neighbouring
+        // groups in their lanes.
+        const bool are_short = estimate(product(permuted(operation.input->shape(), operation.axes))) < kShortestRow &&
+                               estimate(operation.input->count()) >= 4096;
+        const bool tuned = operation.input->dtype() == DType::kF32 && groups_are_rows(operation) && !are_short;
         return tuned ? normalize_rows(builder, operation) : operation.decompose(builder, node).front();
     });
 }

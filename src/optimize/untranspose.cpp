@@ -13,6 +13,8 @@
 namespace ingot {
 namespace {
 
+constexpr i64 kFewestLanes = 8;
+
 /// The phases along an axis that start at the taps `[first, first + count)`, and have equally many.
 struct Phases {
     i64 first;
@@ -70,6 +72,11 @@ public:
     Value* run() { return builder_.map(result_, element()); }
 
 private:
+    /// Such a layer stays depthwise, over one copy of the channels for each phase.
+    bool is_depthwise() const {
+        return conv_.groups >= kFewestLanes && conv_.weights->dim(0) == conv_.groups && conv_.weights->dim(1) == 1;
+    }
+
     /// The result where the position is of the kinds chosen so far.
     Expr element() {
         if (chosen_.size() == axes_.size()) {
@@ -89,8 +96,8 @@ private:
     }
 
     Expr element_of_chosen() {
-        const Size& filters = conv_.weights->dim(1);
-        Shape filter_axes{conv_.groups};  // of the new convolution: group, phases, old filter
+        const Size filters = is_depthwise() ? conv_.groups : conv_.weights->dim(1);
+        Shape filter_axes{is_depthwise() ? 1 : conv_.groups};  // of the new convolution: group, phases, old filter
         Shape filter{floor_div(at_.back(), filters)};
         Shape shape{result_.front()};
         Shape source{at_.front()};
@@ -114,6 +121,10 @@ private:
         shape.push_back(product(filter_axes));
         source.push_back(linearize(filter, filter_axes));
         direct.weights = weights_of_chosen(filter_axes);
+        if (is_depthwise()) {
+            direct.groups = shape.back().value();
+            direct.input = builder_.concat(Values(direct.groups / conv_.groups, conv_.input), length(result_) - 1);
+        }
         return load(builder_.add(direct, {.dtype = DType::kF32, .shape = shape}), source);
     }
 
@@ -125,7 +136,8 @@ private:
         }
         return builder_.map(shape, [&](const Shape& at) {
             const Shape filter = delinearize(at[0], filter_axes);
-            Shape source{filter.front() * channels + at[1], filter.back()};
+            Shape source =
+                is_depthwise() ? Shape{filter.back(), 0} : Shape{filter.front() * channels + at[1], filter.back()};
             for (std::size_t number = 0; number < axes_.size(); ++number) {
                 const Phases& phases = chosen_[number];
                 source.push_back((phases.taps - 1 - at[number + 2]) * axes_[number].period + phases.first +

@@ -67,6 +67,7 @@ void lower(Model& model, const Backend& backend, const Request& request, const A
         run("read attention in place", read_attention_in_place);
         run("share masks", merge_duplicates);
         run("fold masks and merged weights", fold);
+        run("join slices", join_slices);
         run("propagate layout", propagate_layout);
         run("choose row kernels", choose_row_kernels);
         // Before any fusion, which moves work later.
@@ -83,6 +84,7 @@ void lower(Model& model, const Backend& backend, const Request& request, const A
     if (request.optimize) {
         run("fuse maps", fuse_maps);
         run("fuse remaining epilogues", fuse_epilogues);
+        run("stage reductions", stage_reductions);
         run("remove fences", remove_fences);
         // Once every product has its panels, and all at once, because a table may share those of another body.
         run("store tables", [&](Graph& graph) {

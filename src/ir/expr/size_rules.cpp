@@ -39,6 +39,19 @@ std::optional<Size> lowest_over_one_index(const Size& size) {
     return std::nullopt;
 }
 
+/// A lower bound for `k * floor_div(a, k)` or its negative, which is how a remainder is written.
+std::optional<Size> least_of_rounded(const Term& term) {
+    const Atom& atom = *term.factors.front();
+    if (term.factors.size() != 1 || atom.kind != kFloorDiv || !std::ranges::all_of(atom.arguments, is_moderate)) {
+        return std::nullopt;
+    }
+    const i64 divisor = atom.arguments[1].constant().value_or(0);
+    if (term.coefficient == divisor) {
+        return atom.arguments[0] - (divisor - 1);
+    }
+    return term.coefficient == -divisor ? std::optional(-atom.arguments[0]) : std::nullopt;
+}
+
 bool provably_not_negative(const Size& size, int depth) {
     const Range range = size.range();
     if (range.low >= 0 || range.high < 0 || depth == 0) {
@@ -46,6 +59,10 @@ bool provably_not_negative(const Size& size, int depth) {
     }
     for (const Term& term : size.terms()) {
         const Atom& atom = *term.factors.front();
+        if (const std::optional<Size> bound = least_of_rounded(term);
+            bound && is_moderate(size) && provably_not_negative(size - size_of(term) + *bound, depth - 1)) {
+            return true;
+        }
         if (term.factors.size() != 1 || (atom.kind != kMin && atom.kind != kMax) ||
             !std::ranges::all_of(atom.arguments, is_moderate)) {
             continue;

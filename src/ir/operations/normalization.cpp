@@ -5,15 +5,11 @@
 #include "ir/graph/builder.h"
 
 namespace ingot {
-namespace {
 
-/// Applies `function` to each element and its group's entry in `statistic`.
 Value* combined(Builder& builder, Value* value, Function function, Value* statistic) {
     return builder.map(value->shape(),
                        [&](const Shape& at) { return apply(function, {load(value, at), load(statistic, at)}); });
 }
-
-}  // namespace
 
 Values Normalize::decompose(Builder& builder, const Node& /*node*/) const {
     if (kind == Normalization::kRootMeanSquare) {
@@ -67,12 +63,12 @@ Value* mean_square_over(Builder& builder, Value* value, const std::vector<i64>& 
     return mean_over(builder, builder.each(value, [](const Expr& x) { return x * x; }), axes);
 }
 
-Centre centre_of(Builder& builder, Value* value, const std::vector<i64>& axes) {
+Value* pivot_of(Builder& builder, Value* value, const std::vector<i64>& axes) {
     Shape shape = value->shape();
     for (const i64 axis : axes) {
         shape[axis] = 1;
     }
-    Value* pivot = builder.map(shape, [&](Shape at) {
+    return builder.map(shape, [&](Shape at) {
         const auto sample = [&](const std::function<Size(const Size&)>& position) {
             for (const i64 axis : axes) {
                 at[axis] = position(value->dim(axis));
@@ -87,6 +83,10 @@ Centre centre_of(Builder& builder, Value* value, const std::vector<i64>& axes) {
         return guard(holds(less(0, product(permuted(value->shape(), axes)))),
                      select(less(abs(found), std::numeric_limits<double>::infinity()), found, zero), zero);
     });
+}
+
+Centre centre_of(Builder& builder, Value* value, const std::vector<i64>& axes) {
+    Value* pivot = pivot_of(builder, value, axes);
     return {.pivot = pivot, .shift = mean_over(builder, combined(builder, value, Function::kSubtract, pivot), axes)};
 }
 

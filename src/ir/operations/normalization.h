@@ -40,6 +40,8 @@ Value* normalize(Builder& builder, Normalization kind, Value* input, std::vector
 
 // Statistics of each group. They keep `axes` with size 1.
 Value* reduce_over(Builder& builder, Reduction reduction, Value* value, const std::vector<i64>& axes);
+/// Applies `function` to each element and its group's entry in `statistic`.
+Value* combined(Builder& builder, Value* value, Function function, Value* statistic);
 Value* mean_over(Builder& builder, Value* value, const std::vector<i64>& axes);
 Value* mean_square_over(Builder& builder, Value* value, const std::vector<i64>& axes);
 
@@ -50,6 +52,7 @@ struct Centre {
     Value* pivot;
     Value* shift;
 };
+Value* pivot_of(Builder& builder, Value* value, const std::vector<i64>& axes);
 Centre centre_of(Builder& builder, Value* value, const std::vector<i64>& axes);
 Value* mean_at(Builder& builder, const Centre& centre);
 /// Each element less its group's mean.

@@ -112,6 +112,8 @@ Launches emit_turned(const Node& node, const Layout& layout) {
         out.name_vector(layout.turned[number], fmt::format("turned{}.at(line, column)", number));
     }
     const std::string position = out.size(layout.position);
+    out.line("__builtin_prefetch({} + {} + ribbon.ahead(1, {}), 1);", result, position,
+             out.size(stride_along(layout.position, kLineIndex).value_or(0)));
     out.line("store(lanes, {} + {}, {});", result, position, out.expression(layout.body));
     out.close("});");
     out.close();

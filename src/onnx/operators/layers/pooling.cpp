@@ -1,5 +1,6 @@
-// A pool is a reduction over a window, with the channels last so that they fill the lanes of a vector.
+// A pool is a reduction over a window. It follows the layout of its input, as any reduction does.
 #include <algorithm>
+#include <ranges>
 
 #include "onnx/common/convolution.h"
 #include "onnx/import/operator_table.h"
@@ -27,31 +28,33 @@ public:
           extents_(spatial_axes(node.input(0, 3))),
           taps_(read_taps(node, node.input(0))),
           geometry_(read_window(node, extents_, taps_, node.flag("ceil_mode") ? Fit::kRoundedUp : Fit::kAtLeastOnce)),
-          input_(to_channels_last(builder_, node.input(0))),
+          input_(node.input(0)),
           shape_(input_->shape()) {
-        std::ranges::copy(geometry_.output, shape_.begin() + 1);
+        std::ranges::copy(geometry_.output, shape_.begin() + 2);
     }
 
     const Shape& taps() const { return taps_; }
 
     Value* reduce(Reduction reduction, const Elementwise& term) const {
-        return builder_.reduce(reduction, shape_, taps_, [&](const Shape& at, const Shape& tap) {
-            const Shape source = position(at, tap);
-            return guard(holds(is_inside(source)), term(load(input_, source)), identity_of(reduction, input_->dtype()));
-        });
+        if (!is_worth_separating()) {
+            return reduce_along(axes(), input_, reduction, term);
+        }
+        Value* value = input_;
+        for (const i64 axis : axes()) {
+            value = reduce_along({axis}, value, reduction, axis == 0 ? term : unchanged);
+        }
+        return value;
     }
 
-    /// Channels first again.
     Value* finish(Value* pooled, const std::function<Expr(const Expr&, const Shape&)>& function) const {
-        return to_channels_first(builder_,
-                                 builder_.map(shape_, [&](const Shape& at) { return function(load(pooled, at), at); }));
+        return builder_.map(shape_, [&](const Shape& at) { return function(load(pooled, at), at); });
     }
 
     /// How many taps of the window at `at` fall on the data, or on the data and its padding.
     Size tap_count(const Shape& at, bool with_padding) const {
         Size count = 1;
         for (i64 axis = 0; axis < length(taps_); ++axis) {
-            const Size start = position(at, Shape(taps_.size(), 0))[axis + 1];
+            const Size start = position(axes(), at, Shape(taps_.size(), 0))[axis + 2];
             const Size end = extents_[axis] + (with_padding ? geometry_.end_pads[axis] : 0);
             const auto taps_before = [&](const Size& limit) {
                 return clamp(ceil_div(limit - start, geometry_.window.dilations[axis]), 0, taps_[axis]);
@@ -64,38 +67,65 @@ public:
     /// For each window, the position of its first largest element in the whole channels-first input.
     Value* positions_of(Value* largest, bool column_major) const {
         Value* found = builder_.reduce(Reduction::kFirstMax, shape_, taps_, [&](const Shape& at, const Shape& tap) {
-            const Shape source = position(at, tap);
+            const Shape source = position(axes(), at, tap);
             const Expr element = load(input_, source);
             const Expr wins = equal(element, load(largest, at)) | negation(equal(element, element));
-            return cast(DType::kU8, guard(holds(is_inside(source)), wins, holds(0)));
+            return cast(DType::kU8, guard(holds(is_inside(axes(), source)), wins, holds(0)));
         });
         return finish(found, [&](const Expr& winner, const Shape& at) {
-            const Shape start = position(at, Shape(taps_.size(), 0));
+            const Shape start = position(axes(), at, Shape(taps_.size(), 0));
             const Shape tap_strides = compact_strides(taps_);
-            Expr offset = (at.front() * shape_.back() + at.back()) * product(extents_);
+            Expr offset = (at[0] * shape_[1] + at[1]) * product(extents_);
             for (i64 axis = 0; axis < length(taps_); ++axis) {
                 const Expr tap = apply(Function::kRemainder, {winner / Expr(tap_strides[axis]), taps_[axis]});
                 const Size stride =
                     product(column_major ? std::span(extents_).first(axis) : std::span(extents_).subspan(axis + 1));
-                offset = offset + (Expr(start[axis + 1]) + tap * geometry_.window.dilations[axis]) * Expr(stride);
+                offset = offset + (Expr(start[axis + 2]) + tap * geometry_.window.dilations[axis]) * Expr(stride);
             }
             return offset;
         });
     }
 
 private:
-    Shape position(Shape at, const Shape& tap) const {
+    std::vector<i64> axes() const { return axes_from(0, length(taps_)); }
+
+    /// Whether a pass for each axis reads fewer elements than whole windows do.
+    bool is_worth_separating() const {
+        constexpr double kReadsOfAPass = 4;
+        double reads = -kReadsOfAPass;
+        double results = 1;  // of a pass, for each of the last one
+        for (const i64 axis : std::views::reverse(axes())) {
+            reads += (estimate(taps_[axis]) * results) + kReadsOfAPass;
+            results *= estimate(extents_[axis]) / std::max(estimate(shape_[axis + 2]), 1.0);
+        }
+        return reads < estimate(product(taps_));
+    }
+
+    Value* reduce_along(const std::vector<i64>& axes, Value* value, Reduction reduction, const Elementwise& term) const {
+        Shape shape = value->shape();
+        for (const i64 axis : axes) {
+            shape[axis + 2] = shape_[axis + 2];
+        }
+        return builder_.reduce(reduction, shape, permuted(taps_, axes), [&](const Shape& at, const Shape& tap) {
+            const Shape source = position(axes, at, tap);
+            return guard(holds(is_inside(axes, source)), term(load(value, source)), identity_of(reduction, value->dtype()));
+        });
+    }
+
+    /// `tap` has an entry for each of `axes`.
+    Shape position(const std::vector<i64>& axes, Shape at, const Shape& tap) const {
         const Window& window = geometry_.window;
-        for (i64 axis = 0; axis < length(taps_); ++axis) {
-            at[axis + 1] = at[axis + 1] * window.strides[axis] + tap[axis] * window.dilations[axis] - window.pads[axis];
+        for (i64 number = 0; number < length(axes); ++number) {
+            const i64 axis = axes[number];
+            at[axis + 2] = at[axis + 2] * window.strides[axis] + tap[number] * window.dilations[axis] - window.pads[axis];
         }
         return at;
     }
 
-    Size is_inside(const Shape& source) const {
+    Size is_inside(const std::vector<i64>& axes, const Shape& source) const {
         Size inside = 1;
-        for (i64 axis = 0; axis < length(taps_); ++axis) {
-            inside = both(inside, both(at_most(0, source[axis + 1]), less(source[axis + 1], extents_[axis])));
+        for (const i64 axis : axes) {
+            inside = both(inside, both(at_most(0, source[axis + 2]), less(source[axis + 2], extents_[axis])));
         }
         return inside;
     }
@@ -127,7 +157,7 @@ double read_order(NodeImport& node) {
 void import_max_pool(NodeImport& node) {
     const Pool pool(node);
     Value* largest = pool.reduce(Reduction::kMax, unchanged);
-    node.set_output(to_channels_first(node.builder(), largest));
+    node.set_output(largest);
     const bool column_major = node.flag("storage_order");
     if (node.wants_output(1)) {
         node.set_output(1, pool.positions_of(largest, column_major));
