@@ -69,6 +69,7 @@ void convolve_in_place(const Convolution<T>& conv, const Weights<T>& weights, co
             rows.next = compact && conv.partition.span >= conv.filters && pixels >= 2 * kMostBlockRows && rows.count > 0
                             ? starts[rows.count - 1] + rows.depth
                             : nullptr;
+            rows.next_share = rows.count;
             multiply_rows(rows, first);
         });
 }

@@ -14,78 +14,6 @@ INGOT_INLINE bool is_even_enough(float tile_energy, float window_energy) {
     return tile_energy > kLeastEnergy && tile_energy / kMostEnergyRatio - window_energy <= 0;  // false for infinities
 }
 
-/// The coefficients, in x^2 and lowest first, of the product of (x^2 - p^2) over the points other than `skipped`.
-struct Roots {
-    float coefficients[4] = {1};
-    int degree = 0;
-
-    constexpr Roots(int tile, int skipped) {
-        for (int pair = 0; pair < tile / 2; ++pair) {
-            const float square = winograd_point(tile, pair) * winograd_point(tile, pair);
-            for (int power = pair != skipped ? ++degree : -1; power >= 0; --power) {
-                coefficients[power] = (power > 0 ? coefficients[power - 1] : 0) - square * coefficients[power];
-            }
-        }
-    }
-
-    /// Over every second value. The highest coefficient is 1.
-    INGOT_INLINE Floats weigh(const Floats* values) const {
-        Floats sum = values[2 * degree];
-#pragma GCC unroll 4
-        for (int power = 0; power < degree; ++power) {
-            sum = values[2 * power] * coefficients[power] + sum;
-        }
-        return sum;
-    }
-};
-
-template <int Count, class Body>
-INGOT_INLINE void unrolled(Body body) {
-    if constexpr (Count > 0) {
-        unrolled<Count - 1>(body);
-        body.template operator()<Count - 1>();
-    }
-}
-
-/// The points come in the order 0, +p, -p for each pair, infinity.
-template <int Tile, class In, class Out>
-INGOT_INLINE void evaluate_line(In in, Out out) {
-    Floats values[Tile + 2];
-    unrolled<Tile + 2>([&]<int At>() INGOT_INLINE_LAMBDA { values[At] = in(At); });
-    constexpr Roots kAll(Tile, -1);
-    out(0, kAll.weigh(values));
-    unrolled<Tile / 2>([&]<int Pair>() INGOT_INLINE_LAMBDA {
-        constexpr Roots kOthers(Tile, Pair);
-        constexpr float kPoint = winograd_point(Tile, Pair);
-        const Floats odd = kOthers.weigh(values + 1);
-        const Floats even = kOthers.weigh(values + 2);
-        out(2 * Pair + 1, odd * kPoint + even);
-        out(2 * Pair + 2, odd * -kPoint + even);
-    });
-    out(Tile + 1, kAll.weigh(values + 1));
-}
-
-constexpr float power_of(float base, int exponent) { return exponent == 0 ? 1 : base * power_of(base, exponent - 1); }
-
-template <int Tile, class In, class Out>
-INGOT_INLINE void interpolate_line(In in, Out out) {
-    Floats mixed[2][Tile / 2];  // sums for the even outputs, differences for the odd
-    unrolled<Tile / 2>([&]<int Pair>() INGOT_INLINE_LAMBDA {
-        const Floats plus = in(2 * Pair + 1);
-        const Floats minus = in(2 * Pair + 2);
-        mixed[0][Pair] = plus + minus;
-        mixed[1][Pair] = plus - minus;
-    });
-    unrolled<Tile>([&]<int At>() INGOT_INLINE_LAMBDA {
-        Floats sum = At == 0 || At == Tile - 1 ? in(At == 0 ? 0 : Tile + 1) : splat(-0.0F);
-        unrolled<Tile / 2>([&]<int Pair>() INGOT_INLINE_LAMBDA {
-            constexpr float kPower = power_of(winograd_point(Tile, Pair), At);
-            sum = mixed[At % 2][Pair] * kPower + sum;
-        });
-        out(At, sum);
-    });
-}
-
 /// Where the tiles along one axis start.
 template <int Tile>
 struct TileAxis {
@@ -111,10 +39,11 @@ template <int Tile>
 class Winograd {
 public:
     Winograd(const Convolution<float>& conv, const WinogradWeights& weights, const Destination<float>& destination,
-             const Task& task)
+             const Task& task, i64 group)
         : conv_(conv),
-          weights_(weights),
-          destination_(destination),
+          weights_(weights_of_group(conv, weights, group)),
+          destination_(destination.from(0, group * conv.filters)),
+          group_(group),
           task_(task),
           scratch_(*static_cast<BlockScratch*>(task.scratch)),
           across_(conv.x),
@@ -124,36 +53,32 @@ public:
           inputs_(scratch_.rest() + layout_.inputs),
           products_(scratch_.rest() + layout_.products) {}
 
-    void run(i64 begin, i64 end) {
+    void run(i64 block, i64 first_column, i64 last_column) {
         const Partition& partition = conv_.partition;
-        partition.for_each_block(begin, end, conv_.filters, [&](i64 block, i64 first_column, i64 last_column) {
-            const i64 first = partition.first_row(block, tiles_);
-            const i64 count = partition.first_row(block + 1, tiles_) - first;
-            if (!scratch_holds(task_, block)) {
-                __builtin_memset(zeros(), 0, layout_.tile_stride * sizeof(float));
-                for_each_tile(first, count, [&](i64 index, const Place& place) {
-                    is_direct()[index] = !transform_input(index, place) && !passes_close_look(place);
-                    if (is_direct()[index]) {
-                        copy_input(index, place);
-                    }
-                });
-            }
-            for (i64 column = first_column; column < last_column; column += partition.group) {
-                const i64 columns = min(partition.group, last_column - column);
-                const i64 upcoming =
-                    destination_.is_cold && column + columns == conv_.filters && across_.dilation * down_.dilation == 1
-                        ? min(count, tiles_ - first - count)
-                        : 0;
-                multiply_points(count, column, columns, first + count, upcoming);
-                for_each_tile(first, count, [&](i64 index, const Place& place) {
-                    for_each_line(place, column, columns,
-                                  [&](const Patch<float>& patch) { destination_.prefetch(patch); });
-                    is_direct()[index] ? convolve_directly(index, column, columns) : transform_output(index, columns);
-                    for_each_line(place, column, columns,
-                                  [&](const Patch<float>& patch) { destination_.write(patch); });
-                });
-            }
-        });
+        const i64 first = partition.first_row(block, tiles_);
+        const i64 count = partition.first_row(block + 1, tiles_) - first;
+        if (!scratch_holds(task_, block * conv_.groups + group_)) {
+            __builtin_memset(zeros(), 0, layout_.tile_stride * sizeof(float));
+            for_each_tile(first, count, [&](i64 index, const Place& place) {
+                is_direct()[index] = !transform_input(index, place) && !passes_close_look(place);
+                if (is_direct()[index]) {
+                    copy_input(index, place);
+                }
+            });
+        }
+        for (i64 column = first_column; column < last_column; column += partition.group) {
+            const i64 columns = min(partition.group, last_column - column);
+            const bool fetches = destination_.is_cold && column + columns == conv_.filters && group_ + 1 == conv_.groups &&
+                                 across_.dilation * down_.dilation == 1;
+            Upcoming upcoming{.place = place_of(first + count), .rows = fetches ? min(count, tiles_ - first - count) * kSide : 0};
+            weights_.evaluated != nullptr ? multiply_stored(count, column, columns, upcoming)
+                                          : multiply_taps(count, column, columns, upcoming);
+            for_each_tile(first, count, [&](i64 index, const Place& place) {
+                for_each_line(place, column, columns, [&](const Patch<float>& patch) { destination_.prefetch(patch); });
+                is_direct()[index] ? convolve_directly(index, column, columns) : transform_output(index, columns);
+                for_each_line(place, column, columns, [&](const Patch<float>& patch) { destination_.write(patch); });
+            });
+        }
     }
 
 private:
@@ -167,7 +92,22 @@ private:
         i64 x;
     };
 
+    /// The next block's input, which is fetched while this one is multiplied.
+    struct Upcoming {
+        Place place;
+        i64 rows;  // of tiles
+        i64 fetched = 0;
+    };
+
     using Pixels = const float* [kSide][kSide];
+
+    static WinogradWeights weights_of_group(const Convolution<float>& conv, WinogradWeights all, i64 group) {
+        const i64 skipped = group * ceil_div(conv.filters, kPanelWidth) * kPanelWidth;
+        all.taps = all.taps.after(skipped, 9, conv.channels);
+        all.importance += group * conv.channels;
+        all.evaluated = all.evaluated != nullptr ? all.evaluated + skipped * conv.channels * kPoints : nullptr;
+        return all;
+    }
 
     bool* is_direct() const { return scratch_.template rest<bool>(); }  // for each tile of the block
     float* zeros() const { return scratch_.rest() + WinogradScratch<i64>::kZeros; }
@@ -210,7 +150,7 @@ private:
             for (int row = 0; row < kSide; ++row) {
                 const i64 y = top + row * down_.dilation;
                 const bool inside = y >= 0 && y < conv_.y.input;
-                const float* first = part->pixel(place.image, y, left);
+                const float* first = part->pixel(place.image, y, left) + group_ * conv_.channels;
                 for (int column = 0; column < kSide; ++column) {
                     pixels[row][column] = first + column * step;
                 }
@@ -219,7 +159,7 @@ private:
                     pixels[row][column] = inside && x >= 0 && x < conv_.x.input ? pixels[row][column] : zeros();
                 }
             }
-            for_each_vector(0, part->channels, [&](auto lanes, i64 channel) INGOT_INLINE_LAMBDA {
+            for_each_vector(0, min(part->channels, conv_.channels), [&](auto lanes, i64 channel) INGOT_INLINE_LAMBDA {
                 body(pixels, lanes, channel, skipped + channel);
             });
         }
@@ -322,19 +262,22 @@ private:
             windows[window] =
                 inputs_ + (window / Tile * kSide + window % Tile) * layout_.input_stride + index * layout_.tile_stride;
         }
-        i64 offsets[9];
-        for (int tap = 0; tap < 9; ++tap) {
-            offsets[tap] = (tap / 3 * kSide + tap % 3) * layout_.input_stride;
+        constexpr i64 kChannels = 16;  // at a time
+        i64 offsets[9 * kChannels];
+        __builtin_memset(scratch_.sums, 0, sizeof(float) * Tile * Tile * kGroupWidth);
+        for (i64 first = 0; first < conv_.channels; first += kChannels) {
+            const i64 runs = 9 * min(kChannels, conv_.channels - first);
+            for (i64 run = 0; run < runs; ++run) {
+                offsets[run] = (run % 9 / 3 * kSide + run % 3) * layout_.input_stride + first + run / 9;
+            }
+            accumulate_group({.starts = windows, .count = Tile * Tile, .offsets = offsets, .taps = runs, .depth = 1},
+                             weights_.taps.after(column, 9, conv_.channels), 9 * conv_.channels, 9 * first,
+                             patch_at(scratch_.sums, Tile * Tile, columns), scratch_);
         }
-        multiply_group(
-            {.starts = windows, .count = Tile * Tile, .offsets = offsets, .taps = 9, .depth = conv_.channels},
-            weights_.taps + column * 9 * conv_.channels,
-            {.sums = scratch_.sums,
-             .sums_stride = kGroupWidth,
-             .row = 0,
-             .rows = Tile * Tile,
-             .column = 0,
-             .columns = columns});
+    }
+
+    static Patch<float> patch_at(const float* sums, i64 rows, i64 columns) {
+        return {.sums = sums, .sums_stride = kGroupWidth, .row = 0, .rows = rows, .column = 0, .columns = columns};
     }
 
     /// One row of the input pixels that a tile adds to its left neighbour's.
@@ -350,28 +293,82 @@ private:
         }
     }
 
-    /// Meanwhile fetches the input of `upcoming` tiles from `next` on.
-    void multiply_points(i64 count, i64 column, i64 columns, i64 next, i64 upcoming) {
-        Place place = place_of(next);
-        i64 fetched = 0;  // rows of tiles
+    /// Up to the share `done / total` of it.
+    void prefetch_input(Upcoming& upcoming, i64 done, i64 total) const {
+        for (; upcoming.fetched * total < done * upcoming.rows; ++upcoming.fetched) {
+            prefetch_input(upcoming.place, upcoming.fetched % kSide);
+            upcoming.place = upcoming.fetched % kSide == kSide - 1 ? after(upcoming.place) : upcoming.place;
+        }
+    }
 
-        const float* weights = weights_.transformed + column * conv_.channels * kPoints;
+    void multiply_stored(i64 count, i64 column, i64 columns, Upcoming& upcoming) {
+        const float* weights = weights_.evaluated + column * conv_.channels * kPoints;
         const i64 point_weights = ceil_div(columns, kPanelWidth) * kPanelWidth * conv_.channels;
         for (i64 point = 0; point < kPoints; ++point) {
-            for (; fetched * kSide < (point + 1) * upcoming; ++fetched) {
-                prefetch_input(place, fetched % kSide);
-                place = fetched % kSide == kSide - 1 ? after(place) : place;
-            }
+            prefetch_input(upcoming, point + 1, kPoints);
             const i64 offset = point * layout_.input_stride;
             multiply_group(
                 {.starts = scratch_.starts(), .count = count, .offsets = &offset, .taps = 1, .depth = conv_.channels},
-                weights + point * point_weights,
-                {.sums = products_ + point * layout_.product_stride,
-                 .sums_stride = kGroupWidth,
-                 .row = 0,
-                 .rows = count,
-                 .column = 0,
-                 .columns = columns});
+                weights + point * point_weights, patch_at(products_ + point * layout_.product_stride, count, columns));
+        }
+    }
+
+    /// Evaluates one column of points, for `depth` channels of a panel. The points go `stride` apart.
+    [[gnu::noinline]] static void evaluate_column(const float* taps, i64 depth, int column, float* to, i64 stride) {
+        const auto evaluate = [&](auto across) INGOT_INLINE_LAMBDA {
+            for (const float* last = to + depth * kPanelWidth; to != last; to += kPanelWidth, taps += 9 * kPanelWidth) {
+                Floats points[kSide][kVectorsPerPanel];
+                unrolled<kVectorsPerPanel>([&]<int At>() INGOT_INLINE_LAMBDA {
+                    const float* first = taps + At * kLanes;
+                    evaluate_taps<Tile>(across(first), across(first + 3 * kPanelWidth), across(first + 6 * kPanelWidth),
+                                        [&](int row, Floats value) { points[row][At] = value; });
+                });
+                store_tile(points, to, stride);
+            }
+        };
+        const auto tap = [](const float* row, int x) { return load(AllLanes{}, row + x * kPanelWidth); };
+        if (column == 0 || column == kSide - 1) {
+            evaluate([&, x = column == 0 ? 0 : 2](const float* row) { return tap(row, x); });
+            return;
+        }
+        const float point = winograd_point(Tile, (column - 1) / 2) * (column % 2 == 0 ? -1.0F : 1.0F);
+        evaluate([&](const float* row) { return tap(row, 1) * point + (tap(row, 2) * (point * point) + tap(row, 0)); });
+    }
+
+    void multiply_taps(i64 count, i64 column, i64 columns, Upcoming& upcoming) {
+        constexpr i64 kWidth = kTilePanels * kPanelWidth;
+        const i64 channels = conv_.channels;
+        const i64 deepest = ceil_div(channels, ceil_div(channels, min(kWinogradLines / kTilePanels, kWinogradDepth)));
+        const i64 passes = ceil_div(columns, kWidth) * ceil_div(channels, deepest);
+        float* const points = scratch_.rest() + layout_.weights;
+        for (i64 pass = 0, left = 0, first = 0; pass < passes; ++pass) {
+            const i64 width = min(kWidth, columns - left);
+            const i64 panels = ceil_div(width, kPanelWidth);
+            const i64 depth = min(deepest, channels - first);
+            const i64 stride = (panels * depth + 1) * kPanelWidth;
+            const float* taps[kTilePanels];
+            for (i64 panel = 0; panel < panels; ++panel) {
+                taps[panel] = weights_.taps.after(column + left + panel * kPanelWidth, 9, channels)
+                                  .lines(9 * channels, 9 * first, 9 * depth, points + (kSide + 9) * stride - 9 * (panel + 1) * depth * kPanelWidth);
+            }
+            const bool ends_panels = first + depth == channels;
+            const i64 to_next_pass = 9 * kPanelWidth * (ends_panels ? panels * channels - first : depth);
+            for (int point = 0; point < kPoints; ++point) {
+                for (i64 panel = 0; panel < panels && point % kSide == 0; ++panel) {
+                    evaluate_column(taps[panel], depth, point / kSide, points + panel * depth * kPanelWidth, stride);
+                }
+                prefetch_input(upcoming, pass * kPoints + point + 1, passes * kPoints);
+                const i64 offset = point * layout_.input_stride + first;
+                const i64 share = weights_.taps.widen == nullptr ? ceil_div(9 * kPanelWidth * panels, kPoints) : 0;
+                const Rows<float> rows{.starts = scratch_.starts(), .count = count, .offsets = &offset, .taps = 1, .depth = depth,
+                                       .next = taps[point % panels] + to_next_pass + point / panels * share * depth, .next_share = share};
+                const float* weights = points + point % kSide * stride;
+                const Patch<float> patch = patch_at(products_ + point * layout_.product_stride + left, count, width);
+                first == 0 ? multiply_group(rows, weights, patch)
+                           : accumulate_group(rows, {.engine = multiply_f32, .data = weights}, depth, 0, patch, scratch_);
+            }
+            left += ends_panels ? width : 0;
+            first = ends_panels ? 0 : first + depth;
         }
     }
 
@@ -406,15 +403,16 @@ private:
                       .sums_stride = kGroupWidth,
                       .row = (place.image * conv_.y.output + y) * conv_.x.output + x,
                       .rows = min(together, conv_.x.output - x),
-                      .column = column,
+                      .column = destination_.first_column + column,
                       .columns = columns});
             }
         }
     }
 
     const Convolution<float>& conv_;
-    const WinogradWeights& weights_;
-    const Destination<float>& destination_;
+    WinogradWeights weights_;
+    Destination<float> destination_;
+    i64 group_;
     const Task& task_;
     BlockScratch& scratch_;
     TileAxis<Tile> across_;
@@ -429,11 +427,15 @@ private:
 
 void convolve_winograd(const Convolution<float>& conv, const WinogradWeights& weights, i64 tile,
                        const Destination<float>& destination, const Task& task, i64 begin, i64 end) {
-    switch (tile) {
-        case 2: Winograd<2>(conv, weights, destination, task).run(begin, end); break;
-        case 4: Winograd<4>(conv, weights, destination, task).run(begin, end); break;
-        default: Winograd<6>(conv, weights, destination, task).run(begin, end);
-    }
+    conv.partition.for_each_block(begin, end, conv.filters, [&](i64 position, i64 first, i64 last) {
+        const i64 block = position / conv.groups;
+        const i64 group = position % conv.groups;
+        switch (tile) {
+            case 2: Winograd<2>(conv, weights, destination, task, group).run(block, first, last); break;
+            case 4: Winograd<4>(conv, weights, destination, task, group).run(block, first, last); break;
+            default: Winograd<6>(conv, weights, destination, task, group).run(block, first, last);
+        }
+    });
 }
 
 }  // namespace ingot::INGOT_ISA

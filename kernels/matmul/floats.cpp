@@ -158,7 +158,7 @@ void run_pass(const Pass& pass, const Rows<float>& rows, Patch<float> patch, boo
 
     if (rows.next != nullptr && contiguous) {
         prefetch = {.address = reinterpret_cast<const char*>(rows.next),
-                    .step = quotient(rows.count * i64{sizeof(float)} + tiles - 1, tiles)};
+                    .step = quotient(rows.next_share * i64{sizeof(float)} + tiles - 1, tiles)};
     }
 
     prefetch.result = destination != nullptr ? destination->cold_rows(patch) : ColdRows{};

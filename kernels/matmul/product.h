@@ -15,7 +15,8 @@ struct Rows {
     const i64* offsets;
     i64 taps;
     i64 depth;
-    const T* next = nullptr;  // if set, as many compact rows from here are prefetched instead of weights
+    const T* next = nullptr;  // if set, this is prefetched instead of the weights that follow
+    i64 next_share = 0;       // elements of it for each step along the depth
 };
 
 /// Narrow weights are widened this many steps of the depth at a time.

@@ -26,6 +26,9 @@ Model import_file(ModelFile&& given) {
 
 void check_request(const Request& request, const Methods& methods) {
     check_weight_format(request.weights);
+    if (request.size_limit != 0 && !(request.size_limit >= 1)) {
+        fail<UsageError>("--size-limit is {}, but must be at least 1, such as 2.5, or inf", request.size_limit);
+    }
     if (!request.preferred.empty() && std::ranges::count(methods, request.preferred, &Method::name) == 0) {
         fail<UsageError>("unknown --prefer {}; the methods are {}", in_quotes(request.preferred),
                          join(methods, ", ", [](const Method& method) { return method.name; }));

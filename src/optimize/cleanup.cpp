@@ -113,7 +113,7 @@ private:
 
 }  // namespace
 
-i64 folding_budget(const Graph& graph) {
+i64 constant_bytes(const Graph& graph) {
     std::unordered_set<const char*> seen;  // several constants may have the same bytes
     i64 bytes = 0;
     for (std::vector<const Graph*> pending{&graph}; !pending.empty();) {
@@ -125,7 +125,11 @@ i64 folding_budget(const Graph& graph) {
             bytes += tensor != nullptr && seen.insert(tensor->bytes().data()).second ? length(tensor->bytes()) : 0;
         }
     }
-    return limits::kFoldedBytes + (limits::kFoldedBytesPerWeightByte * bytes);
+    return bytes;
+}
+
+i64 folding_budget(const Graph& graph) {
+    return limits::kFoldedBytes + (limits::kFoldedBytesPerWeightByte * constant_bytes(graph));
 }
 
 void fold_constants(Graph& graph, i64& budget) {

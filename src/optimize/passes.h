@@ -21,6 +21,9 @@ void rewrite_each(Graph& graph, Rule rule) {
     }
 }
 
+/// In all bodies.
+i64 constant_bytes(const Graph& graph);
+
 /// The bytes that folding may make in all, for a graph as it was imported.
 i64 folding_budget(const Graph& graph);
 

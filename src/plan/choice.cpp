@@ -2,17 +2,24 @@
 
 #include <algorithm>
 #include <ranges>
+#include <unordered_map>
 
 namespace ingot {
 namespace {
+
+struct Bargain {
+    const Node* node = nullptr;
+    i64 bytes = 0;
+    double saved_cycles = 0;
+};
 
 /// All the answers for one node.
 class Auction {
 public:
     enum class Bidders : u8 { kEarly, kLate, kForTheNodeAlone };
 
-    Auction(const Node& node, const Backend& backend, const Request& request, Bidders bidders)
-        : request_(request), decision_{.layer = node.name} {
+    Auction(const Node& node, const Backend& backend, const Request& request, Bidders bidders, i64 room = 0)
+        : request_(request), room_(room), decision_{.layer = node.name} {
         const std::string_view operation = node.operation().name();
         for (const Method& method : backend.methods) {
             const bool alone = bidders == Bidders::kForTheNodeAlone;
@@ -30,6 +37,17 @@ public:
     }
 
     bool has_offer() const { return winner({}).has_value(); }
+
+    /// The ways in which a larger library would run the node sooner.
+    std::vector<Bargain> bargains(const Node& node, const Rates& rates) const {
+        std::vector<Bargain> found;
+        for (const std::unique_ptr<Offer>& offer : offers_) {
+            if (offer != nullptr && offer->room && offer->room->cost.cycles(rates) < cycles()) {
+                found.push_back({&node, offer->room->bytes, cycles() - offer->room->cost.cycles(rates)});
+            }
+        }
+        return found;
+    }
 
     /// Null if there is none.
     std::unique_ptr<Offer> take_winner() {
@@ -52,6 +70,11 @@ private:
     void add(const Method& method, Answer answer, const Rates& rates, double saved) {
         if (request_.exact && answer.offer != nullptr && answer.offer->rounds_differently) {
             answer = "it rounds differently, which --exact forbids";
+        }
+        if (Offer* offer = answer.offer.get(); offer != nullptr && offer->room && offer->room->bytes <= room_ &&
+                                               offer->room->cost.cycles(rates) < offer->cost.cycles(rates)) {
+            offer->cost = offer->room->cost;
+            offer->has_room = true;
         }
         decision_.bids.push_back({.method = method.name,
                                   .cycles = answer.offer != nullptr ? answer.offer->cost.cycles(rates) - saved : 0,
@@ -80,9 +103,29 @@ private:
     double cycles() const { return has_offer() ? decision_.bids[*winner({})].cycles : 0; }
 
     const Request& request_;
+    i64 room_;  // the bytes that the node may add to the library
     Decision decision_;
     std::vector<std::unique_ptr<Offer>> offers_;  // null for each bid that is a refusal
 };
+
+/// Shares out the bytes by which the library may grow, first where each saves most.
+std::unordered_map<const Node*, Bargain> share_room(const Graph& graph, const Backend& backend, const Request& request, i64& room) {
+    std::vector<Bargain> bargains;
+    for (const Node* node : room > 0 ? graph.nodes() : std::vector<Node*>()) {
+        append(bargains, Auction(*node, backend, request, Auction::Bidders::kEarly).bargains(*node, backend.machine.rates));
+    }
+    std::ranges::stable_sort(bargains, std::greater(),
+                             [](const Bargain& one) { return one.saved_cycles / static_cast<double>(one.bytes); });
+    std::unordered_map<const Node*, Bargain> taken;
+    for (const Bargain& bargain : bargains) {
+        Bargain& so_far = taken[bargain.node];
+        if (bargain.saved_cycles > so_far.saved_cycles && bargain.bytes - so_far.bytes <= room) {
+            room -= bargain.bytes - so_far.bytes;
+            so_far = bargain;
+        }
+    }
+    return taken;
+}
 
 struct StandingOffer final : Offer {
     Operation* operation = nullptr;
@@ -129,14 +172,26 @@ Method plain_method(const char* name, const char* operation, Launches (*launches
             }};
 }
 
+i64 room_to_grow(i64 weight_bytes, const Request& request) {
+    constexpr double kDefaultShare = 0.06;  // the rest of a tenth is for code and padding
+    constexpr double kNegligible = 1 << 20;
+    const auto bytes = static_cast<double>(std::max<i64>(weight_bytes, 1));
+    if (request.size_limit != 0) {
+        return static_cast<i64>(std::min((request.size_limit - 1) * bytes, 0x1p60));
+    }
+    // Whoever has narrow weights, or asks for them, wants the small file.
+    return request.weights == "f32" ? static_cast<i64>((kDefaultShare * bytes) + kNegligible) : 0;
+}
+
 // Consumers go first, so that one may absorb its producer before that has packed anything.
-void choose_early_methods(Graph& graph, const Backend& backend, const Request& request) {
+void choose_early_methods(Graph& graph, const Backend& backend, const Request& request, i64& room) {
+    std::unordered_map<const Node*, Bargain> shares = share_room(graph, backend, request, room);
     const std::vector<Node*> nodes = graph.nodes();
     for (Node* node : std::views::reverse(nodes)) {
         if (node->is_erased()) {
             continue;
         }
-        if (std::unique_ptr<Offer> offer = Auction(*node, backend, request, Auction::Bidders::kEarly).take_winner()) {
+        if (std::unique_ptr<Offer> offer = Auction(*node, backend, request, Auction::Bidders::kEarly, shares[node].bytes).take_winner()) {
             Builder builder(graph, *node);
             offer->pack(builder);
             offer->absorbed = nullptr;

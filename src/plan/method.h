@@ -29,6 +29,14 @@ public:
     std::string layer_shape;          // all that its speed depends on, for tuning records; empty if it is not tuned
     i64 block_percent = 100;          // the rows in its blocks, against the default
 
+    /// What the offer would cost if the library could grow by so many bytes.
+    struct Room {
+        i64 bytes = 0;
+        Cost cost;
+    };
+    std::optional<Room> room;
+    bool has_room = false;
+
     /// Prepares the weights. Only the winner does.
     virtual void pack(Builder& /*builder*/) {}
     virtual Launches launches(const Node& node) const = 0;
@@ -74,6 +82,7 @@ struct Decision {
 struct Request {
     bool optimize = true;  // false leaves only general kernels, unfused, to compare the optimized model with
     bool exact = false;
+    double size_limit = 0;  // of the stored weights, in times the model's; 0 for the default
     std::string weights = "f32";
     Precision precision = Precision::kFloat32;
     std::string preferred;  // a method that wins wherever it makes an offer

@@ -47,6 +47,7 @@ void lower(Model& model, const Backend& backend, const Request& request, const A
     run("import", [](Graph&) {});
     if (request.optimize) {
         i64 budget = folding_budget(*model.graph);
+        i64 room = room_to_grow(constant_bytes(*model.graph), request);
         const auto fold = [&](Graph& graph) { fold_constants(graph, budget); };
         run("merge duplicates", merge_duplicates);
         // Before folding, which then rearranges its weights.
@@ -77,7 +78,7 @@ void lower(Model& model, const Backend& backend, const Request& request, const A
         run("fuse epilogues", fuse_epilogues);
         run("fold output scales", fold_output_scales);
         // While the views on their operands are still nodes of their own.
-        run("choose methods", [&](Graph& graph) { choose_early_methods(graph, backend, request); });
+        run("choose methods", [&](Graph& graph) { choose_early_methods(graph, backend, request, room); });
     }
     // Whatever no method has claimed.
     run("decompose", decompose);

@@ -80,7 +80,9 @@ Options CompileFlags::options() {
     const Options code = {
         {"--op", "DOMAIN::NAME=FILE", [this](const std::string& text) { add_operator(import, text); },
          "Compile this C++ file as a custom operator"},
-        {"--exact", "", &request.exact, "No method that rounds unlike the plain formula: smaller and slower"},
+        {"--exact", "", &request.exact, "No method that rounds unlike the plain formula: slower"},
+        {"--size-limit", "RATIO", &request.size_limit,
+         "Let the weights grow to so many times their size where that is faster; inf for no limit"},
         {"--weights", "f16|bf16|int8", &request.weights,
          "Store weights in fewer bits: less accurate, and faster where memory is the limit"},
         {"--precision", "tf32|f16", [this](const std::string& text) { request.precision = parse_precision(text); },

@@ -171,7 +171,7 @@ def test_residual_block_is_one_kernel_for_each_convolution():
         node("GlobalAveragePool", "h", "y"),
     ]
     chosen = network(nodes, {"stem": (24, 3, 3, 3), "w1": (24, 24, 3, 3), "w2": (24, 24, 1, 1), "b": (24,)}, 3)
-    assert [name.rstrip("246x") for name in chosen] == ["conv.planar", "conv.winograd", "conv.direct", "reduce.vector"]
+    assert [name.rstrip("246x") for name in chosen] == ["conv.planar", "conv.winograd", "conv.direct", "reduce.across_results"]
 
 
 def test_dilated_and_grouped_layers_at_several_sizes():

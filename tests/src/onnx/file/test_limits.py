@@ -181,6 +181,6 @@ def test_tensors_past_2_to_the_31_elements():
     places = INT([rows * columns - 2, -1, 5 * columns + 7])
     library = build(model(nodes, {"x": x, "places": places}, "sums picked bottom", {"last": [-1], "end": [rows]}))
     sums, picked, bottom = ingot.load(library).run({"x": x, "places": places})
-    assert "reduce.vector" in kernels(library)
+    assert "reduce.along_terms" in kernels(library)
     assert (list(np.flatnonzero(sums)), sums[-1], list(picked)) == ([5, rows - 1], 6, [2, 3, 9])
     assert_same([bottom], [x[-1:]])
