@@ -9,7 +9,9 @@ struct Run {
     i64 row_step;  // from one row of taps to the next
     i64 pixel_stride;
     const float* weights;
-    i64 group_width;
+    i64 panel_stride;
+    i64 turns;  // or planes
+    i64 plane_step;
     float* sums;           // with the same pixel stride
     const Outlet& outlet;  // takes the sums instead, if its epilogue applies
 
@@ -23,11 +25,8 @@ struct Run {
     }
 };
 
-INGOT_INLINE const float* weights_of(const Convolution<float>& conv, const float* weights, i64 group_width,
-                                     i64 channel) {
-    const i64 within = channel % kPanelWidth;
-    return weights + (channel - within) * group_width * conv.y.taps * conv.x.taps + within;
-}
+/// What the passes over a window are.
+enum class Passes : u8 { kOne, kTurns, kPlanes };
 
 /// Each lane takes the value of the one before it in its ring, or with `Swap` of its like in the neighbouring ring.
 template <bool Swap, int... Lane>
@@ -41,52 +40,80 @@ INGOT_INLINE Floats turn(Floats sums) {
 }
 
 /// Computes a run for each vector of channels. `add(sums, input, weights)` adds one window for each pixel.
-template <bool Grouped, int Length, class Add>
+template <Passes Kind, int Length, class Add>
 INGOT_INLINE void for_each_channel_vector(const Convolution<float>& conv, const Run& run, Add add) {
-    const i64 turns = Grouped ? run.group_width : 1;
+    constexpr bool kGrouped = Kind == Passes::kTurns;
+    const i64 turns = Kind == Passes::kOne ? 1 : run.turns;
     for (i64 channel = 0; channel < run.pixel_stride; channel += kLanes) {
         Floats sums[Length][1] = {};
 #pragma nounroll
         for (i64 done = 0; done < turns; ++done) {
             // A vector that is one ring cannot swap with its neighbour, and does the neighbour's share instead.
-            const i64 source = kLanes == kRing && done + kRing < turns ? channel ^ kRing : channel;
-            if (done == kRing) {
+            const i64 source = kGrouped && kLanes == kRing && done + kRing < turns ? channel ^ kRing : channel;
+            if (kGrouped && done == kRing) {
                 for_each_sum(sums, [](i64, i64, Floats& sum) { sum = turn<true>(sum); });
             }
-            if (Grouped) {
+            if (kGrouped) {
                 for_each_sum(sums, [](i64, i64, Floats& sum) { sum = turn<false>(sum); });
             }
-            add(sums, run.input + source,
-                weights_of(conv, run.weights, turns, source) + done * conv.y.taps * conv.x.taps * kPanelWidth);
+            add(sums, run.input + source + done * run.plane_step,
+                run.weights + natural_div(source, kPanelWidth) * run.panel_stride + (source & (kPanelWidth - 1)) +
+                    done * conv.y.taps * conv.x.taps * kPanelWidth);
         }
         run.deliver(sums, channel);
     }
 }
 
-/// Loads each input pixel once for all the windows that it is in.
-template <int Taps, int Stride, int Length, bool Grouped = false>
+/// Adds some neighbouring taps of a row. Loads each input pixel once for all the windows that it is in.
+template <int Taps, int Stride, int Length>
+INGOT_INLINE void slide(Floats (&sums)[Length][1], const float* input, i64 pixel_stride, const float* weights) {
+#pragma GCC unroll 32
+    for (int x = 0; x < (Length - 1) * Stride + Taps; ++x) {
+        const Floats pixel = load(AllLanes{}, input + x * pixel_stride);
+#pragma GCC unroll 8
+        for (int tap = 0; tap < Taps; ++tap) {
+            if (x >= tap && (x - tap) % Stride == 0 && (x - tap) / Stride < Length) {
+                Floats& sum = sums[(x - tap) / Stride][0];
+                sum = pixel * load(AllLanes{}, weights + tap * kPanelWidth) + sum;
+            }
+        }
+    }
+}
+
+template <int Taps, int Stride, int Length, Passes Kind = Passes::kOne>
 void sliding_run(const Convolution<float>& conv, const Run& run) {
     const i64 stride = run.pixel_stride;
     const auto add = [&](Floats(&sums)[Length][1], const float* input, const float* weights) INGOT_INLINE_LAMBDA {
 #pragma nounroll
         for (i64 y = 0; y < conv.y.taps; ++y, weights += Taps * kPanelWidth, input += run.row_step) {
-#pragma GCC unroll 32
-            for (int x = 0; x < (Length - 1) * Stride + Taps; ++x) {
-                const Floats pixel = load(AllLanes{}, input + x * stride);
-#pragma GCC unroll 8
-                for (int tap = 0; tap < Taps; ++tap) {
-                    if (x >= tap && (x - tap) % Stride == 0 && (x - tap) / Stride < Length) {
-                        Floats& sum = sums[(x - tap) / Stride][0];
-                        sum = pixel * load(AllLanes{}, weights + tap * kPanelWidth) + sum;
-                    }
-                }
+            slide<Taps, Stride>(sums, input, stride, weights);
+        }
+    };
+    for_each_channel_vector<Kind, Length>(conv, run, add);
+}
+
+/// For any number of touching taps.
+template <int Length, Passes Kind = Passes::kOne>
+void wide_run(const Convolution<float>& conv, const Run& run) {
+    constexpr int kTogether = 4;
+    const i64 stride = run.pixel_stride;
+    const auto add = [&](Floats(&sums)[Length][1], const float* input, const float* weights) INGOT_INLINE_LAMBDA {
+        for (i64 y = 0; y < conv.y.taps; ++y, weights += conv.x.taps * kPanelWidth, input += run.row_step) {
+            i64 tap = 0;
+#pragma nounroll
+            for (; tap + kTogether <= conv.x.taps; tap += kTogether) {
+                slide<kTogether, 1>(sums, input + tap * stride, stride, weights + tap * kPanelWidth);
+            }
+#pragma nounroll
+            for (; tap < conv.x.taps; ++tap) {
+                slide<1, 1>(sums, input + tap * stride, stride, weights + tap * kPanelWidth);
             }
         }
     };
-    for_each_channel_vector<Grouped, Length>(conv, run, add);
+    for_each_channel_vector<Kind, Length>(conv, run, add);
 }
 
-template <int Length, bool Grouped = false>
+template <int Length, Passes Kind = Passes::kOne>
 void general_run(const Convolution<float>& conv, const Run& run) {
     const auto add = [&](Floats(&sums)[Length][1], const float* window, const float* weights) INGOT_INLINE_LAMBDA {
         for (i64 y = 0; y < conv.y.taps; ++y) {
@@ -101,21 +128,51 @@ void general_run(const Convolution<float>& conv, const Run& run) {
             }
         }
     };
-    for_each_channel_vector<Grouped, Length>(conv, run, add);
+    for_each_channel_vector<Kind, Length>(conv, run, add);
 }
 
 using RunFunction = void (*)(const Convolution<float>&, const Run&);
 
 template <int Length>
-RunFunction run_function(const Axis<i64>& x, i64 group_width) {
+RunFunction run_function(const Axis<i64>& x, const Depthwise& how) {
     constexpr RunFunction kSliding[3][2] = {{sliding_run<3, 1, Length>, sliding_run<3, 2, Length>},
                                             {sliding_run<5, 1, Length>, sliding_run<5, 2, Length>},
                                             {sliding_run<7, 1, Length>, general_run<Length>}};
     const bool common = (x.taps == 3 || x.taps == 5 || x.taps == 7) && x.stride <= 2 && x.dilation == 1;
-    if (group_width > 1) {
-        return common && x.taps == 3 && x.stride == 1 ? sliding_run<3, 1, Length, true> : general_run<Length, true>;
+    const bool is_commonest = common && x.taps == 3 && x.stride == 1;
+    if (how.group_width > 1) {
+        return is_commonest ? sliding_run<3, 1, Length, Passes::kTurns> : general_run<Length, Passes::kTurns>;
     }
-    return common ? kSliding[x.taps / 2 - 1][x.stride - 1] : general_run<Length>;
+    if (how.z.taps > 1 || how.z.pad != 0 || how.z.reach(how.z.output) > how.z.input) {
+        return is_commonest ? sliding_run<3, 1, Length, Passes::kPlanes> : general_run<Length, Passes::kPlanes>;
+    }
+    if (common) {
+        return kSliding[x.taps / 2 - 1][x.stride - 1];
+    }
+    return x.stride == 1 && x.dilation == 1 ? wide_run<Length> : general_run<Length>;
+}
+
+/// The taps of a window along z that lie inside the volume.
+struct Planes {
+    i64 first_tap;
+    i64 count;
+    i64 first_image;
+
+    Planes(const Axis<i64>& z, i64 output_image) {
+        const i64 volume = natural_div(output_image, z.output);
+        const i64 start = z.start(output_image - volume * z.output);
+        first_tap = min(ceil_div(max(-start, 0), z.dilation), z.taps);
+        count = max(min(ceil_div(max(z.input - start, 0), z.dilation), z.taps) - first_tap, 0);
+        first_image = volume * z.input + start + first_tap * z.dilation;
+    }
+};
+
+/// The panels of a group of columns as floats, one after the other.
+const float* widened(const Weights<float>& weights, i64 depth, i64 column, i64 columns, BlockScratch& scratch) {
+    for (i64 at = kPanelWidth; at < columns && weights.widen != nullptr; at += kPanelWidth) {
+        weights.widen(weights.after(column + at, 1, depth), depth, 0, depth, scratch.decoded + at * depth);
+    }
+    return weights.after(column, 1, depth).lines(depth, 0, depth, scratch.decoded);
 }
 
 void expand(const Convolution<float>& conv, const Expansion& expansion, const Region& region, i64 column, i64 columns,
@@ -151,13 +208,13 @@ void expand(const Convolution<float>& conv, const Expansion& expansion, const Re
 
 void convolve_depthwise(const Convolution<float>& conv, const Depthwise& how, const Destination<float>& destination,
                         const Task& task, i64 begin, i64 end) {
-    auto [weights, group_width, strips, bands_alone, expansion] = how;
+    auto [weights, z, group_width, strips, bands_alone, expansion] = how;
     auto& scratch = *static_cast<BlockScratch*>(task.scratch);
     const i64 widest = ceil_div(conv.x.output, strips.pieces);
     const bool shorter = ceil_div(widest, kDepthwiseRun - 1) == ceil_div(widest, kDepthwiseRun);
     const i64 length = shorter ? kDepthwiseRun - 1 : kDepthwiseRun;
-    const RunFunction compute_run = shorter ? run_function<kDepthwiseRun - 1>(conv.x, group_width)
-                                            : run_function<kDepthwiseRun>(conv.x, group_width);
+    const RunFunction compute_run =
+        shorter ? run_function<kDepthwiseRun - 1>(conv.x, how) : run_function<kDepthwiseRun>(conv.x, how);
     const i64 width = depthwise_copy_width(conv.x, ceil_div(widest, length) * length, expansion != nullptr);
 
     if (const i64 band_units = conv.images * strips.pieces * ceil_div(conv.filters, conv.partition.span);
@@ -167,30 +224,38 @@ void convolve_depthwise(const Convolution<float>& conv, const Depthwise& how, co
     }
     conv.partition.for_each_block(begin, end, conv.filters, [&](i64 block, i64 first_column, i64 last_column) {
         const auto [image, top, height, left, pixels] = strips.outputs_of(conv, block);
-        const Region region{.image = image,
-                            .top = conv.y.start(top),
-                            .height = conv.y.reach(height),
-                            .left = conv.x.start(left),
-                            .width = width};
+        const Planes planes(z, image);
+        const i64 taps = conv.y.taps * conv.x.taps;
+        Region region{.image = image,
+                      .top = conv.y.start(top),
+                      .height = conv.y.reach(height),
+                      .left = conv.x.start(left),
+                      .width = width};
         for (i64 column = first_column; column < last_column; column += conv.partition.group) {
             const i64 columns = min(conv.partition.group, last_column - column);
             const i64 stride = ceil_div(columns, kPanelWidth) * kPanelWidth;
             if (expansion != nullptr) {
                 const Patch<float> band{.sums = nullptr,
                                         .sums_stride = 0,
-                                        .row = (region.image * conv.y.output + top) * conv.x.output,
+                                        .row = (image * conv.y.output + top) * conv.x.output,
                                         .rows = height * conv.x.output,
                                         .column = column,
                                         .columns = columns};
                 expand(conv, *expansion, region, column, columns, scratch, stride, destination.cold_rows(band));
-            } else {
-                stage(conv, region, column, columns, scratch.rest(), stride);
             }
+            const i64 plane_floats = region.height * width * stride;
+            for (i64 plane = 0; plane < planes.count && expansion == nullptr; ++plane) {
+                region.image = planes.first_image + plane * z.dilation;
+                stage(conv, region, column, columns, scratch.rest() + plane * plane_floats, stride);
+            }
+            const i64 depth = z.taps * group_width * taps;
+            const float* panels =
+                widened(weights, depth, column, columns, scratch) + planes.first_tap * taps * kPanelWidth;
             for (i64 y = 0; y < height; ++y) {
                 for (i64 x = 0; x < pixels; x += length) {
                     const Patch<float> patch{.sums = scratch.sums,
                                              .sums_stride = stride,
-                                             .row = (region.image * conv.y.output + top + y) * conv.x.output + left + x,
+                                             .row = (image * conv.y.output + top + y) * conv.x.output + left + x,
                                              .rows = min(length, pixels - x),
                                              .column = column,
                                              .columns = columns};
@@ -202,8 +267,10 @@ void convolve_depthwise(const Convolution<float>& conv, const Depthwise& how, co
                                 {.input = scratch.rest() + (y * conv.y.stride * width + x * conv.x.stride) * stride,
                                  .row_step = conv.y.dilation * width * stride,
                                  .pixel_stride = stride,
-                                 .weights = weights_of(conv, weights, group_width, column),
-                                 .group_width = group_width,
+                                 .weights = panels,
+                                 .panel_stride = depth * kPanelWidth,
+                                 .turns = group_width * planes.count,
+                                 .plane_step = group_width > 1 ? 0 : plane_floats,
                                  .sums = scratch.sums,
                                  .outlet = outlet});
                     if (!outlet.plain.applies) {

@@ -1,5 +1,7 @@
 // Depthwise convolution, on a padded copy of a band of rows and a group of channels.
 //
+// Of a volume, the copy has a plane for each slice under the window.
+//
 // Where a pointwise convolution feeds it, that writes the copy, and its large result is never in memory as a whole.
 //
 // Groups of four or eight channels would leave most of a product's lanes empty, so they run here too, as one depthwise
@@ -14,6 +16,8 @@ namespace ingot::INGOT_ISA {
 /// So many neighbouring pixels are computed at once, or one fewer.
 constexpr i64 kDepthwiseRun = 8;
 constexpr i64 kRing = 4;
+/// Narrow weights are widened for a group of columns at once, so a filter with more taps stays in float32.
+constexpr i64 kMostNarrowTaps = kDecodedDepth;
 
 /// The pixels in a row of the copy, for `outputs` that fill whole runs. An expansion writes whole rows of the input.
 template <class N>
@@ -28,8 +32,9 @@ struct Expansion {
 };
 
 struct Depthwise {
-    const float* weights;  // [panels][turns][taps][16]
-    i64 group_width;       // 1, or the 4 or 8 channels that mix, in as many turns
+    Weights<float> weights;  // [panels][turns or planes][taps][16]
+    Axis<i64> z;             // of a volume, each of whose output slices counts as an image
+    i64 group_width;         // 1, or the 4 or 8 channels that mix, in as many turns
     Strips strips;
     i64 bands_alone;  // for a call that is given all the work, since bands that overlap repeat some of it
     // If set, the convolution's parts are its input, `channels` is its depth, and rows are not cut into pieces.

@@ -68,9 +68,10 @@ public:
         }
         for (i64 column = first_column; column < last_column; column += partition.group) {
             const i64 columns = min(partition.group, last_column - column);
-            const bool fetches = destination_.is_cold && column + columns == conv_.filters && group_ + 1 == conv_.groups &&
-                                 across_.dilation * down_.dilation == 1;
-            Upcoming upcoming{.place = place_of(first + count), .rows = fetches ? min(count, tiles_ - first - count) * kSide : 0};
+            const bool fetches = destination_.is_cold && column + columns == conv_.filters &&
+                                 group_ + 1 == conv_.groups && across_.dilation * down_.dilation == 1;
+            Upcoming upcoming{.place = place_of(first + count),
+                              .rows = fetches ? min(count, tiles_ - first - count) * kSide : 0};
             weights_.evaluated != nullptr ? multiply_stored(count, column, columns, upcoming)
                                           : multiply_taps(count, column, columns, upcoming);
             for_each_tile(first, count, [&](i64 index, const Place& place) {
@@ -349,7 +350,8 @@ private:
             const float* taps[kTilePanels];
             for (i64 panel = 0; panel < panels; ++panel) {
                 taps[panel] = weights_.taps.after(column + left + panel * kPanelWidth, 9, channels)
-                                  .lines(9 * channels, 9 * first, 9 * depth, points + (kSide + 9) * stride - 9 * (panel + 1) * depth * kPanelWidth);
+                                  .lines(9 * channels, 9 * first, 9 * depth,
+                                         points + (kSide + 9) * stride - 9 * (panel + 1) * depth * kPanelWidth);
             }
             const bool ends_panels = first + depth == channels;
             const i64 to_next_pass = 9 * kPanelWidth * (ends_panels ? panels * channels - first : depth);
@@ -360,12 +362,18 @@ private:
                 prefetch_input(upcoming, pass * kPoints + point + 1, passes * kPoints);
                 const i64 offset = point * layout_.input_stride + first;
                 const i64 share = weights_.taps.widen == nullptr ? ceil_div(9 * kPanelWidth * panels, kPoints) : 0;
-                const Rows<float> rows{.starts = scratch_.starts(), .count = count, .offsets = &offset, .taps = 1, .depth = depth,
-                                       .next = taps[point % panels] + to_next_pass + point / panels * share * depth, .next_share = share};
+                const Rows<float> rows{.starts = scratch_.starts(),
+                                       .count = count,
+                                       .offsets = &offset,
+                                       .taps = 1,
+                                       .depth = depth,
+                                       .next = taps[point % panels] + to_next_pass + point / panels * share * depth,
+                                       .next_share = share};
                 const float* weights = points + point % kSide * stride;
                 const Patch<float> patch = patch_at(products_ + point * layout_.product_stride + left, count, width);
-                first == 0 ? multiply_group(rows, weights, patch)
-                           : accumulate_group(rows, {.engine = multiply_f32, .data = weights}, depth, 0, patch, scratch_);
+                first == 0
+                    ? multiply_group(rows, weights, patch)
+                    : accumulate_group(rows, {.engine = multiply_f32, .data = weights}, depth, 0, patch, scratch_);
             }
             left += ends_panels ? width : 0;
             first = ends_panels ? 0 : first + depth;

@@ -5,8 +5,8 @@
 // channels, each point is an ordinary matrix product. A block of tiles goes through all three steps while it is in the
 // cache. With a dilation d, the pixels of a tile lie d apart, and d x d tiles are interleaved.
 //
-// The weights are stored as their 3 x 3 taps, and evaluated a panel at a time just before they are multiplied. Where the
-// library has room, they are stored evaluated as well.
+// The weights are stored as their 3 x 3 taps, and evaluated a panel at a time just before they are multiplied. Where
+// the library has room, they are stored evaluated as well.
 //
 // The transforms mix all pixels of a tile, so a result's rounding error follows pixels that its own window does not
 // cover. A tile in which that would show, as beside a NaN, an outlier or a hole of zeros, is computed directly.

@@ -81,7 +81,8 @@ public:
                 if (line + kLanes <= lines && column + kLanes <= columns) {
                     turn(AllLanes{}, corner + line, column_stride, kLanes, lines_[line] + column);
                 } else {
-                    turn(lanes_up_to(lines - line), corner + line, column_stride, columns - column, lines_[line] + column);
+                    turn(lanes_up_to(lines - line), corner + line, column_stride, columns - column,
+                         lines_[line] + column);
                 }
             }
         }

@@ -57,9 +57,11 @@ void skip_padding(Graph& graph) {
 
 void slice_volumes(Graph& graph) {
     rewrite_each<Conv>(graph, [](Builder& builder, const Conv& conv, const Node& node) {
+        const bool is_depthwise = conv.groups > 1 && conv.weights->dim(0) == conv.groups && conv.weights->dim(1) == 1;
         const bool suits =
-            !conv.transposed && node.result()->rank() == 5 && conv.finish == accumulator(DType::kF32) &&
-            constants_of(conv.weights->shape()) && !has_undefined_weight(conv) &&
+            !is_depthwise && !conv.transposed && node.result()->rank() == 5 &&
+            conv.finish == accumulator(DType::kF32) && constants_of(conv.weights->shape()) &&
+            !has_undefined_weight(conv) &&
             estimate(node.result()->count()) * estimate(conv.weights->dim(1)) >= worth_packing(conv.weights);
         return suits ? sliced(builder, conv, node.result()->shape()) : nullptr;
     });

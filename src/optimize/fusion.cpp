@@ -92,9 +92,8 @@ Expr inline_load(const Node& node, const LoopNest& consumer, const Expr& element
     const i64 inner = innermost_axis(consumer.shape);
     // Rearranging the elements once is cheaper than gathering each of them again and again.
     const bool gathers_often = !small && estimate(consumer.points()) >= 2 * estimate(producer.points()) &&
-                               is_vectorizable(consumer.body, inner) &&
-                               uses_index(element, inner) && reads_neighbours(element, inner) &&
-                               !reads_neighbours(inlined, inner);
+                               is_vectorizable(consumer.body, inner) && uses_index(element, inner) &&
+                               reads_neighbours(element, inner) && !reads_neighbours(inlined, inner);
     return slower || gathers_often || cost_of(fused) > kLargestFusedCost || is_tangled(fused) ? Expr() : fused;
 }
 
@@ -166,8 +165,8 @@ void join_slices(Graph& graph) {
                    map->body->source == first->body->source;
         };
         // Along the innermost axis, choosing an index would break up the vectors.
-        if (concat.parts.size() != 2 || concat.axis >= innermost_axis(shape) || !std::ranges::all_of(concat.parts, is_slice) ||
-            as_transposition(first->body->source)) {
+        if (concat.parts.size() != 2 || concat.axis >= innermost_axis(shape) ||
+            !std::ranges::all_of(concat.parts, is_slice) || as_transposition(first->body->source)) {
             return nullptr;
         }
         return builder.map(shape, [&](const Shape& at) {

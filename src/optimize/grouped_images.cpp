@@ -13,9 +13,8 @@ Value* by_channel(Builder& builder, const GroupedImage& image, const std::functi
     Shape shape(image.pixels->rank(), 1);
     shape.front() = image.pixels->dim(0);
     shape.back() = image.pixels->dim(-1);
-    return builder.map(shape, [&](const Shape& at) {
-        return of_group({at.front(), floor_div(at.back(), image.group_width), 0});
-    });
+    return builder.map(
+        shape, [&](const Shape& at) { return of_group({at.front(), floor_div(at.back(), image.group_width), 0}); });
 }
 
 }  // namespace
@@ -43,12 +42,15 @@ Value* group_scores(Builder& builder, const GroupedImage& image, double epsilon)
     const auto spread = [&](Value* groups) {
         return by_channel(builder, image, [&](const Shape& at) { return load(groups, at); });
     };
-    const auto mean_of = [&](Value* terms) { return mean_over(builder, grouped(mean_over(builder, terms, places)), {2}); };
+    const auto mean_of = [&](Value* terms) {
+        return mean_over(builder, grouped(mean_over(builder, terms, places)), {2});
+    };
 
     Centre centre;
     centre.pivot = spread(pivot_of(builder, grouped(pivot_of(builder, image.pixels, places)), {2}));
     centre.shift = spread(mean_of(combined(builder, image.pixels, Function::kSubtract, centre.pivot)));
-    Value* variance = mean_of(builder.each(deviations_from(builder, image.pixels, centre), [](const Expr& x) { return x * x; }));
+    Value* variance =
+        mean_of(builder.each(deviations_from(builder, image.pixels, centre), [](const Expr& x) { return x * x; }));
     return combined(builder, deviations_from(builder, image.pixels, centre), Function::kMultiply,
                     spread(inverse_deviation(builder, variance, epsilon)));
 }
@@ -57,12 +59,15 @@ Value* map_before_grouping(Builder& builder, const Shape& shape, const Expr& bod
     const Exprs loads = length(shape) == 3 ? loads_in(body) : Exprs();
     const auto along_rest = [](const Expr& part) { return uses_index(part, 2); };
     const auto element = std::ranges::find_if(loads, along_rest);
-    if (element == loads.end() || (*element)->source->shape() != shape || static_indices(*element) != indices_of(shape)) {
+    if (element == loads.end() || (*element)->source->shape() != shape ||
+        static_indices(*element) != indices_of(shape)) {
         return nullptr;
     }
     const std::optional<GroupedImage> image = as_grouped_image((*element)->source);
     const Expr marked = with_part_replaced(body, *element, accumulator(element->dtype()));
-    const auto is_conditional = [](const Expr& part) { return part.kind() == Expr::Kind::kGuard || part.kind() == Expr::Kind::kFault; };
+    const auto is_conditional = [](const Expr& part) {
+        return part.kind() == Expr::Kind::kGuard || part.kind() == Expr::Kind::kFault;
+    };
     if (!image || image->group_width == 1 || along_rest(marked) || has_part(marked, is_conditional) ||
         !std::ranges::all_of(loads, [](const Expr& one) { return static_indices(one).has_value(); })) {
         return nullptr;
@@ -70,9 +75,11 @@ Value* map_before_grouping(Builder& builder, const Shape& shape, const Expr& bod
     const Shape at = indices_of(image->pixels->shape());
     Expr moved = substitute_indices(marked, {at.front(), floor_div(at.back(), image->group_width), 0});
     for (const Expr& parameter : loads_in(marked)) {
-        Value* table = by_channel(builder, *image, [&](const Shape& own) { return substitute_indices(parameter, own); });
+        Value* table =
+            by_channel(builder, *image, [&](const Shape& own) { return substitute_indices(parameter, own); });
         moved = with_part_replaced(
-            moved, substitute_indices(parameter, {at.front(), floor_div(at.back(), image->group_width), 0}), load(table, at));
+            moved, substitute_indices(parameter, {at.front(), floor_div(at.back(), image->group_width), 0}),
+            load(table, at));
     }
     return builder.map(image->pixels->shape(), substitute_accumulator(moved, load(image->pixels, at)));
 }

@@ -9,8 +9,8 @@
 #include "ir/graph/views.h"
 #include "ir/operations/linear.h"
 #include "ir/operations/normalization.h"
-#include "optimize/passes.h"
 #include "optimize/grouped_images.h"
+#include "optimize/passes.h"
 
 namespace ingot {
 namespace {
@@ -121,7 +121,8 @@ bool filters_planes(const Conv& conv, const Value& result) {
     constexpr double kMostFilters = 4;
     constexpr double kLongestReach = 33;
     const std::optional<Transposition> moved = as_transposition(conv.input);
-    const double reach = ((estimate(conv.weights->dim(-1)) - 1) * static_cast<double>(conv.window.dilations.back())) + 1;
+    const double reach =
+        ((estimate(conv.weights->dim(-1)) - 1) * static_cast<double>(conv.window.dilations.back())) + 1;
     return (conv.input->dim(-1) == 1 || (moved && moved->order[result.rank() - 2] == result.rank() - 1)) &&
            !conv.transposed && conv.finish == accumulator(DType::kF32) && conv.input->dtype() == DType::kF32 &&
            estimate(result.dim(-1)) <= kMostFilters && conv.window.strides.back() <= 2 && reach <= kLongestReach &&
@@ -226,7 +227,9 @@ void propagate_layout(Graph& graph) {
             replacement = reorder_normalization(builder, *normalization);
         } else if (const auto* reshape = node->as<Reshape>()) {
             Value* original = without_reshapes(reshape->source);
-            replacement = original->shape() == node->result()->shape() ? original : reorder_split(builder, node->result(), *reshape);
+            replacement = original->shape() == node->result()->shape()
+                              ? original
+                              : reorder_split(builder, node->result(), *reshape);
         }
         if (replacement != nullptr) {
             replace_node(graph, *node, builder.reshape(replacement, node->result()->shape()));

@@ -109,10 +109,12 @@ private:
 };
 
 /// Shares out the bytes by which the library may grow, first where each saves most.
-std::unordered_map<const Node*, Bargain> share_room(const Graph& graph, const Backend& backend, const Request& request, i64& room) {
+std::unordered_map<const Node*, Bargain> share_room(const Graph& graph, const Backend& backend, const Request& request,
+                                                    i64& room) {
     std::vector<Bargain> bargains;
     for (const Node* node : room > 0 ? graph.nodes() : std::vector<Node*>()) {
-        append(bargains, Auction(*node, backend, request, Auction::Bidders::kEarly).bargains(*node, backend.machine.rates));
+        append(bargains,
+               Auction(*node, backend, request, Auction::Bidders::kEarly).bargains(*node, backend.machine.rates));
     }
     std::ranges::stable_sort(bargains, std::greater(),
                              [](const Bargain& one) { return one.saved_cycles / static_cast<double>(one.bytes); });
@@ -191,7 +193,8 @@ void choose_early_methods(Graph& graph, const Backend& backend, const Request& r
         if (node->is_erased()) {
             continue;
         }
-        if (std::unique_ptr<Offer> offer = Auction(*node, backend, request, Auction::Bidders::kEarly, shares[node].bytes).take_winner()) {
+        if (std::unique_ptr<Offer> offer =
+                Auction(*node, backend, request, Auction::Bidders::kEarly, shares[node].bytes).take_winner()) {
             Builder builder(graph, *node);
             offer->pack(builder);
             offer->absorbed = nullptr;

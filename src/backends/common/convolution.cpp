@@ -38,6 +38,11 @@ std::string shape_for_records(const Conv& conv, const Shape& input) {
 }  // namespace
 
 Geometry::Part part_of(Value* value, bool any_strides) {
+    if (value->rank() == 5) {
+        const Shape strides = compact_strides(value->shape());
+        return {.view = {.base = value, .strides = Shape(strides.begin() + 1, strides.end())},
+                .channels = value->dim(-1).constant().value_or(0)};
+    }
     View view = view_of(value);
     if (!any_strides && view.strides.back() != 1 && value->dim(-1) != 1) {
         view = compact_view(value);
@@ -47,12 +52,13 @@ Geometry::Part part_of(Value* value, bool any_strides) {
 }
 
 Geometry::Geometry(const Conv& conv, const Value& result, bool in_parts)
-    : images(result.dim(0)),
+    : z(axis_of(conv, result, result.rank() - 5)),
       y(axis_of(conv, result, result.rank() - 4)),
       x(axis_of(conv, result, result.rank() - 3)),
       channels(conv.weights->dim(1).value()),
       filters(conv.weights->dim(0).value() / conv.groups),
       groups(conv.groups) {
+    images = result.dim(0) * z.output;
     parts = mapped(in_parts ? parts_of(conv.input) : Values{conv.input}, [](Value* part) { return part_of(part); });
 }
 
@@ -70,21 +76,21 @@ void Geometry::visit(FieldVisitor& visit) {
         part.view.visit(visit);
     }
     visit("images", images);
-    for (Axis<Size>* axis : {&y, &x}) {
+    for (Axis<Size>* axis : {&z, &y, &x}) {
         visit("input", axis->input);
         visit("output", axis->output);
         visit("pad", axis->pad);
     }
 }
 
-const char* why_not_floats(const Node& node, bool takes_doubles) {
+const char* why_not_floats(const Node& node, bool takes_doubles, i64 most_axes) {
     const Conv& conv = *node.as<Conv>();
     const DType dtype = takes_doubles && conv.input->dtype() == DType::kF64 ? DType::kF64 : DType::kF32;
     if (conv.input->dtype() != dtype || node.result()->dtype() != dtype) {
         return "it is not in float32";
     }
-    if (conv.transposed || node.result()->rank() > 4 || !constants_of(conv.weights->shape())) {
-        return "it is transposed, has over two axes, or has weights of a dynamic size";
+    if (conv.transposed || node.result()->rank() > most_axes + 2 || !constants_of(conv.weights->shape())) {
+        return "it is transposed, has too many axes, or has weights of a dynamic size";
     }
     const bool is_small =
         conv.weights->count() == 0 || estimate(node.result()->count()) * estimate(conv.weights->count()) <
@@ -126,8 +132,8 @@ Panels ConvOffer::packed_direct(Builder& builder, const std::string& format, boo
     return pack_panels(builder, builder.transpose(grouped, {0, planar ? 2 : 3, planar ? 3 : 2, 1}), 1, format);
 }
 
-void ConvOffer::pack_depthwise(Builder& builder) {
-    weights = packed_direct(builder, "f32");
+void ConvOffer::pack_depthwise(Builder& builder, const std::string& format) {
+    weights = packed_direct(builder, format);
     if (repeats > 1) {
         Shape shape = input_->shape();
         shape.back() = conv.filters;

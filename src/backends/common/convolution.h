@@ -13,7 +13,7 @@ inline bool is_unpadded(const Axis<Size>& axis) {
     return axis.pad == 0 && provably_at_most(axis.reach(axis.output), axis.input);
 }
 
-/// Over two axes; a convolution over one has a `y` of size 1.
+/// Over two axes; a convolution over one has a `y` of size 1. Over three, each slice counts as an image.
 struct Geometry {
     struct Part {
         View view;  // [images, y, x, channels]
@@ -22,6 +22,7 @@ struct Geometry {
 
     std::vector<Part> parts;
     Size images = 1;
+    Axis<Size> z;
     Axis<Size> y;
     Axis<Size> x;
     i64 channels = 0;  // these two count within one group
@@ -33,7 +34,7 @@ struct Geometry {
     Geometry(const Conv& conv, const Value& result, bool in_parts);
 
     Size pixels() const { return images * y.output * x.output; }
-    i64 taps() const { return y.taps * x.taps; }
+    i64 taps() const { return z.taps * y.taps * x.taps; }
     bool is_depthwise() const { return groups > 1 && channels == 1 && filters == 1; }
     /// A first layer's, whose runs of channels are too short for the product's loop.
     bool has_few_channels() const { return groups == 1 && channels <= 4 && x.taps > 1; }
@@ -47,7 +48,7 @@ struct Geometry {
 Geometry::Part part_of(Value* value, bool any_strides = false);
 
 /// Why no method for floats takes the convolution, or null.
-const char* why_not_floats(const Node& node, bool takes_doubles = false);
+const char* why_not_floats(const Node& node, bool takes_doubles = false, i64 most_axes = 2);
 
 /// What all offers for convolutions have.
 struct ConvOffer : Offer {
@@ -69,7 +70,7 @@ struct ConvOffer : Offer {
 
     /// As `[groups][panels][taps and channels][16]`; with `planar` the channel comes before the taps.
     Panels packed_direct(Builder& builder, const std::string& format, bool planar = false) const;
-    void pack_depthwise(Builder& builder);
+    void pack_depthwise(Builder& builder, const std::string& format = "f32");
 
 private:
     Value* input_ = nullptr;  // only until it is packed

@@ -39,6 +39,15 @@ Cost staging_cost(const Geometry& conv) {
     return {.vector_operations = estimated_tiles(conv) * static_cast<double>(conv.channels * conv.groups) / 4};
 }
 
+std::string axis_text(CpuWriter& out, const Axis<Size>& axis) {
+    return out.fields({{"input", axis.input},
+                       {"output", axis.output},
+                       {"taps", axis.taps},
+                       {"stride", axis.stride},
+                       {"dilation", axis.dilation},
+                       {"pad", axis.pad}});
+}
+
 void write_convolution(CpuWriter& out, const Geometry& conv, const Blocks& blocks,
                        const std::vector<CpuWriter::Field>& more) {
     const DType dtype = conv.parts[0].view.base->dtype();
@@ -55,19 +64,11 @@ void write_convolution(CpuWriter& out, const Geometry& conv, const Blocks& block
              {"channel_stride", strides[3]}});
     });
     out.line("const ImagePart<{}> parts[] = {{\n{}\n}};", type, parts);
-    const auto axis = [&](const Axis<Size>& one) {
-        return out.fields({{"input", one.input},
-                           {"output", one.output},
-                           {"taps", one.taps},
-                           {"stride", one.stride},
-                           {"dilation", one.dilation},
-                           {"pad", one.pad}});
-    };
     std::vector<CpuWriter::Field> fields{{"parts", "parts"},
                                          {"part_count", length(conv.parts)},
                                          {"images", conv.images},
-                                         {"y", axis(conv.y)},
-                                         {"x", axis(conv.x)},
+                                         {"y", axis_text(out, conv.y)},
+                                         {"x", axis_text(out, conv.x)},
                                          {"channels", conv.channels},
                                          {"filters", conv.filters},
                                          {"groups", conv.groups},

@@ -34,6 +34,8 @@ Cost direct_cost(const Geometry& conv, double share = 1);
 /// Of a padded copy of the input.
 Cost staging_cost(const Geometry& conv);
 
+std::string axis_text(CpuWriter& out, const Axis<Size>& axis);
+
 /// Defines `conv`, whose parts hold floats or bytes.
 void write_convolution(CpuWriter& out, const Geometry& conv, const Blocks& blocks,
                        const std::vector<CpuWriter::Field>& more = {});

@@ -100,7 +100,8 @@ std::optional<Sweep> along_axis(const Shape& shape, const Exprs& expressions, i6
 }  // namespace
 
 Sweep Sweep::plain(const Shape& shape, const Exprs& expressions) {
-    Sweep sweep = shape.empty() ? arranged({1}, 0, 0, 1, 0) : longest_rows(shape, expressions, innermost_axis(shape), 1);
+    Sweep sweep =
+        shape.empty() ? arranged({1}, 0, 0, 1, 0) : longest_rows(shape, expressions, innermost_axis(shape), 1);
     sweep.phases[0].resize(shape.size());
     sweep.edge_indices = sweep.phases[0];
     return sweep;
@@ -126,10 +127,10 @@ std::optional<Sweep> Sweep::in_lanes(const Shape& shape, const Exprs& expression
 Cost cost_in_lanes(const Expr& expr, i64 index_id, double extent, double count) {
     // A vector that is not full costs as much as one that is, and more for its mask.
     const double vectors = std::ceil(extent / kTypicalVector) + (std::fmod(extent, kTypicalVector) == 0 ? 0.5 : 1.5);
-    const auto gathered =
-        std::ranges::count_if(loads_in(expr), [&](const Expr& element) { return !reads_neighbours(element, index_id); });
-    return {.vector_operations =
-                count * static_cast<double>(std::max<i64>(cost_of(expr), 1)) * vectors * kTypicalVector / std::max(extent, 1.0),
+    const auto gathered = std::ranges::count_if(
+        loads_in(expr), [&](const Expr& element) { return !reads_neighbours(element, index_id); });
+    return {.vector_operations = count * static_cast<double>(std::max<i64>(cost_of(expr), 1)) * vectors *
+                                 kTypicalVector / std::max(extent, 1.0),
             .scalar_operations = count * static_cast<double>(gathered) * 0.75};
 }
 

@@ -10,8 +10,8 @@ namespace ingot::cpu {
 struct Sweep {
     Size rows;
     Size columns;
-    /// The result's own indices, for each of the neighbouring elements that make one column. There are several where the
-    /// last axes are short, or the index of the last is divided, as in a pixel shuffle.
+    /// The result's own indices, for each of the neighbouring elements that make one column. There are several where
+    /// the last axes are short, or the index of the last is divided, as in a pixel shuffle.
     std::vector<Shape> phases;
     /// So many columns at each end are computed one by one. Between them no window meets its padding.
     i64 margin = 0;

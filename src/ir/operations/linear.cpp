@@ -8,7 +8,9 @@ namespace ingot {
 namespace {
 
 Value* finished(Builder& builder, Value* sums, const Expr& epilogue) {
-    return epilogue.kind() == Expr::Kind::kAccumulator ? sums : builder.each(sums, [&](const Expr& sum) { return substitute_accumulator(epilogue, sum); });
+    return epilogue.kind() == Expr::Kind::kAccumulator
+               ? sums
+               : builder.each(sums, [&](const Expr& sum) { return substitute_accumulator(epilogue, sum); });
 }
 
 Expr term_of(const ByteCodes& bytes, const Expr& left, const Expr& right) {

@@ -19,7 +19,16 @@ KERNELS = {
     *("matmul.thin", "matmul.small", "conv.thin"),
     *("conv.narrow_groups", "conv.winograd2x2", "conv.winograd4x4", "conv.winograd6x6"),
     *("normalize.softmax", "normalize.log_softmax", "normalize.root_mean_square", "normalize.standard_score"),
-    *("map.general", "map.turned", "map.vector", "reduce.general", "reduce.across_results", "reduce.along_terms", "copy", "scatter.general"),
+    *(
+        "map.general",
+        "map.turned",
+        "map.vector",
+        "reduce.general",
+        "reduce.across_results",
+        "reduce.along_terms",
+        "copy",
+        "scatter.general",
+    ),
     *("cumulative.general", "determinant.general", "fourier.general", "uniform.general", "value_range"),
     *("flags.count", "flags.list", "group_rows", "top_k", "roi_align", "suppress"),
 }

@@ -79,13 +79,49 @@ def test_depthwise_and_transposed_convolutions_are_exact_on_whole_numbers():
     assert not any(name.startswith("reduce") for name in chosen)
 
 
-def test_winograd_of_every_tile_size():
+def test_depthwise_windows_that_are_wide_or_have_three_axes():
+    layers = Layers()
+    for taps in (2, 4, 9, 31):
+        layers.add("Conv", (1, 20, 12, 19), (20, 1, 5, taps), group=20, pads=[2, taps // 2, 1, taps // 2])
+    for window in [
+        {"pads": [1] * 6},
+        {"pads": [5, 0, 1, 4, 1, 1], "strides": [2, 1, 2]},
+        {"pads": [3, 1, 1, 2, 1, 1], "dilations": [3, 1, 1]},
+    ]:
+        layers.add("Conv", (2, 70, 5, 9, 17), (70, 1, 3, 3, 3), group=70, **window)
+    layers.add("Conv", (2, 16, 1, 9, 17), (16, 1, 1, 3, 5), group=16, pads=[1, 0, 0, 2, 0, 0])
+    layers.add("ConvTranspose", (2, 24, 9, 11), (24, 1, 4, 5), group=24, strides=[2, 2], pads=[1] * 4)
+    layers.add("ConvTranspose", (1, 16, 7, 6), (16, 1, 16, 16), group=16, strides=[8, 8], pads=[4] * 4)
+    layers.add("ConvTranspose", (1, 9, 4, 7, 6), (9, 1, 4, 2, 4), group=9, strides=[2, 2, 2])
+    assert {name for name in layers.check() if name.startswith(("conv", "reduce"))} == {"conv.depthwise"}
+
+
+@pytest.mark.parametrize("size_limit", [1, float("inf")])
+def test_winograd_of_every_tile_size(size_limit):
     layers = Layers(random)
     layers.add("Conv", (1, 32, 59, 61), (40, 32, 3, 3), pads=[1, 1, 1, 1])
     layers.add("Conv", (1, 100, 15, 16), (130, 100, 3, 3), pads=[1, 1, 1, 1])
     layers.add("Conv", (1, 256, 10, 10), (128, 256, 3, 3), pads=[0, 2, 1, 0])
     layers.add("Conv", (3, 19, 21, 18), (70, 19, 3, 3))
-    assert {"conv.winograd2x2", "conv.winograd4x4", "conv.winograd6x6"} <= layers.check(tolerance=3e-5)
+    layers.add("Conv", (1, 530, 8, 8), (81, 530, 3, 3), pads=[1, 1, 1, 1])
+    layers.add("Conv", (2, 72, 30, 31), (69, 24, 3, 3), pads=[1, 1, 1, 1], group=3)
+    layers.feeds["x4"][0, 300, 5, 5] = layers.feeds["x5"][1, 30, 5, 5] = np.nan  # their tiles are computed directly
+    chosen = layers.check(tolerance=3e-5, size_limit=size_limit)
+    assert {name for name in chosen if "conv" in name} == {"conv.winograd2x2", "conv.winograd4x4", "conv.winograd6x6"}
+
+
+def test_winograd_stores_its_points_only_within_the_size_limit():
+    nodes = [node("Conv", f"x{layer} w{layer}", f"x{layer + 1}", pads=[1] * 4) for layer in range(8)]
+    constants = {f"w{layer}": random(128, 128, 3, 3, seed=layer) / 34 for layer in range(8)}
+    source = model(nodes, {"x0": random(1, 128, 30, 30)}, "x8", constants)
+    least, usual, double, most = (
+        build(source, **limit).stat().st_size / source.ByteSize()
+        for limit in ({"size_limit": 1}, {}, {"size_limit": 2}, {"size_limit": float("inf")})
+    )
+    assert least <= usual < 1.1 + 2**20 / source.ByteSize()
+    assert least < 1.1 < double < 2.1 < 4 < most
+    with pytest.raises(ingot.Error, match="--size-limit is 0.5, but must be at least 1"):
+        build(source, size_limit=0.5)
 
 
 def test_winograd_with_a_dilation():
@@ -171,7 +207,12 @@ def test_residual_block_is_one_kernel_for_each_convolution():
         node("GlobalAveragePool", "h", "y"),
     ]
     chosen = network(nodes, {"stem": (24, 3, 3, 3), "w1": (24, 24, 3, 3), "w2": (24, 24, 1, 1), "b": (24,)}, 3)
-    assert [name.rstrip("246x") for name in chosen] == ["conv.planar", "conv.winograd", "conv.direct", "reduce.across_results"]
+    assert [name.rstrip("246x") for name in chosen] == [
+        "conv.planar",
+        "conv.winograd",
+        "conv.direct",
+        "reduce.across_results",
+    ]
 
 
 def test_dilated_and_grouped_layers_at_several_sizes():

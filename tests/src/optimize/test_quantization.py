@@ -54,7 +54,7 @@ def test_a_residual_network_stays_in_bytes(dtype):
     feeds = {"x": random(2, 3, 21, 18)}
     chosen = kernels(check(net.model(feeds, features, scores), feeds, tolerance=0))
     start = chosen.index("conv.int8")
-    assert [name.removesuffix(".vector").removesuffix(".general") for name in chosen[start : start + 5]] == [
+    assert ["reduce" if name.startswith("reduce") else name for name in chosen[start : start + 5]] == [
         "conv.int8",
         "reduce",
         "conv.int8",

@@ -47,3 +47,37 @@ def test_tokens_become_an_image_without_a_transposition():
     feeds = {"tokens": whole(2, 15 * 12, 32)}
     constants = {"shape": [2, 32, 15, 12], "scales": np.float32([1, 1, 2, 2]), "w": whole(16, 32, 1, 1)}
     assert kernels(check(model(nodes, feeds, "y", constants), feeds)) == ["map.vector", "conv.direct"]
+
+
+def test_a_group_norm_between_convolutions_keeps_the_channels_last():
+    nodes = [
+        node("Conv", "x w", "image"),
+        node("Reshape", "image groups", "grouped"),
+        node("InstanceNormalization", "grouped scale bias", "scores"),
+        node("Shape", "image", "shape"),
+        node("Reshape", "scores shape", "normalized"),
+        node("Conv", "normalized v", "y"),
+    ]
+    constants = {"w": whole(24, 8, 1, 1), "v": whole(8, 24, 1, 1), "groups": [0, 4, -1]}
+    constants |= {"scale": whole(4, seed=1), "bias": whole(4, seed=2)}
+    source = model(nodes, [value("x", ["n", 8, "h", 50])], "y", constants)
+    library = check(source, {"x": whole(2, 8, 33, 50)}, {"x": whole(1, 8, 1, 50)})
+    assert kernels(library).count("map.turned") == 2  # of the input and of the output
+
+
+def test_a_roll_is_a_view():
+    nodes = [
+        node("Slice", "x shift end rows", "head"),
+        node("Slice", "x zero shift rows", "tail"),
+        node("Concat", "head tail", "rolled", axis=1),
+        node("Relu", "rolled", "y"),
+    ]
+    source = model(nodes, [value("x", [2, "h", 40])], "y", {"shift": [-3], "end": [1000], "zero": [0], "rows": [1]})
+    assert len(kernels(check(source, *({"x": whole(2, h, 40)} for h in (11, 3, 2, 0)), tolerance=0))) == 1
+
+
+def test_an_enlarged_image_is_transposed_before_it_is_large():
+    nodes = [node("Conv", "x w", "small"), node("Resize", ["small", "", "scales"], "y", mode="linear")]
+    feeds = {"x": whole(1, 8, 20, 21)}
+    library = check(model(nodes, feeds, "y", {"w": whole(21, 8, 1, 1), "scales": np.float32([1, 1, 8, 8])}), feeds)
+    assert kernels(library)[-2:] == ["map.turned", "map.vector"]

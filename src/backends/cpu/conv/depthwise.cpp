@@ -11,7 +11,7 @@ namespace {
 using host::kRing;
 
 /// `weights` is `[filters, 4 or 8, taps...]`.
-Panels pack_narrow_groups(Builder& builder, const Tensor& weights) {
+Panels pack_narrow_groups(Builder& builder, const Tensor& weights, const std::string& format) {
     const i64 filters = weights.shape()[0];
     const i64 width = weights.shape()[1];
     const i64 taps = weights.count() / filters / width;
@@ -25,7 +25,7 @@ Panels pack_narrow_groups(Builder& builder, const Tensor& weights) {
             }
         }
     }
-    return pack_panels(builder, builder.constant(Tensor::of({width * taps, filters}, std::move(turned))), 0);
+    return pack_panels(builder, builder.constant(Tensor::of({width * taps, filters}, std::move(turned))), 0, format);
 }
 
 /// It counts as one group. With an expansion, its parts and channels are those of the pointwise convolution.
@@ -38,7 +38,9 @@ struct Depthwise final : ConvOffer {
     i64 group_width = 1;
     std::optional<Expansion> expansion;
 
-    using ConvOffer::ConvOffer;
+    std::string format;
+
+    Depthwise(const Node& node, const Request& request) : ConvOffer(node, true), format(request.weights) {}
 
     Cost arithmetic() const {
         const double weights_each_pixel = estimate(round_up(conv.filters, kPanelWidth) * conv.taps() * group_width);
@@ -54,13 +56,14 @@ struct Depthwise final : ConvOffer {
     }
 
     void pack(Builder& builder) override {
+        const std::string own_format = conv.taps() * group_width <= host::kMostNarrowTaps ? format : "f32";
         if (group_width > 1) {
-            weights = pack_narrow_groups(builder, *constant_of(weights.data));
+            weights = pack_narrow_groups(builder, *constant_of(weights.data), own_format);
             return;
         }
-        pack_depthwise(builder);
+        pack_depthwise(builder, own_format);
         if (expansion) {
-            expansion->weights = expansion->packed_direct(builder, "f32");
+            expansion->weights = expansion->packed_direct(builder, format);
             conv.parts = expansion->conv.parts;
             conv.channels = expansion->conv.channels;
         }
@@ -76,8 +79,8 @@ struct Depthwise final : ConvOffer {
             host::depthwise_copy_width(conv.x, min(conv.x.output, longest) + host::kDepthwiseRun, expands);
         // The rows that two bands share are expanded twice, so an expansion wants tall bands.
         const i64 copy_floats = (expands ? 65'536 : 32'768) * block_percent / 100;
-        const Size height =
-            clamp(floor_div(copy_floats, width * group * conv.y.stride), 2 * conv.y.taps, max(conv.y.output, 1));
+        const Size height = clamp(floor_div(copy_floats, width * group * conv.y.stride * conv.z.taps), 2 * conv.y.taps,
+                                  max(conv.y.output, 1));
         const Size bands_alone = ceil_div(conv.y.output, height);
         // Cores that split the channels would have to exchange the whole result, since the next layer splits the rows.
         const bool split_rows =
@@ -88,12 +91,12 @@ struct Depthwise final : ConvOffer {
 
         const char* kernel =
             expands ? "conv.expand_depthwise" : (group_width > 1 ? "conv.narrow_groups" : "conv.depthwise");
-        CpuWriter out(kernel, Tuning::kTuned, "conv/depthwise.h");
+        CpuWriter out(with_format(kernel, weights), Tuning::kTuned, "conv/depthwise.h");
         out.link("conv/depthwise.cpp");
         write_destination(out, node);
         write_convolution(out, conv, blocks);
-        Work work =
-            work_of(conv, blocks, conv.y.reach(height) * width * group * 4, conv.filters * conv.taps() * group_width);
+        Work work = work_of(conv, blocks, conv.y.reach(height) * width * group * conv.z.taps * 4,
+                            conv.filters * conv.taps() * group_width);
         if (expands) {
             const Shape shape{conv.images, conv.y.input, conv.x.input, conv.filters};
             const std::string epilogue = write_epilogue(out, "expanded", expansion->finish, shape, DType::kF32);
@@ -102,7 +105,8 @@ struct Depthwise final : ConvOffer {
             work.operations += product(shape) * conv.channels * 2;
         }
         out.line("convolve_depthwise(conv, {}, destination, task, begin, end);",
-                 out.fields({{"weights", out.input(weights.data)},
+                 out.fields({{"weights", weights_text(out, weights)},
+                             {"z", axis_text(out, conv.z)},
                              {"group_width", group_width},
                              {"strips", strips.text(out)},
                              {"bands_alone", bands_alone},
@@ -111,11 +115,11 @@ struct Depthwise final : ConvOffer {
     }
 };
 
-Answer offer_depthwise(const Node& node, const Request& /*request*/) {
-    if (const char* reason = why_not_floats(node)) {
+Answer offer_depthwise(const Node& node, const Request& request) {
+    if (const char* reason = why_not_floats(node, false, 3)) {
         return reason;
     }
-    Depthwise offer(node, true);
+    Depthwise offer(node, request);
     if (!offer.make_depthwise()) {
         return "it is for groups of one channel, with up to four filters each";
     }
@@ -123,11 +127,11 @@ Answer offer_depthwise(const Node& node, const Request& /*request*/) {
     return offer;
 }
 
-Answer offer_narrow_groups(const Node& node, const Request& /*request*/) {
+Answer offer_narrow_groups(const Node& node, const Request& request) {
     if (const char* reason = why_not_floats(node)) {
         return reason;
     }
-    Depthwise offer(node, true);
+    Depthwise offer(node, request);
     Geometry& conv = offer.conv;
     if (conv.groups == 1 || conv.channels != conv.filters || (conv.channels != kRing && conv.channels != 2 * kRing) ||
         constant_of(offer.weights.data) == nullptr) {
@@ -139,11 +143,11 @@ Answer offer_narrow_groups(const Node& node, const Request& /*request*/) {
     return offer;
 }
 
-Answer offer_expansion(const Node& node, const Request& /*request*/) {
+Answer offer_expansion(const Node& node, const Request& request) {
     if (const char* reason = why_not_floats(node)) {
         return reason;
     }
-    Depthwise offer(node, true);
+    Depthwise offer(node, request);
     Value* input = node.as<Conv>()->input;
     // The expansion writes whole rows, so a convolution that crops them, as a transposed one may, stays apart.
     if (!offer.make_depthwise() || offer.repeats > 1 || input->rank() != 4 || !provably_at_most(0, offer.conv.x.pad)) {

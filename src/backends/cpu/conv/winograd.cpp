@@ -115,13 +115,19 @@ struct Winograd final : ConvOffer {
     i64 evaluated_count() const { return conv.groups * padded_filters() * conv.channels * kPoints; }
 
     /// How many tiles go through the method together. More need more cache; fewer read the weights more often.
-    i64 block_tiles(bool is_stored) const { return std::min((is_stored ? (conv.channels < 256 ? 30 : 54) : (conv.channels <= 256 ? 84 : 54)) * block_percent / 100, kMostBlockRows); }
+    i64 block_tiles(bool is_stored) const {
+        return std::min(
+            (is_stored ? (conv.channels < 256 ? 30 : 54) : (conv.channels <= 256 ? 84 : 54)) * block_percent / 100,
+            kMostBlockRows);
+    }
 
     Cost estimated(bool is_stored) const {
-        const double tiles = estimated_tiles(conv, Tile, [](const Axis<Size>& axis) { return host::tiles_along(axis, Tile); });
+        const double tiles =
+            estimated_tiles(conv, Tile, [](const Axis<Size>& axis) { return host::tiles_along(axis, Tile); });
         const auto points = static_cast<double>(evaluated_count());
         Cost total = product_cost(tiles, points, block_tiles(is_stored));
-        total.vector_operations = tiles * static_cast<double>(conv.groups * (padded_filters() + conv.channels) * kPoints);
+        total.vector_operations =
+            tiles * static_cast<double>(conv.groups * (padded_filters() + conv.channels) * kPoints);
         if (!is_stored) {
             total.vector_operations += (total.floats_from_memory + total.floats_from_cache) * kEvaluationCost;
             total.floats_from_memory *= double{kTaps} / kPoints;
@@ -143,7 +149,8 @@ struct Winograd final : ConvOffer {
             const i64 column = filter % conv.filters;
             const i64 lane = column % kPanelWidth;
             const i64 first = column / width * width;
-            const i64 skipped = (((filter / conv.filters * padded_filters()) + first) * kPoints) + column - lane - first;
+            const i64 skipped =
+                (((filter / conv.filters * padded_filters()) + first) * kPoints) + column - lane - first;
             for (i64 channel = 0; channel < conv.channels; ++channel) {
                 evaluate_filter<Tile>(given, (filter * conv.channels) + channel,
                                       &packed[(skipped * conv.channels) + (channel * kPanelWidth) + lane],
@@ -161,7 +168,8 @@ struct Winograd final : ConvOffer {
     }
 
     Launches launches(const Node& node) const override {
-        CpuWriter out(with_format(fmt::format("conv.winograd{0}x{0}", Tile), weights), Tuning::kTuned, "conv/winograd.h");
+        CpuWriter out(with_format(fmt::format("conv.winograd{0}x{0}", Tile), weights), Tuning::kTuned,
+                      "conv/winograd.h");
         out.link("conv/winograd.cpp");
         write_destination(out, node);
         const Size tiles = conv.images * host::tiles_along(conv.y, Tile) * host::tiles_along(conv.x, Tile);
@@ -173,7 +181,8 @@ struct Winograd final : ConvOffer {
                              {"evaluated", has_room ? out.input(evaluated) : "nullptr"}}),
                  Tile);
         const host::WinogradScratch<Size> scratch(Tile, conv.channels, min(tiles, block_tiles(has_room)));
-        return {out.finish(work_of(conv, blocks, scratch.floats * 4, conv.groups * conv.filters * kTaps * conv.channels))};
+        return {
+            out.finish(work_of(conv, blocks, scratch.floats * 4, conv.groups * conv.filters * kTaps * conv.channels))};
     }
 };
 
@@ -188,8 +197,9 @@ Answer offer_winograd(const Node& node, const Request& request) {
     const auto is_plain = [](const Axis<Size>& axis) {
         return axis.taps == 3 && axis.stride == 1 && (axis.dilation <= 4 || axis.output.is_constant());
     };
-    if (!is_plain(conv.y) || !is_plain(conv.x) || conv.channels < 8 || (conv.groups > 1 && conv.parts.size() > 1)) {
-        return "it is for 3 x 3 windows with a stride of 1, over groups of 8 or more channels";
+    if (!is_plain(conv.y) || !is_plain(conv.x) || conv.channels < 8 ||
+        (conv.groups > 1 && (conv.channels < kPanelWidth || conv.parts.size() > 1))) {
+        return "it is for 3 x 3 windows with a stride of 1, over 8 or more channels, or groups of 16 or more";
     }
     if (constant_of(offer.weights.data) == nullptr || !bears_winograd(*constant_of(offer.weights.data))) {
         return "its weights are not constant, or are masks or whole numbers whose sums should be exact";

@@ -18,7 +18,8 @@ void write_vectors(CpuWriter& out, const Sweep& sweep, const Expr& body) {
     if (count == 1) {
         out.line("store(lanes, line + column, {});", phase(0));
     } else {
-        out.line("store_interleaved(lanes, line + column * {}, {{{}}});", count, join(mapped(axes_from(0, count), phase)));
+        out.line("store_interleaved(lanes, line + column * {}, {{{}}});", count,
+                 join(mapped(axes_from(0, count), phase)));
     }
     out.close("});");
 }
@@ -31,7 +32,8 @@ Answer offer_sweep(const Node& node, const Cost& cost, const std::optional<Sweep
                       "general/loops.h");
         const std::function<void()> vectors = [&] { write_vectors(out, sweep, body); };
         return {sweep.emit(
-            out, same, body, 1, cost_of(body), [&](const Shape& at) { return out.expression(substitute_indices(body, at)); },
+            out, same, body, 1, cost_of(body),
+            [&](const Shape& at) { return out.expression(substitute_indices(body, at)); },
             in_lanes ? vectors : nullptr)};
     });
 }

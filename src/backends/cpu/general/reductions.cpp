@@ -64,8 +64,9 @@ private:
         const std::string function = form_.across != nullptr ? "bundle.reduce"
                                      : in_lanes              ? fmt::format("reduce_in_lanes<{}>", form_.chains)
                                                              : "reduce";
-        open_loop(fmt::format("const auto total{} = {}({}, {}, [](auto a, auto b) {{ return {}(a, b); }}", axis, function,
-                              out_.size(reduce_.extents[axis]), out_.expression(identity_of(reduce_.reduction, body_.dtype())),
+        open_loop(fmt::format("const auto total{} = {}({}, {}, [](auto a, auto b) {{ return {}(a, b); }}", axis,
+                              function, out_.size(reduce_.extents[axis]),
+                              out_.expression(identity_of(reduce_.reduction, body_.dtype())),
                               traits(combiner_of(reduce_.reduction)).name),
                   axis, in_lanes);
         out_.line("return {};", write_axes(done + 1));
@@ -113,9 +114,10 @@ void write_bundles(CpuWriter& out, const Reduce& reduce, const Sweep& sweep, i64
     const std::string totals = TermLoops(out, reduce, indices, {.across = &sweep}).write();
     const bool in_lanes =
         !gives_position(reduce.reduction) && is_vectorizable(substitute_indices(reduce.finish, indices), kColumnIndex);
-    out.open(in_lanes ? fmt::format("bundle.each({}, [&](auto lanes, i64 column, auto total) INGOT_INLINE_LAMBDA {{", totals)
-                      : fmt::format("bundle.each_lane({}, [&](i64 column, {} total) {{", totals,
-                                    gives_position(reduce.reduction) ? DType::kI64 : reduce.body.dtype()));
+    out.open(in_lanes
+                 ? fmt::format("bundle.each({}, [&](auto lanes, i64 column, auto total) INGOT_INLINE_LAMBDA {{", totals)
+                 : fmt::format("bundle.each_lane({}, [&](i64 column, {} total) {{", totals,
+                               gives_position(reduce.reduction) ? DType::kI64 : reduce.body.dtype()));
     sweep.name_column(out);
     if (in_lanes) {
         out.use_lanes(kColumnIndex);
@@ -128,7 +130,8 @@ void write_bundles(CpuWriter& out, const Reduce& reduce, const Sweep& sweep, i64
 }
 
 /// With neither `across` nor `lane_axis` it is all in scalars.
-Answer offer_loops(const Node& node, const Cost& cost, const std::optional<Sweep>& across, std::optional<i64> lane_axis) {
+Answer offer_loops(const Node& node, const Cost& cost, const std::optional<Sweep>& across,
+                   std::optional<i64> lane_axis) {
     return as_it_stands(node, cost, [=](const Node& same) -> Launches {
         const Reduce& reduce = *same.as<Reduce>();
         const Sweep sweep = across ? *across : Sweep::plain(same.result()->shape(), {reduce.body, reduce.finish});
@@ -136,7 +139,8 @@ Answer offer_loops(const Node& node, const Cost& cost, const std::optional<Sweep
         const char* name = across ? "reduce.across_results" : (lane_axis ? "reduce.along_terms" : "reduce.general");
         CpuWriter out(name, across || lane_axis ? Tuning::kTuned : Tuning::kGeneral, "general/reductions.h");
         const auto one_result = [&](const Shape& at) {
-            return finished(out, reduce, at, TermLoops(out, reduce, at, {.lane_axis = lane_axis, .chains = chains}).write());
+            return finished(out, reduce, at,
+                            TermLoops(out, reduce, at, {.lane_axis = lane_axis, .chains = chains}).write());
         };
         const std::function<void()> bundles = [&] { write_bundles(out, reduce, sweep, chains); };
         return {sweep.emit(out, same, reduce.finish, product(reduce.extents), cost_of(reduce.body), one_result,
@@ -164,7 +168,8 @@ Answer offer_across_results(const Node& node, const Request& request) {
     }
     const Reduce& reduce = *node.as<Reduce>();
     const Size depth = product(reduce.extents);
-    if (gives_position(reduce.reduction) && (depth.range().low < 1 || depth.range().high > std::numeric_limits<i32>::max())) {
+    if (gives_position(reduce.reduction) &&
+        (depth.range().low < 1 || depth.range().high > std::numeric_limits<i32>::max())) {
         return "it may have no position, or one that does not fit in a lane";
     }
     // Rows that suit the epilogue too let it run in lanes.

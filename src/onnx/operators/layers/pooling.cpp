@@ -101,14 +101,16 @@ private:
         return reads < estimate(product(taps_));
     }
 
-    Value* reduce_along(const std::vector<i64>& axes, Value* value, Reduction reduction, const Elementwise& term) const {
+    Value* reduce_along(const std::vector<i64>& axes, Value* value, Reduction reduction,
+                        const Elementwise& term) const {
         Shape shape = value->shape();
         for (const i64 axis : axes) {
             shape[axis + 2] = shape_[axis + 2];
         }
         return builder_.reduce(reduction, shape, permuted(taps_, axes), [&](const Shape& at, const Shape& tap) {
             const Shape source = position(axes, at, tap);
-            return guard(holds(is_inside(axes, source)), term(load(value, source)), identity_of(reduction, value->dtype()));
+            return guard(holds(is_inside(axes, source)), term(load(value, source)),
+                         identity_of(reduction, value->dtype()));
         });
     }
 
@@ -117,7 +119,8 @@ private:
         const Window& window = geometry_.window;
         for (i64 number = 0; number < length(axes); ++number) {
             const i64 axis = axes[number];
-            at[axis + 2] = at[axis + 2] * window.strides[axis] + tap[number] * window.dilations[axis] - window.pads[axis];
+            at[axis + 2] =
+                at[axis + 2] * window.strides[axis] + tap[number] * window.dilations[axis] - window.pads[axis];
         }
         return at;
     }

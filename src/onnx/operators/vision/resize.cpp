@@ -184,8 +184,8 @@ Value* interpolate(Builder& builder, Value* value, const Method& method, std::sp
 
 Value* resize_smoothly(Builder& builder, Value* source, const Method& method, const std::vector<Axis>& axes) {
     Value* value = builder.cast(source, interpolation_type(source->dtype()));
-    // Many channels fill the vectors, and then one pass saves memory traffic, unless the last pass writes most. Planes go one axis at a time, the
-    // innermost first, since only that pass has to gather single elements.
+    // Many channels fill the vectors, and then one pass saves memory traffic, unless the last pass writes most. Planes
+    // go one axis at a time, the innermost first, since only that pass has to gather single elements.
     const bool many_channels = value->rank() == 4 && estimate(value->dim(1)) >= 8;
     const bool enlarges_much = axes[0].scale.as_number() >= 4;
     if (axes.size() == 2 && method.mode == "linear" && !method.antialias && many_channels && !enlarges_much) {
