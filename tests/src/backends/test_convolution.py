@@ -120,7 +120,7 @@ def test_winograd_stores_its_points_only_within_the_size_limit():
     )
     assert least <= usual < 1.1 + 2**20 / source.ByteSize()
     assert least < 1.1 < double < 2.1 < 4 < most
-    with pytest.raises(ingot.Error, match="--size-limit is 0.5, but must be at least 1"):
+    with pytest.raises(ingot.Error, match=r"--size-limit is 0\.5, but must be at least 1"):
         build(source, size_limit=0.5)
 
 
