@@ -91,7 +91,8 @@ class Judge:
     def wrong_floats(self, name, feed, got, wanted, engines):
         """An element passes if any of the engines finds its operands large enough."""
         feeds, pick = self.case.feeds[feed], operator.itemgetter(self.case.outputs.index(name))
-        largest = max(np.abs(x[np.isfinite(x)]).max(initial=2) / 2 for x in feeds.values() if x.dtype.kind == "f")
+        floats = [x[np.isfinite(x)] for x in feeds.values() if x.dtype.kind == "f"]
+        largest = max((np.abs(x).max(initial=2) / 2 for x in floats), default=1)
         wrong = np.ones(got.shape, bool)
         for engine in (*engines, with_noisy_sums):
             if (engine, feed) not in self._allowances:
