@@ -1,32 +1,18 @@
 // Attention, a block of keys at a time, so that the matrix of scores is never whole.
 //
-// The queries lie in the lanes of the vectors. Keys and values then enter the products one number at a time, from
-// wherever they are and without packing, and a softmax over the keys never combines the lanes of a vector. The price is
-// a transposition of the queries and of the result, both small. A query that would have a vector nearly to itself, as
-// when a decoder makes one token, takes another path with the depth in the lanes.
+// The queries lie in the lanes of the vectors. Keys and values then enter the products one number at a time, and a
+// softmax over the keys never combines the lanes of a vector. The price is a transposition of the queries and of the
+// result, both small. All the tiles of a group of queries meet a block of keys while it is in the cache. A query that
+// would have a vector nearly to itself, as when a decoder makes one token, takes the path of lone_query.h.
 #include "kernels/attention/attention.h"
 
-#include "kernels/general/normalize.h"
+#include "kernels/attention/lone_query.h"
+#include "kernels/attention/weights.h"
 #include "kernels/general/squares.h"
 #include "kernels/matmul/tile.h"
 
 namespace ingot::INGOT_ISA {
 namespace {
-
-constexpr int kWeightBits = 40;
-constexpr float kWeightUnit = 1.0F / static_cast<float>(i64{1} << kWeightBits);
-
-/// `exp` in units of `kWeightUnit`, for an argument that is NaN or not positive. In that unit no weight that a float
-/// can hold is a denormal, which would slow a product down on some processors.
-INGOT_INLINE Floats attention_weight(Floats x) {
-    constexpr float kLog2E = 1.44269504F;
-    constexpr float kRounder = kExponentRounder + kWeightBits;
-    const Floats shifted = x * kLog2E + kRounder;
-    const Floats fraction = x * kLog2E - (shifted - kRounder);
-    const Floats mantissa =
-        polynomial(fraction, 1.0F, 0.693146978F, 0.24022242F, 0.0555073376F, 0.009671518F, 0.00132647425F);
-    return select(x < -104.0F, Floats{}, mantissa * power_of_two_from(shifted));
-}
 
 /// Writes `count` scaled queries as the columns of `packed`, and zeros in the others.
 void pack_queries(StridedMatrix queries, i64 count, i64 depth, float scale, float* packed, i64 columns) {
@@ -67,226 +53,325 @@ void unpack_results(const float* sums, float* totals, i64 columns, i64 count, i6
     }
 }
 
-/// Whether zero times each element of `count` rows is zero.
-bool are_finite(StridedMatrix matrix, i64 first, i64 count, i64 width) {
-    Floats zeros = {};
-    for (i64 row = first; row < first + count; ++row) {
+/// Keys and values for the tiles to multiply, with the first key of the block in row 0.
+struct KeyBlock {
+    i64 first;
+    i64 count;
+    StridedMatrix keys;
+    StridedMatrix values;
+};
+
+/// Copies `count` rows to `target`. Where they lie, those of one head are often so far apart that they share a few sets
+/// of the cache, and no two a page.
+StridedMatrix side_by_side(StridedMatrix matrix, i64 count, i64 width, float* target) {
+    if (matrix.column_stride != 1 || matrix.row_stride <= attention_room_for(width)) {
+        return matrix;
+    }
+    const i64 stride = attention_room_for(width);
+    for (i64 row = 0; row < count; ++row) {
         for_each_vector(0, width, [&](auto lanes, i64 column) INGOT_INLINE_LAMBDA {
-            zeros += matrix.part_of_row(lanes, row, column) * 0.0F;
+            store(AllLanes{}, target + row * stride + column, load(lanes, matrix.at(row, 0) + column));
         });
     }
-    return sum_of_lanes(zeros) == 0;
+    return {target, stride, 1};
 }
 
-/// A few panels of queries on their way through all the keys. Every matrix in the scratch has a column for each query.
+/// Asks for rows `[first, last)` from memory, ahead of their use.
+INGOT_INLINE void prefetch_rows(StridedMatrix matrix, i64 first, i64 last, i64 width) {
+    constexpr i64 kFloatsInLine = 16;
+    for (i64 row = first; matrix.column_stride == 1 && row < last; ++row) {
+        for (i64 column = 0; column < width; column += kFloatsInLine) {
+            __builtin_prefetch(matrix.at(row, column), 0, 2);
+        }
+    }
+}
+
+/// A few panels of queries on their way through the keys. Its matrices lie in the scratch, with a column for each
+/// query.
 template <int Panels>
 class QueryTile {
 public:
     static constexpr int kColumns = Panels * kPanelWidth;
 
-    INGOT_INLINE QueryTile(const AttentionHead& head, float* scratch)
-        : head_(head),
-          queries_(scratch),
-          sums_(queries_ + attention_rows_for(head.depth) * kColumns),
-          scores_(sums_ + attention_rows_for(head.width) * kColumns) {}
+    static i64 floats_for_each_query(const AttentionHead& head) {
+        return attention_room_for(head.depth) + attention_room_for(head.width) + 2;
+    }
 
-    /// Returns one bit for each query whose result is not finite. The rows of those are left to the caller.
-    INGOT_INLINE u64 attend(i64 first, i64 count, const Scoring& scoring) {
+    INGOT_INLINE QueryTile(const AttentionHead& head, i64 first, i64 count, float* memory)
+        : head_(head),
+          first_(first),
+          count_(count),
+          largest_(memory),
+          totals_(largest_ + kColumns),
+          queries_(totals_ + kColumns),
+          sums_(queries_ + attention_room_for(head.depth) * kColumns) {}
+
+    void start() const {
         const StridedMatrix& queries = head_.queries;
-        pack_queries({queries.at(first, 0), queries.row_stride, queries.column_stride}, count, head_.depth, head_.scale,
-                     queries_, kColumns);
-        __builtin_memset(sums_, 0, attention_rows_for(head_.width) * kColumns * sizeof(float));
-        for_each_vector_of_queries([&](int vector) { largest_[vector] = splat(-kInfinity<float>); });
-        for (i64 key = 0; key < head_.key_count; key += kAttentionKeyBlock) {
-            const i64 keys = min(kAttentionKeyBlock, head_.key_count - key);
-            score(key, keys);
-            scoring.adjust(scoring.adjust_closure, {scores_, kColumns, first, count, key, keys});
-            // A block that is masked as a whole, like half of those in causal attention, adds nothing.
-            if (weigh(keys) || (!head_.hides_values && !are_finite(head_.values, key, keys, head_.width))) {
-                add_values(key, keys);
-            }
+        pack_queries({queries.at(first_, 0), queries.row_stride, queries.column_stride}, count_, head_.depth,
+                     head_.scale, queries_, kColumns);
+        __builtin_memset(sums_, 0, attention_room_for(head_.width) * kColumns * sizeof(float));
+        unrolled<kVectors>([&](int vector) {
+            store(AllLanes{}, largest_ + vector * kLanes, splat(-kInfinity<float>));
+            store(AllLanes{}, totals_ + vector * kLanes, Floats{});
+        });
+    }
+
+    ScorePatch patch(i64 first_key, i64 keys) const { return {first_, count_, first_key, keys}; }
+
+    /// A score that each query has reached.
+    float reached() const {
+        return reduce_in_lanes(
+            count_, kInfinity<float>, [](auto a, auto b) { return select(b < a, b, a); },
+            [&](auto, i64 query) { return load(AllLanes{}, largest_ + query); });
+    }
+
+    /// `scores` has a row for each key.
+    void attend(const KeyBlock& block, const Scoring& scoring, float* scores) const {
+        Floats largest[kVectors];
+        unrolled<kVectors>([&](int vector) { largest[vector] = load(AllLanes{}, largest_ + vector * kLanes); });
+        multiply(block.keys, 0, block.count, head_.depth, queries_, [&](i64 key, auto& tile) INGOT_INLINE_LAMBDA {
+            store_tile(tile.sums, scores + key * kColumns, kColumns);
+        });
+        if (scoring.adjust) {
+            scoring.adjust({patch(block.first, block.count), scores, kColumns});
         }
-        float totals[kColumns];
-        __builtin_memcpy(totals, totals_, sizeof(totals));
-        unpack_results(sums_, totals, kColumns, count, head_.width, head_.output + first * head_.output_stride,
+        find_largest(scores, block.count, largest);
+        Floats decay[kVectors];
+        // A block whose weights are all zero adds nothing, even if no bound has shown that.
+        if (weigh(scores, block.count, largest, decay) ||
+            (!head_.hides && !(largest_magnitude(block.values, 0, block.count, head_.width) < kInfinity<float>))) {
+            add_values(block, scores, decay);
+        }
+    }
+
+    /// Says for each query whether its result is finite. The rows of the others are left to the caller.
+    void finish(bool* is_done) const {
+        unpack_results(sums_, totals_, kColumns, count_, head_.width, head_.output + first_ * head_.output_stride,
                        head_.output_stride);
-        u64 undefined = 0;
-        for (int query = 0; query < count; ++query) {
-            undefined |= static_cast<u64>(!(totals[query] > 0)) << query;
+        for (i64 query = 0; query < count_; ++query) {
+            is_done[query] = totals_[query] > 0;
         }
-        return undefined;
     }
 
 private:
     static constexpr int kRows = tile_rows(Panels);
     static constexpr int kVectors = kColumns / kLanes;
-    static_assert(kAttentionKeyBlock % kRows == 0);
+    static constexpr int kKeysAtOnce = max(1, 4 / kVectors);  // in the passes over the scores
+    static_assert(kAttentionKeyBlock % kRows == 0 && kAttentionKeyBlock % kKeysAtOnce == 0);
 
-    template <class Body>
-    INGOT_INLINE static void for_each_vector_of_queries(Body body) {
-#pragma GCC unroll 16
-        for (int vector = 0; vector < kVectors; ++vector) {
-            body(vector);
-        }
-    }
-
-    /// Rows `first...` of `left` times `right`. Past the last of `count` rows, that one is repeated.
-    INGOT_INLINE static Tile<kRows, Panels> multiply(StridedMatrix left, i64 first, i64 count, i64 depth,
-                                                     const float* right) {
-        const float* rows[kRows] = {left.at(first, 0)};
-#pragma GCC unroll 8
-        for (int row = 1; row < kRows; ++row) {
-            rows[row] = rows[row - 1] + (first + row < count ? left.row_stride : 0);
-        }
-        Tile<kRows, Panels> tile;
-        const float* const end = right + depth * kColumns;
+    /// Calls `use(first, tile)` with rows of `left` times `right`, until all `count` are done.
+    template <int Rows = kRows, class Use>
+    INGOT_INLINE static void multiply(StridedMatrix left, i64 first, i64 count, i64 depth, const float* right,
+                                      Use use) {
+        // A last tile of very few rows would wait for its sums, so the last two share what is left.
+        const auto leaves_few = [](i64 rest) { return Rows > 4 && (rest == 1 || rest == 2); };
+        for (; count - first >= Rows && !leaves_few(count - first - Rows); first += Rows) {
+            const float* rows[Rows];
+            unrolled<Rows>([&](int row) INGOT_INLINE_LAMBDA { rows[row] = left.at(first + row, 0); });
+            Tile<Rows, Panels> tile;
+            const float* panel = right;
+            const float* const end = right + depth * kColumns;
 #pragma nounroll
-        for (i64 offset = 0; right != end; offset += left.column_stride, right += kColumns) {
-            tile.add(rows, offset, right, kPanelWidth);
+            for (i64 offset = 0; panel != end; offset += left.column_stride, panel += kColumns) {
+                tile.add(rows, offset, panel, kPanelWidth);
+            }
+            use(first, tile);
         }
-        return tile;
-    }
-
-    INGOT_INLINE static void save(Tile<kRows, Panels>& tile, float* target) {
-        tile.for_each([&](i64 row, i64 column, Floats& sum)
-                          INGOT_INLINE_LAMBDA { store(AllLanes{}, target + row * kColumns + column, sum); });
-    }
-
-    INGOT_INLINE void score(i64 first_key, i64 keys) {
-        for (i64 key = 0; key < keys; key += kRows) {
-            auto tile = multiply(head_.keys, first_key + key, head_.key_count, head_.depth, queries_);
-            save(tile, scores_ + key * kColumns);
+        if constexpr (Rows > 1) {
+            multiply<(Rows > 4 ? 4 : Rows - 1)>(left, first, count, depth, right, use);
         }
     }
 
-    /// Turns the block's scores into weights, relative to the largest score so far. False if all are zero.
-    INGOT_INLINE bool weigh(i64 keys) {
-        Floats origin[kVectors];
-        for_each_vector_of_queries([&](int vector) { origin[vector] = largest_[vector]; });
-        for (i64 key = 0; key < keys; ++key) {
-            for_each_vector_of_queries([&](int vector) INGOT_INLINE_LAMBDA {
-                origin[vector] = larger(origin[vector], load(AllLanes{}, scores_ + key * kColumns + vector * kLanes));
+    /// Fills the last few rows up with scores of no weight.
+    INGOT_INLINE static void find_largest(float* scores, i64 keys, Floats (&largest)[kVectors]) {
+        for (i64 key = keys; key % kKeysAtOnce != 0; ++key) {
+            unrolled<kVectors>([&](int vector) {
+                store(AllLanes{}, scores + key * kColumns + vector * kLanes, splat(-kInfinity<float>));
             });
         }
-        Floats totals[kVectors] = {};
-        for_each_vector_of_queries([&](int vector) INGOT_INLINE_LAMBDA {
+        Floats found[kKeysAtOnce * kVectors];
+        unrolled<kKeysAtOnce * kVectors>([&](int at) { found[at] = largest[at % kVectors]; });
+        for (const float* row = scores; row < scores + keys * kColumns; row += kKeysAtOnce * kColumns) {
+            unrolled<kKeysAtOnce * kVectors>([&](int at) INGOT_INLINE_LAMBDA {
+                found[at] = larger(found[at], load(AllLanes{}, row + at * kLanes));
+            });
+        }
+        unrolled<kKeysAtOnce * kVectors>(
+            [&](int at) { largest[at % kVectors] = larger(largest[at % kVectors], found[at]); });
+    }
+
+    /// Turns scores into weights, relative to the largest score so far. False if all are zero. `decay` is what the rise
+    /// in that score does to the earlier weights.
+    INGOT_INLINE bool weigh(float* scores, i64 keys, const Floats (&largest)[kVectors],
+                            Floats (&decay)[kVectors]) const {
+        Floats origin[kVectors];
+        unrolled<kVectors>([&](int vector) INGOT_INLINE_LAMBDA {
             // A query whose keys have all been masked may yet meet one that is not.
-            const Floats largest = origin[vector];
-            origin[vector] = select(largest == -kInfinity<float>, Floats{}, largest);
-            decay_[vector] = attention_weight(largest_[vector] - origin[vector]) * kWeightUnit;
-            largest_[vector] = largest;
+            origin[vector] = select(largest[vector] == -kInfinity<float>, Floats{}, largest[vector]);
+            decay[vector] = load(AllLanes{}, largest_ + vector * kLanes) - origin[vector];
+            store(AllLanes{}, largest_ + vector * kLanes, largest[vector]);
         });
-        for (i64 key = 0; key < keys; ++key) {
-            for_each_vector_of_queries([&](int vector) INGOT_INLINE_LAMBDA {
-                float* place = scores_ + key * kColumns + vector * kLanes;
-                const Floats weight = attention_weight(load(AllLanes{}, place) - origin[vector]);
-                store(AllLanes{}, place, weight);
-                totals[vector] += weight;
+        turn_into_weights(decay);
+        Floats totals[kVectors] = {};
+        for (float* row = scores; row < scores + keys * kColumns; row += kKeysAtOnce * kColumns) {
+            Floats weights[kKeysAtOnce * kVectors];
+            unrolled<kKeysAtOnce * kVectors>([&](int at) INGOT_INLINE_LAMBDA {
+                weights[at] = load(AllLanes{}, row + at * kLanes) - origin[at % kVectors];
+            });
+            turn_into_weights(weights);
+            unrolled<kKeysAtOnce * kVectors>([&](int at) INGOT_INLINE_LAMBDA {
+                store(AllLanes{}, row + at * kLanes, weights[at]);
+                totals[at % kVectors] += weights[at];
             });
         }
         Floats all = {};
-        for_each_vector_of_queries([&](int vector) {
-            totals_[vector] = totals_[vector] * decay_[vector] + totals[vector];
+        unrolled<kVectors>([&](int vector) INGOT_INLINE_LAMBDA {
+            float* total = totals_ + vector * kLanes;
+            decay[vector] *= kWeightUnit;
+            store(AllLanes{}, total, load(AllLanes{}, total) * decay[vector] + totals[vector]);
             all += totals[vector];
         });
         return sum_of_lanes(all) != 0;
     }
 
-    INGOT_INLINE void add_values(i64 first_key, i64 keys) {
-        const StridedMatrix turned{head_.values.at(first_key, 0), head_.values.column_stride, head_.values.row_stride};
-        for (i64 first = 0; first < head_.width; first += kRows) {
-            float* target = sums_ + first * kColumns;
-            auto tile = multiply(turned, first, head_.width, keys, scores_);
+    INGOT_INLINE void add_values(const KeyBlock& block, const float* weights, const Floats (&decay)[kVectors]) const {
+        const StridedMatrix turned{block.values.data, block.values.column_stride, block.values.row_stride};
+        float* const sums = sums_;
+        multiply(turned, 0, head_.width, block.count, weights, [&](i64 first, auto& tile) INGOT_INLINE_LAMBDA {
             tile.for_each([&](i64 row, i64 column, Floats& sum) INGOT_INLINE_LAMBDA {
-                sum = load(AllLanes{}, target + row * kColumns + column) * decay_[column / kLanes] + sum;
+                float* place = sums + (first + row) * kColumns + column;
+                store(AllLanes{}, place, load(AllLanes{}, place) * decay[column / kLanes] + sum);
             });
-            save(tile, target);
-        }
+        });
     }
 
-    const AttentionHead head_;
+    const AttentionHead& head_;
+    i64 first_;
+    i64 count_;
+    float* largest_;
+    float* totals_;   // of the weights
     float* queries_;  // [depth], scaled
     float* sums_;     // [width], of the values times their weights
-    float* scores_;   // [kAttentionKeyBlock]
-    Floats largest_[kVectors];
-    Floats totals_[kVectors] = {};  // of the weights
-    Floats decay_[kVectors];        // what the latest block's rise in `largest_` does to the earlier weights
 };
 
-/// Adds `keys` rows of the values, each times its weight, to `output`.
-INGOT_INLINE void add_weighted_values(const AttentionHead& head, const float* weights, i64 first_key, i64 keys,
-                                      float* output) {
-    for_each_vector(0, head.width, [&](auto lanes, i64 column) INGOT_INLINE_LAMBDA {
-        Floats sum = {};
-        for (i64 key = first_key; key < first_key + keys; ++key) {
-            if (!head.hides_values || weights[key] != 0) {
-                sum = head.values.part_of_row(lanes, key, column) * weights[key] + sum;
+/// The queries of a group that go through the keys in tiles.
+class TiledQueries {
+public:
+    TiledQueries(const AttentionHead& head, i64 first, i64 count, float* scratch)
+        : head_(head),
+          first_(first),
+          count_(count),
+          scores_(scratch),
+          keys_(scores_ + kAttentionQueryBlock * kAttentionKeyBlock),
+          values_(keys_ + attention_room_for(head.depth) * kAttentionKeyBlock),
+          tiles_(values_ + attention_room_for(head.width) * kAttentionKeyBlock) {}
+
+    /// `is_done` is as for `QueryTile::finish`.
+    void attend(const Scoring& scoring, Skipping& skipping, bool* is_done) const {
+        for_each_tile([](const auto& tile, i64) { tile.start(); });
+        const i64 blocks = ceil_div(head_.key_count, kAttentionKeyBlock);
+        const i64 start = scoring.masks_each_query ? nearest_block() : 0;
+        bool was_needed = false;
+        float reached = -kInfinity<float>;
+        for (i64 step = start; step < start + blocks; ++step) {
+            const i64 key = (step < blocks ? step : step - blocks) * kAttentionKeyBlock;
+            const i64 keys = min(kAttentionKeyBlock, head_.key_count - key);
+            // Where the tiles ask for themselves, asking for all pays only in a run of blocks that none needs.
+            const bool asks_for_all = scoring.bound && !(scoring.masks_each_query && (was_needed || step == start));
+            if (asks_for_all && skipping.is_weightless({first_, count_, key, keys}, reached)) {
+                continue;
+            }
+            was_needed = attend_to(key, keys, scoring, skipping);
+            if (was_needed && scoring.bound) {
+                reached = kInfinity<float>;
+                for_each_tile([&](const auto& tile, i64) { reached = minimum(reached, tile.reached()); });
             }
         }
-        store(lanes, output + column, load(lanes, output + column) + sum);
-    });
-}
+        for_each_tile([&](const auto& tile, i64 offset) { tile.finish(is_done + offset); });
+    }
 
-/// One query by itself. Its row of scores is whole here, so every special case is what a plain softmax makes of it.
-void attend_alone(const AttentionHead head, const Scoring& scoring, i64 query, float* scratch) {
-    float* scaled = scratch;
-    float* scores = scaled + attention_rows_for(head.depth);
-    for_each_vector(0, head.depth, [&](auto lanes, i64 step) INGOT_INLINE_LAMBDA {
-        store(lanes, scaled + step, head.queries.part_of_row(lanes, query, step) * head.scale);
-    });
-    for (i64 key = 0; key < head.key_count; ++key) {
-        Floats sum = {};
-        for_each_vector(0, head.depth, [&](auto lanes, i64 step) INGOT_INLINE_LAMBDA {
-            sum = load(lanes, scaled + step) * head.keys.part_of_row(lanes, key, step) + sum;
-        });
-        scores[key] = sum_of_lanes(sum);
-    }
-    scoring.adjust(scoring.adjust_closure, {scores, 1, query, 1, 0, head.key_count});
-    softmax_row(scores, scores, head.key_count, 0, [](auto, i64, i64, Floats weight) { return weight; });
-    if (head.key_count > 0 && scoring.drops(scoring.drops_closure, query, scores[0])) {
-        __builtin_memset(scores, 0, head.key_count * sizeof(float));
-    }
-    // Short chains of additions, which the processor can overlap.
-    constexpr i64 kChain = 16;
-    float* output = head.output + query * head.output_stride;
-    __builtin_memset(output, 0, head.width * sizeof(float));
-    for (i64 key = 0; key < head.key_count; key += kChain) {
-        add_weighted_values(head, scores, key, min(kChain, head.key_count - key), output);
-    }
-}
+private:
+    static constexpr int kPanels = kTilePanels > 1 ? kAttentionQueryBlock / kPanelWidth : 1;
 
-/// Covers `count` queries with the widest tiles that they fill. Returns what `QueryTile::attend` does.
-template <int Panels>
-u64 attend_in_tiles(const AttentionHead& head, const Scoring& scoring, i64 first, i64 count, float* scratch) {
-    constexpr int kColumns = QueryTile<Panels>::kColumns;
-    if constexpr (Panels > 1) {
-        if (count <= kColumns - kPanelWidth) {
-            return attend_in_tiles<Panels - 1>(head, scoring, first, count, scratch);
+    /// Covers the queries from `offset` with the widest tiles that they fill.
+    template <int Panels = kPanels, class Body>
+    INGOT_INLINE void for_each_tile(Body body, i64 offset = 0) const {
+        using Own = QueryTile<Panels>;
+        for (; count_ - offset > Own::kColumns - kPanelWidth; offset += Own::kColumns) {
+            body(Own(head_, first_ + offset, min(Own::kColumns, count_ - offset),
+                     tiles_ + offset * Own::floats_for_each_query(head_)),
+                 offset);
+        }
+        if constexpr (Panels > 1) {
+            for_each_tile<Panels - 1>(body, offset);
         }
     }
-    u64 undefined = 0;
-    for (i64 done = 0; done < count; done += kColumns) {
-        undefined |= QueryTile<Panels>(head, scratch).attend(first + done, min(kColumns, count - done), scoring)
-                     << done;
+
+    /// Masks favour the keys near a query, and a finite one rules out the others only once those have been seen. The
+    /// order of the blocks must not depend on which queries of a group come together.
+    i64 nearest_block() const {
+        const i64 query = first_ - first_ % kAttentionQueryGroup;
+        return max(query + head_.key_count - head_.query_count, 0) / kAttentionKeyBlock;
     }
-    return undefined;
-}
+
+    /// Returns whether a tile needed these keys.
+    bool attend_to(i64 key, i64 keys, const Scoring& scoring, Skipping& skipping) const {
+        const auto from_key = [&](StridedMatrix all) {
+            return StridedMatrix{all.at(key, 0), all.row_stride, all.column_stride};
+        };
+        KeyBlock block{key, keys, from_key(head_.keys), from_key(head_.values)};
+        bool is_needed = false;
+        for_each_tile([&](const auto& tile, i64 offset) {
+            if (scoring.masks_each_query && skipping.is_weightless(tile.patch(key, keys), tile.reached())) {
+                return;
+            }
+            if (!is_needed && count_ - offset > kAttentionQueryBlock) {
+                block.keys = side_by_side(block.keys, keys, head_.depth, keys_);
+                block.values = side_by_side(block.values, keys, head_.width, values_);
+            }
+            is_needed = true;
+            // Each tile asks for its share of the next block.
+            const i64 ahead = key + keys + natural_div(offset * kAttentionKeyBlock, count_);
+            const i64 last = min(ahead + ceil_div(tile.kColumns * kAttentionKeyBlock, count_), head_.key_count);
+            prefetch_rows(head_.keys, ahead, last, head_.depth);
+            prefetch_rows(head_.values, ahead, last, head_.width);
+            tile.attend(block, scoring, scores_);
+        });
+        return is_needed;
+    }
+
+    const AttentionHead& head_;
+    i64 first_;
+    i64 count_;
+    float* scores_;
+    float* keys_;
+    float* values_;
+    float* tiles_;
+};
 
 }  // namespace
 
-void attend(const AttentionHead& head, const Scoring& scoring, i64 block, float* scratch) {
-    constexpr int kPanels = kTilePanels > 1 ? kAttentionQueryBlock / kPanelWidth : 1;
+i64 attend(const AttentionHead& head, const Scoring& scoring, i64 block, i64 blocks, float* scratch, bool same_head) {
     constexpr i64 kMostAlone = 3;  // one query alone costs about as much as four or five in a tile
     const i64 first = block * kAttentionQueryBlock;
-    const i64 count = min(kAttentionQueryBlock, head.query_count - first);
+    const i64 count = min(min(blocks * kAttentionQueryBlock, head.query_count - first),
+                          kAttentionQueryGroup - first % kAttentionQueryGroup);
+    auto& survey = *reinterpret_cast<HeadSurvey*>(scratch);
+    survey = same_head ? survey : HeadSurvey{};
+    scratch += kHeadSurveyFloats;
+    Skipping skipping(head, scoring, survey, first, count);
+    bool is_done[kAttentionQueryGroup];
     const i64 tiled = count % kPanelWidth <= kMostAlone ? count - count % kPanelWidth : count;
-    const u64 undefined = attend_in_tiles<kPanels>(head, scoring, first, tiled, scratch);
+    if (tiled > 0) {
+        TiledQueries(head, first, tiled, scratch).attend(scoring, skipping, is_done);
+    }
     for (i64 query = 0; query < count; ++query) {
-        if (query >= tiled || (undefined >> query & 1U) != 0 ||
-            scoring.drops(scoring.drops_closure, first + query, 0)) {
-            attend_alone(head, scoring, first + query, scratch);
+        if (query >= tiled || !is_done[query] || (scoring.drops && scoring.drops(first + query, 0))) {
+            attend_alone(head, scoring, skipping, first + query, scratch);
         }
     }
+    return ceil_div(count, kAttentionQueryBlock);
 }
 
 }  // namespace ingot::INGOT_ISA

@@ -2,24 +2,30 @@
 #pragma once
 
 #include "contract/task.h"
+#include "kernels/math/interval.h"
 #include "kernels/math/scalar.h"
 
 namespace ingot::INGOT_ISA {
 
-constexpr i64 kAttentionQueryBlock = 48;  // a unit of work
+constexpr i64 kAttentionQueryBlock = 48;  // a unit of work, and whole tiles for every vector width
+constexpr i64 kAttentionQueryGroup = 6 * kAttentionQueryBlock;  // the most that go through the keys together
 constexpr i64 kAttentionKeyBlock = 96;
 
-/// The scratch rows for a matrix of `rows`, with room for a last tile or vector that runs past its end.
+/// The scratch for `count` rows or columns, with room for a last vector that runs past the end.
 template <class N>
-INGOT_INLINE N attention_rows_for(const N& rows) {
-    return rows + 16;
+INGOT_INLINE N attention_room_for(const N& count) {
+    return ceil_div(count, N{16}) * 16;
 }
 
-/// Enough for a tile of queries, or for one query and its whole row of scores.
+constexpr i64 kHeadSurveyFloats = 16;
+
+/// Enough for a group of queries and a block of keys, values and scores, or for one query and its whole row of scores.
 template <class N>
-N attention_scratch_floats(const N& depth, const N& width, const N& keys) {
-    return max((attention_rows_for(depth) + attention_rows_for(width) + kAttentionKeyBlock) * kAttentionQueryBlock,
-               attention_rows_for(depth) + keys);
+N attention_scratch_floats(const N& depth, const N& width, const N& queries, const N& keys) {
+    const N rows = attention_room_for(depth) + attention_room_for(width);
+    const N group = (rows + 2) * min(attention_room_for(queries), N{kAttentionQueryGroup});
+    return kHeadSurveyFloats +
+           max(group + (rows + kAttentionQueryBlock) * kAttentionKeyBlock, attention_room_for(depth) + keys);
 }
 
 struct StridedMatrix {
@@ -47,36 +53,64 @@ struct AttentionHead {
     i64 depth;
     i64 width;
     float scale;
-    bool hides_values;  // a weight of zero hides even a value that is infinite or NaN
+    bool hides;  // see `Attention::hides`
 };
 
-/// Scores as `[keys][stride]`, with a column for each query. Rows hold whole vectors, unless the stride is 1.
-struct ScoreBlock {
-    float* scores;
-    i64 stride;
+/// A part of the matrix of scores. It is not empty.
+struct ScorePatch {
     i64 first_query;
     i64 queries;
     i64 first_key;
     i64 keys;
 };
 
-struct Scoring {
-    const void* adjust_closure;
-    void (*adjust)(const void* closure, const ScoreBlock& block);
-    const void* drops_closure;
-    bool (*drops)(const void* closure, i64 query, float weight);
+/// Scores as `[keys][stride]`, with a column for each query. Rows hold whole vectors, unless the stride is 1.
+struct ScoreBlock : ScorePatch {
+    float* scores;
+    i64 stride;
 };
 
-template <class Adjust>
-void adjust_block(const void* closure, const ScoreBlock& given) {
-    // Copies, which the stores cannot be suspected of changing.
-    const Adjust adjust = *static_cast<const Adjust*>(closure);
-    const ScoreBlock block = given;
+/// A lambda that outlives this, or nothing.
+template <class Result, class... Arguments>
+class Callback {
+public:
+    Callback() = default;
+    template <class Lambda>
+    INGOT_INLINE explicit Callback(const Lambda* lambda)
+        : closure_(lambda), call_([](const void* closure, Arguments... arguments) -> Result {
+              return (*static_cast<const Lambda*>(closure))(arguments...);
+          }) {}
+
+    explicit operator bool() const { return call_ != nullptr; }
+    Result operator()(Arguments... arguments) const { return call_(closure_, arguments...); }
+
+private:
+    const void* closure_ = nullptr;
+    Result (*call_)(const void*, Arguments...) = nullptr;
+};
+
+/// What a layer adds to plain attention. Each may be missing.
+struct Scoring {
+    using Adjust = Callback<void, const ScoreBlock&>;
+    using Bound = Callback<Interval, const ScorePatch&, Interval>;
+    using Drops = Callback<bool, i64, float>;
+
+    Adjust adjust;  // turns products into scores
+    Bound bound;    // the scores that products within an interval can give
+    /// Whether all a query's weights become zero. If the one that it is shown is NaN, so are the others.
+    Drops drops;
+    bool masks_each_query = false;  // and not all alike
+};
+
+/// `score(lanes, products, query, key)` gives the scores of consecutive queries. The arguments are copies, which the
+/// stores cannot be suspected of changing.
+template <class Score>
+INGOT_INLINE void adjust_block(const Score score, const ScoreBlock block) {
     if (block.stride == 1) {
 #pragma nounroll
         for (i64 key = 0; key < block.keys; ++key) {
             block.scores[key] =
-                adjust(FirstLanes{1}, block.first_query, block.first_key + key, splat(block.scores[key]))[0];
+                score(FirstLanes{1}, splat(block.scores[key]), block.first_query, block.first_key + key)[0];
         }
         return;
     }
@@ -84,21 +118,26 @@ void adjust_block(const void* closure, const ScoreBlock& given) {
         for (i64 key = 0; key < block.keys; ++key) {
             float* place = block.scores + key * block.stride + column;
             store(AllLanes{}, place,
-                  adjust(lanes, block.first_query + column, block.first_key + key, load(AllLanes{}, place)));
+                  score(lanes, load(AllLanes{}, place), block.first_query + column, block.first_key + key));
         }
     });
 }
 
-/// `adjust(lanes, query, key, products)` gives the scores of consecutive queries. `drops(query, weight)` says whether
-/// all the query's weights become zero; if the one it is shown is NaN, so are the others. Both must outlive the result.
-template <class Adjust, class Drops>
-INGOT_INLINE Scoring scoring_of(const Adjust& adjust, const Drops& drops) {
-    return {&adjust, adjust_block<Adjust>, &drops, [](const void* closure, i64 query, float weight) -> bool {
-                return (*static_cast<const Drops*>(closure))(query, weight);
-            }};
+/// A vector of `element(query, key)`, for a mask that only scalar code can say. The compiler joins the lanes where it
+/// can.
+template <class T, class Lanes, class Body>
+INGOT_INLINE Vec<T> lane_by_lane(Lanes lanes, i64 query, i64 key, Body element) {
+    Vec<T> vector{};
+#pragma GCC unroll 16
+    for (int lane = 0; lane < kLanes; ++lane) {
+        const T value = element(query + min(lane, lanes.count - 1), key);
+        vector[lane] = kSame<T, bool> ? -value : value;
+    }
+    return vector;
 }
 
-/// Computes one block of `kAttentionQueryBlock` queries.
-void attend(const AttentionHead& head, const Scoring& scoring, i64 block, float* scratch);
+/// Computes at least one and up to `blocks` blocks of queries from `block` on, and returns their number. `same_head`
+/// says that the last call with this scratch was for this head too.
+i64 attend(const AttentionHead& head, const Scoring& scoring, i64 block, i64 blocks, float* scratch, bool same_head);
 
 }  // namespace ingot::INGOT_ISA

@@ -181,6 +181,16 @@ INGOT_INLINE Element<V> fold_lanes(V vector, Combine combine) {
     return vector[0];
 }
 
+/// Whether a comparison of vectors holds in some lane.
+template <Vector Mask>
+INGOT_INLINE bool any_lane(Mask mask) {
+#if __has_builtin(__builtin_reduce_or)
+    return __builtin_reduce_or(mask) != 0;
+#else
+    return fold_lanes(mask, [](auto a, auto b) { return a | b; }) != 0;
+#endif
+}
+
 INGOT_INLINE float sum_of_lanes(Floats vector) {
     return fold_lanes(vector, [](auto a, auto b) { return a + b; });
 }

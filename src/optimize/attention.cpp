@@ -20,7 +20,7 @@ Expr product_value() { return accumulator(DType::kF32); }
 
 bool is_plain_product(const Value* value) {
     const auto* product = value->made_by<MatMul>();
-    return product != nullptr && product->finish == product_value();
+    return product != nullptr && product->finish == product_value() && !product->hides_right;
 }
 
 bool is_row_softmax(const Value* value) {
@@ -57,7 +57,6 @@ public:
         attention_.heads.assign(node.result()->shape().begin(), node.result()->shape().end() - 2);
         attention_.query_count = node.result()->dim(-2);
         attention_.key_count = product.left->dim(-1);
-        attention_.hides_values = product.hides_right;
         attention_.width = node.result()->dim(-1);
         at_ = indices_of(attention_.heads, Attention::kFirstHeadAxis);
         at_.insert(at_.end(), {query(), Size::index(Attention::kColumn, attention_.width)});

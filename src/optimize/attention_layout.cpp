@@ -57,6 +57,45 @@ bool suits_lanes(const Expr& mask) {
            (is_vectorizable(mask, Attention::kQuery) && reads_neighbours(mask, Attention::kQuery));
 }
 
+bool spans_the_scores(const Expr& part) {
+    return uses_index(part, Attention::kQuery) && uses_index(part, Attention::kKey);
+}
+
+constexpr i64 kCostliestMask = 32;
+
+/// `expr` with what maps and reshapes compute in place of each load that `is_wanted`. Empty if one has no such
+/// definition, or the result would be costly to compute for each score.
+Expr spelled_out(Expr expr, const std::function<bool(const Expr&)>& is_wanted) {
+    constexpr int kMostSteps = 128;
+    for (int step = 0; step < kMostSteps && cost_of(expr) <= kCostliestMask; ++step) {
+        const Exprs loads = loads_in(expr);
+        const auto found = std::ranges::find_if(loads, is_wanted);
+        if (found == loads.end()) {
+            const auto is_costly = [](const Expr& part) {
+                return part.kind() == Expr::Kind::kFault || part.is(Function::kRemainder) ||
+                       (part.kind() == Expr::Kind::kApply && part->function > Function::kSqrt);
+            };
+            return has_part(expr, is_costly) ? Expr() : expr;
+        }
+        const Expr definition = definition_of(*found);
+        if (!definition) {
+            break;
+        }
+        expr = with_part_replaced(expr, *found, definition);
+    }
+    return {};
+}
+
+/// A mask as a formula of the positions and of vectors along them, if it is a cheap one. It then needs no memory.
+Expr as_formula(const Expr& mask) {
+    const Expr formula = spelled_out(mask, spans_the_scores);
+    return !formula ? formula : transform(formula, [](const Expr& part) {
+        const Expr of_positions =
+            part.kind() == Expr::Kind::kLoad ? spelled_out(part, [](const Expr&) { return true; }) : Expr();
+        return of_positions ? of_positions : part;
+    });
+}
+
 class InPlaceReader {
 public:
     InPlaceReader(Graph& graph, Node& node)
@@ -94,8 +133,8 @@ private:
         }
     }
 
-    /// Masks have the keys innermost, and the kernel wants the queries there. Such a one is computed beforehand in that
-    /// order. Layers that share a mask share the copy too.
+    /// Masks have the keys innermost, and the kernel wants the queries there. Unless it is a formula, such a one is
+    /// computed beforehand in that order. Layers that share a mask share the copy too.
     Expr with_queries_in_lanes(const Expr& score) {
         Exprs masks;
         for_each_part(score, [&](const Expr& part) {
@@ -109,7 +148,8 @@ private:
         for (const Expr& listed : masks) {
             if (const Expr mask = listed; !suits_lanes(mask)) {
                 // A later mask may be a test of this one, and then needs no copy of its own.
-                const Expr copy = turned(mask);
+                const Expr formula = spans_the_scores(mask) ? as_formula(mask) : Expr();
+                const Expr copy = formula ? formula : turned(mask);
                 result = with_part_replaced(result, mask, copy);
                 std::ranges::transform(masks, masks.begin(),
                                        [&](const Expr& other) { return with_part_replaced(other, mask, copy); });

@@ -1,10 +1,26 @@
 #include "ir/operations/attention.h"
 
+#include <algorithm>
+#include <unordered_set>
+
 #include "ir/graph/builder.h"
 #include "ir/operations/linear.h"
 #include "ir/operations/normalization.h"
 
 namespace ingot {
+namespace {
+
+/// Whether `part` could be computed in lanes if its arguments were.
+bool combines_lanes(const Expr& part) {
+    if (part->arguments.empty() || part.kind() == Expr::Kind::kLoad || part.kind() == Expr::Kind::kGuard) {
+        return false;
+    }
+    ExprNode alone = *part;
+    alone.arguments = mapped(part->arguments, [](const Expr& argument) { return accumulator(argument.dtype()); });
+    return is_vectorizable(Expr(alone), Attention::kQuery);
+}
+
+}  // namespace
 
 Shape Attention::at(Index rows, Index columns, const Size& column_count) const {
     Shape indices = indices_of(heads, kFirstHeadAxis);
@@ -36,10 +52,12 @@ Values Attention::decompose(Builder& builder, const Node& node) const {
     Value* products = matmul(builder, matrices(query, space(kQuery, query_count, kColumn, depth)),
                              matrices(key, space(kColumn, depth, kKey, key_count)));
     Value* scores = builder.map(shape, over_scores(score, load(products, indices_of(shape)) * scale));
-    const Expr weight =
-        load(normalize(builder, Normalization::kSoftmax, scores, {length(shape) - 1}), indices_of(shape));
+    Value* softmax =
+        hides ? softmax_unless_blind(builder, scores, builder.map(shape, over_scores(score, literal(score.dtype(), 0))))
+              : normalize(builder, Normalization::kSoftmax, scores, {length(shape) - 1});
+    const Expr weight = load(softmax, indices_of(shape));
     Value* weights = builder.map(shape, select(over_scores(drops, weight), literal(weight.dtype(), 0), weight));
-    Value* sums = matmul(builder, weights, matrices(value, space(kKey, key_count, kColumn, width)), hides_values);
+    Value* sums = matmul(builder, weights, matrices(value, space(kKey, key_count, kColumn, width)), hides);
 
     const Size place = substitute_indices(position, space(kQuery, query_count, kColumn, width).second);
     if (place == linearize(indices_of(sums->shape()), sums->shape())) {
@@ -61,6 +79,35 @@ Attention attention_of(Value* queries, Value* keys, Value* values) {
     found.value = load(values, found.at(Attention::kKey, Attention::kColumn, found.width));
     found.position = linearize(found.at(Attention::kQuery, Attention::kColumn, found.width), found.natural_shape());
     found.score = accumulator(queries->dtype());
+    return found;
+}
+
+Value* softmax_unless_blind(Builder& builder, Value* scores, Value* masks) {
+    const std::vector keys{scores->rank() - 1};
+    Value* weights = normalize(builder, Normalization::kSoftmax, scores, keys);
+    Value* largest = reduce_over(builder, Reduction::kMax, masks, keys);
+    return builder.map(scores->shape(), [&](const Shape& at) {
+        return select(equal(load(largest, at), -std::numeric_limits<double>::infinity()), literal(scores->dtype(), 0),
+                      load(weights, at));
+    });
+}
+
+Exprs scalar_parts_of(const Expr& score) {
+    Exprs found;
+    std::unordered_set<Expr> seen;
+    for (Exprs pending{score}; !pending.empty();) {
+        const Expr part = pending.back();
+        pending.pop_back();
+        const bool varies = uses_index(part, Attention::kQuery) || has_part(part, Expr::Kind::kAccumulator);
+        if (!varies || !seen.insert(part).second || is_vectorizable(part, Attention::kQuery)) {
+            continue;
+        }
+        if (combines_lanes(part)) {
+            append(pending, part->arguments);
+        } else {
+            found.push_back(part);
+        }
+    }
     return found;
 }
 
@@ -88,7 +135,9 @@ const char* why_not_blockwise(const Attention& attention) {
         !is_strided(attention.value, Attention::kKey)) {
         return "no strides describe its operands";
     }
-    return is_vectorizable(attention.score, Attention::kQuery) ? nullptr : "its scores cannot be computed in lanes";
+    const auto is_mask = [](const Expr& part) { return !has_part(part, Expr::Kind::kAccumulator); };
+    return std::ranges::all_of(scalar_parts_of(attention.score), is_mask) ? nullptr
+                                                                          : "its scores cannot be computed in lanes";
 }
 
 }  // namespace ingot

@@ -31,20 +31,28 @@ struct Attention final : Operation {
     /// Whether a query's weights all become zero: either that the accumulator, a weight, is NaN; or a condition that
     /// uses neither the accumulator nor the key.
     Expr drops = holds(0);
-    bool hides_values = false;  // see `MatMul::hides_right`
+    /// Whether `score` has masks that hide keys: a weight of zero then hides its value as `MatMul::hides_right` says,
+    /// and a query is blind if its scores are all minus infinity even for products of zero. It gets weights of zero.
+    bool hides = false;
 
     /// The indices of an element of `[heads..., rows, columns]`.
     Shape at(Index rows, Index columns, const Size& column_count) const;
     Shape natural_shape() const;
 
     INGOT_OPERATION("attention", heads, query_count, key_count, depth, width, query, key, value, position, scale, score,
-                    drops, hides_values)
+                    drops, hides)
     bool fits(const Node& node) const override;
     Values decompose(Builder& builder, const Node& node) const override;
 };
 
 /// With a plain score, for operands of `[heads..., length, size]`.
 Attention attention_of(Value* queries, Value* keys, Value* values);
+
+/// The softmax of `scores` along the last axis, but zeros in a row where `masks` is minus infinity throughout.
+Value* softmax_unless_blind(Builder& builder, Value* scores, Value* masks);
+
+/// The parts of a score that keep it from having the queries in lanes, such as a comparison of positions.
+Exprs scalar_parts_of(const Expr& score);
 
 /// The strides of `address` over the index `row` and the columns, if the rest of it depends on the head alone.
 std::optional<Attention::Matrices> as_matrices(const Size& address, Attention::Index row);

@@ -233,6 +233,14 @@ def test_attention():
     assert "attention.blockwise" in check(source, *all_feeds, tolerance=1e-5)
 
 
+def test_attention_operator_with_queries_that_see_no_key():
+    feeds = {name: random(1, 2, 70, 9, seed=ord(name)) for name in "qkv"}
+    feeds["mask"] = (random(70, 70) > 0) & (np.arange(70) % 9 != 4)[:, None]
+    feeds["k"], feeds["q"][0, 1, 20] = np.abs(feeds["k"]), -np.inf
+    source = model([node("Attention", "q k v mask", "y", is_causal=1)], feeds, "y", opset=23)
+    assert "attention.blockwise" in check(source, feeds, tolerance=1e-5)
+
+
 def test_moving_data():
     nodes = [
         node("Gather", "x rows", "gathered"),

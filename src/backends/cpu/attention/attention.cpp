@@ -2,6 +2,7 @@
 
 #include "backends/common/attention.h"
 #include "backends/cpu/cpu_writer.h"
+#include "backends/cpu/score_bounds.h"
 #include "kernels/attention/attention.h"
 
 namespace ingot::cpu {
@@ -20,21 +21,54 @@ void name_head_indices(CpuWriter& out, const Shape& heads) {
 
 void write_adjust(CpuWriter& out, const Expr& score) {
     out.hoist(score);
-    out.open("const auto adjust = [=](auto lanes, i64 query, i64 key, Floats products) INGOT_INLINE_LAMBDA {");
-    out.name_index(Attention::kQuery, "query");
-    out.name_index(Attention::kKey, "key");
+    const Exprs masks = scalar_parts_of(score);
+    for (i64 number = 0; number < length(masks); ++number) {
+        open_for_score(out, fmt::format("const auto mask{} = [=](", number));
+        out.line("return {};", out.expression(masks[number]));
+        out.close("};");
+    }
+    open_for_score(out, "const auto score = [=](auto lanes, Floats products, ");
     out.use_lanes(Attention::kQuery);
     out.name_accumulator(DType::kF32, "products");
+    for (i64 number = 0; number < length(masks); ++number) {
+        out.line("const auto lanes{0} = lane_by_lane<{1}>(lanes, query, key, mask{0});", number, masks[number].dtype());
+        out.name_vector(masks[number], fmt::format("lanes{}", number));
+    }
     out.line("return {};", out.expression(score));
     out.close("};");
+    out.line("const auto adjust = [=](const ScoreBlock& block) {{ adjust_block(score, block); }};");
+    out.line("scoring.adjust = Scoring::Adjust(&adjust);");
+}
+
+void write_bound(CpuWriter& out, const Expr& score) {
+    out.open("const auto bound = [=](const ScorePatch& patch, Interval products) {");
+    out.line("return {};", write_score_bounds(out, score));
+    out.close("};");
+    out.line("scoring.bound = Scoring::Bound(&bound);");
+    out.line("scoring.masks_each_query = {};", uses_index(score, Attention::kQuery));
 }
 
 void write_drops(CpuWriter& out, const Expr& drops) {
-    out.open("const auto drops = [=](i64 query, float weight) INGOT_INLINE_LAMBDA {");
+    out.open("const auto drops = [=](i64 query, float weight) {");
     out.name_index(Attention::kQuery, "query");
     out.name_accumulator(DType::kF32, "weight");
     out.line("return {};", out.expression(drops));
     out.close("};");
+    out.line("scoring.drops = Scoring::Drops(&drops);");
+}
+
+void write_scoring(CpuWriter& out, const Attention& attention) {
+    out.line("Scoring scoring;");
+    if (attention.score != accumulator(DType::kF32)) {
+        write_adjust(out, attention.score);
+    }
+    if (uses_index(attention.score, Attention::kKey) &&
+        !provably_at_most(attention.key_count, host::kAttentionKeyBlock)) {
+        write_bound(out, attention.score);
+    }
+    if (attention.drops != holds(0)) {
+        write_drops(out, attention.drops);
+    }
 }
 
 struct Blockwise final : AttentionOffer {
@@ -60,27 +94,27 @@ struct Blockwise final : AttentionOffer {
                              {"depth", attention.depth},
                              {"width", attention.width},
                              {"scale", out.expression(literal(DType::kF32, attention.scale))},
-                             {"hides_values", attention.hides_values ? "true" : "false"}}));
+                             {"hides", attention.hides ? "true" : "false"}}));
     }
 
     Launches launches(const Node& node) const override {
         const Size blocks = ceil_div(attention.query_count, host::kAttentionQueryBlock);
         CpuWriter out("attention.blockwise", Tuning::kTuned, "attention/attention.h");
         out.link("attention/attention.cpp");
-        out.open("for (i64 unit = begin; unit < end; ++unit) {");
+        out.open("for (i64 unit = begin; unit < end;) {");
         out.line("const i64 head = natural_div(unit, {});", out.size(blocks));
         name_head_indices(out, attention.heads);
         write_head(out, node);
-        write_adjust(out, attention.score);
-        write_drops(out, attention.drops);
-        out.line("attend(problem, scoring_of(adjust, drops), unit - head * ({}), static_cast<float*>(task.scratch));",
-                 out.size(blocks));
+        write_scoring(out, attention);
+        out.call("unit += attend", {"problem, scoring", fmt::format("unit - head * ({})", out.size(blocks)),
+                                    "end - unit, static_cast<float*>(task.scratch), scratch_holds(task, head)"});
         out.close();
-        return {out.finish(
-            {.units = product(attention.heads) * blocks,
-             .operations = scores() * (2 * (attention.depth + attention.width) + kOperationsPerWeight),
-             .scratch_bytes =
-                 host::attention_scratch_floats(attention.depth, attention.width, attention.key_count) * 4})};
+        return {
+            out.finish({.units = product(attention.heads) * blocks,
+                        .operations = scores() * (2 * (attention.depth + attention.width) + kOperationsPerWeight),
+                        .scratch_bytes = host::attention_scratch_floats(attention.depth, attention.width,
+                                                                        attention.query_count, attention.key_count) *
+                                         4})};
     }
 };
 

@@ -57,14 +57,22 @@ Launches Blockwise::launches(const Node& node) const {
     out.line("scores[number] = {};", out.expression(attention.score));
     out.close();
     out.close();
-    out.line("add_values(&values, {:d}, first_key, first_column, scores, &memory, &attended);", attention.hides_values);
+    out.line("add_values(&values, {:d}, first_key, first_column, scores, &memory, &attended);", attention.hides);
     out.close();
 
     out.open("if (query < queries.rows) {");
     out.name_accumulator(DType::kF32, "sample_weight(&attended)");
-    const std::string dropped = out.expression(attention.drops);
+    const std::string dropped = out.expression(attention.drops) + (attention.hides ? " || is_blind" : "");
+    if (attention.hides) {
+        out.line("u8 is_blind = attended.total == 0;");
+        out.open("for (i32 key = 0; is_blind && key < keys.rows; ++key) {");
+        out.name_index(Attention::kKey, attention.key_count, "key");
+        out.line("is_blind = {} == -GPU_INFINITY;",
+                 out.expression(substitute_accumulator(attention.score, literal(DType::kF32, 0))));
+        out.close();
+    }
     const std::string position = out.size(output().offset + query * output().row_stride);
-    out.line("save_attended(&attended, &values, {:d}, first_column, {}, {} + {});", attention.hides_values, dropped,
+    out.line("save_attended(&attended, &values, {:d}, first_column, {}, {} + {});", attention.hides, dropped,
              out.output(node.result()), position);
     out.close();
     out.take_all_registers();

@@ -44,26 +44,6 @@ public:
 
     bool may_hide() const { return mask_ != nullptr || window_ends_ != nullptr; }
 
-    /// A query that may see no key gets weights of zero, where a softmax gives NaN.
-    Expr hides_row(const Shape& row) const {
-        if (mask_ == nullptr && !window_may_be_empty_) {
-            return holds(0);
-        }
-        const Expr zero = literal(type_.dtype, 0);
-        const Expr sample = added_to(zero, indices_of(type_.shape));
-        Shape rows(3);
-        Shape own(3);
-        for (i64 axis = 0; axis < 3; ++axis) {
-            rows[axis] = needed_extent(sample, axis, type_.shape[axis]);
-            own[axis] = uses_index(sample, axis) ? row[axis] : 0;
-        }
-        Value* largest = builder_.reduce(Reduction::kMax, rows, {type_.shape[3]}, [&](Shape at, const Shape& key) {
-            at.push_back(key[0]);
-            return added_to(zero, at);
-        });
-        return equal(load(largest, own), kMasked);
-    }
-
 private:
     /// A choice and not a sum, so that what lies behind a mask may be NaN, as in a cache that was never written.
     Expr allow(const Expr& allowed, const Expr& score) const {
@@ -128,7 +108,6 @@ private:
         if (behind >= 0) {
             window_starts_ = bounds([&](const Expr& position, const Expr&) { return position - behind; });
         }
-        window_may_be_empty_ = behind >= 0 || lengths != nullptr;
     }
 
     Builder& builder_;
@@ -136,7 +115,6 @@ private:
     Value* mask_;
     Value* window_starts_ = nullptr;
     Value* window_ends_ = nullptr;
-    bool window_may_be_empty_ = false;
 };
 
 /// An operand as `[batch, heads, length, size]`.
@@ -198,10 +176,9 @@ Value* scores_at(NodeImport& node, i64 stage, Value* scaled, const Bias& bias) {
     if (stage < 3) {
         return scores;
     }
-    Value* weights = normalize(builder, Normalization::kSoftmax, scores, {3});
-    return builder.map(weights->shape(), [&](const Shape& at) {
-        return select(bias.hides_row(at), literal(weights->dtype(), 0), load(weights, at));
-    });
+    return softmax_unless_blind(builder, scores, builder.map(scores->shape(), [&](const Shape& at) {
+        return bias.added_to(literal(scores->dtype(), 0), at);
+    }));
 }
 
 void import_attention(NodeImport& node) {
@@ -232,8 +209,7 @@ void import_attention(NodeImport& node) {
     const Bias bias(node, {.dtype = dtype, .shape = {queries->dim(0), queries->dim(1), queries->dim(2), keys->dim(2)}});
     const Shape at = attention.at(Attention::kQuery, Attention::kKey, attention.key_count);
     attention.score = bias.added_to(capped(node, attention.score * scale_of(node, queries)), at);
-    attention.drops = bias.hides_row(at);
-    attention.hides_values = bias.may_hide();
+    attention.hides = bias.may_hide();
     Value* result = builder.cast(builder.add(attention, {.dtype = dtype, .shape = attention.natural_shape()}), own);
     const bool packed = node.input(kQueries)->rank() == 3;
     node.set_output(packed ? merge_heads(builder, swap_heads_and_length(builder, result)) : result);
