@@ -1,5 +1,5 @@
-// Products beyond MatMul. An Einsum is taken two operands at a time, and each pair that shares a summed axis is a
-// MatMul.
+// Products beyond MatMul. An Einsum is taken two operands at a time, in the order that is least work, and each pair
+// that shares a summed axis is a MatMul.
 #include <algorithm>
 #include <map>
 
@@ -90,6 +90,40 @@ Labels implicit_result(const Labels& used) {
     return labels;
 }
 
+/// How work grows with the sizes that are not known yet counts first, and then a guess at its amount.
+struct Work {
+    i64 open_sizes = 0;
+    double amount = 0;
+
+    Work operator+(const Work& other) const { return {std::max(open_sizes, other.open_sizes), amount + other.amount}; }
+    bool operator<(const Work& other) const {
+        return std::pair(open_sizes, amount) < std::pair(other.open_sizes, other.amount);
+    }
+};
+
+/// Two factors, whose product takes the place of the first.
+struct Pairing {
+    i64 left = 0;
+    i64 right = 1;
+    Work work;  // of that product, and perhaps of those that follow
+};
+
+/// The labels that the result or a factor outside the pair has.
+Labels needed_after(const Pairing& pair, const std::vector<Factor>& factors, Labels result) {
+    for (i64 other = 0; other < length(factors); ++other) {
+        if (other != pair.left && other != pair.right) {
+            append(result, factors[other].labels);
+        }
+    }
+    return result;
+}
+
+std::vector<Factor> with_product(std::vector<Factor> factors, const Pairing& pair, Factor product) {
+    factors[pair.left] = std::move(product);
+    factors.erase(factors.begin() + pair.right);
+    return factors;
+}
+
 class Contraction {
 public:
     Contraction(Builder& builder, const std::vector<Factor>& factors) : builder_(builder) {
@@ -129,7 +163,41 @@ public:
         return {.value = builder_.reshape(result, shape_of(labels)), .labels = labels};
     }
 
+    /// The pair to multiply next. For a few factors all orders are tried; else the cheapest pair of the first few wins.
+    Pairing best_pairing(const std::vector<Factor>& factors, const Labels& result) const {
+        constexpr i64 kMostTriedWhole = 6;
+        constexpr i64 kMostCompared = 16;
+        std::optional<Pairing> best;
+        for (i64 right = 1; right < std::min(length(factors), kMostCompared); ++right) {
+            for (i64 left = 0; left < right; ++left) {
+                Pairing pair{.left = left, .right = right};
+                const Labels needed = needed_after(pair, factors, result);
+                const Labels& first = factors[left].labels;
+                const Labels& second = factors[right].labels;
+                const Labels looped = those(joined({first, second}), [&](i64 label) {
+                    return has(needed, label) || (has(first, label) && has(second, label));
+                });
+                pair.work = work_over(looped);
+                if (length(factors) <= kMostTriedWhole) {
+                    const Factor product{nullptr, those(looped, [&](i64 label) { return has(needed, label); })};
+                    pair.work = pair.work + best_pairing(with_product(factors, pair, product), result).work;
+                }
+                best = !best || pair.work < best->work ? pair : best;
+            }
+        }
+        return best.value_or(Pairing{});
+    }
+
 private:
+    Work work_over(const Labels& labels) const {
+        Work work{.amount = 1};
+        for (const i64 label : labels) {
+            work.open_sizes += extents_.at(label).is_constant() ? 0 : 1;
+            work.amount *= estimate(extents_.at(label));
+        }
+        return work;
+    }
+
     Shape shape_of(const Labels& labels) const {
         return mapped(labels, [&](i64 label) { return extents_.at(label); });
     }
@@ -148,17 +216,17 @@ void import_einsum(NodeImport& node) {
     std::string equation = node.text("equation");
     std::erase(equation, ' ');
     const std::size_t arrow = equation.find("->");
-    const std::vector<Factor> factors = parse_operands(equation.substr(0, arrow), node.inputs());
+    std::vector<Factor> factors = parse_operands(equation.substr(0, arrow), node.inputs());
     const Labels used = labels_of(factors);
     const Labels result =
         arrow != std::string::npos ? parse_result(equation.substr(arrow + 2), used) : implicit_result(used);
     const Contraction contraction(node.builder(), factors);
-    Factor total = factors.front();
-    for (std::size_t next = 1; next < factors.size(); ++next) {
-        total = contraction.multiplied(total, factors[next],
-                                       joined({result, labels_of(std::span(factors).subspan(next + 1))}));
+    while (factors.size() > 1) {
+        const Pairing pair = contraction.best_pairing(factors, result);
+        const Labels needed = needed_after(pair, factors, result);
+        factors = with_product(factors, pair, contraction.multiplied(factors[pair.left], factors[pair.right], needed));
     }
-    node.set_output(contraction.arranged(total, result));
+    node.set_output(contraction.arranged(factors.front(), result));
 }
 
 void import_grouped_matmul(NodeImport& node) {

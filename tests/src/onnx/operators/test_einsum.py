@@ -1,3 +1,6 @@
+import math
+import re
+
 import ingot
 import numpy as np
 import pytest
@@ -17,6 +20,9 @@ EQUATIONS = {
     "ij,ij->j": [(1, 3), (4, 3)],
     ",ij->ij": [(), (2, 3)],
     "ab,bc->ac": [(2, 0), (0, 3)],
+    "ab,cd,bc,d->a": [(5, 6), (7, 4), (6, 7), (4,)],
+    "ij,jj,jk,kl,m->li": [(6, 5), (5, 5), (1, 6), (6, 1), (3,)],
+    "ab,gh,cd,ef,bc,fg,de,hi->ia": [(2, 3), (2, 3), (2, 2), (3, 1), (3, 2), (1, 2), (2, 3), (3, 2)],
 }
 
 
@@ -37,6 +43,27 @@ def test_a_product_reaches_the_tuned_kernel():
     assert [kernel.split(".")[0] for kernel in kernels(library)] == ["matmul"]
     x = whole(2, 9, 32)
     assert_same(ingot.load(library).run({"x": x}), [np.einsum("bsd,hkd->bshk", x, whole(4, 16, 32))], 0)
+
+
+@pytest.mark.parametrize(
+    ("equation", "shapes", "largest"),
+    [
+        ("id,jd,je->ie", [("n", 400), ("m", 400), ("m", 300)], 400 * 300),
+        ("ab,bc,cd,d->a", [(40, 50), (50, 60), (60, 70), (70,)], 60),
+        ("ai,bj,ij,a,b->", [(30, 20), (30, 20), (20, 20), (30,), (30,)], 20),
+    ],
+)
+def test_order_keeps_the_products_small(equation, shapes, largest):
+    names = [f"x{number}" for number in range(len(shapes))]
+    library = build(model([node("Einsum", names, "y", equation=equation)], list(map(value, names, shapes)), "y"))
+    for layer in ingot.inspect(library)["models"][0]["layers"]:
+        sizes = re.findall(r"\d+|\?", layer["result"].partition("[")[2])
+        assert sizes.count("?") <= 1
+        if layer["kernel"].startswith(("matmul", "reduce")):
+            assert math.prod(int(size) for size in sizes if size != "?") <= largest
+    operands = [whole(*(7 if isinstance(size, str) else size for size in shape)) for shape in shapes]
+    wanted = np.asarray(np.einsum(equation, *operands, optimize=True))
+    assert_same(ingot.load(library).run(dict(zip(names, operands, strict=True))), [wanted], 0)
 
 
 @pytest.mark.parametrize(
