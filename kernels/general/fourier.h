@@ -1,66 +1,57 @@
-// A fast Fourier transform of any length, in double precision: Stockham's form, which needs no reordering.
-// Each prime factor is one pass, so the time is the length times the sum of its factors.
+// The discrete Fourier transform of any length in n log n, in double precision. fourier.cpp has the code.
 #pragma once
 
 #include "contract/task.h"
+#include "kernels/math/integers.h"
 
 namespace ingot::INGOT_ISA {
 
-struct Complex {
-    double real;
-    double imaginary;
+/// A unit of work is this many signals, which share vectors, unless they are so long that those would leave the cache.
+constexpr i64 kSignalsTogether = 8;
+constexpr i64 kLongestSharedSignal = 4096;
 
-    Complex operator+(Complex other) const { return {real + other.real, imaginary + other.imaginary}; }
-    Complex operator*(Complex other) const {
-        return {(real * other.real) - (imaginary * other.imaginary),
-                (real * other.imaginary) + (imaginary * other.real)};
+/// Each prime factor is a pass whose time grows with the factor.
+constexpr i64 kLargestSumOfFactors = 64;
+
+/// The length that the passes run at: `length` itself, or that of a convolution, which is at most three times as much.
+constexpr i64 passes_length(i64 length) {
+    i64 rest = length;
+    i64 sum = 0;
+    for (i64 factor = 2; factor <= kLargestSumOfFactors; ++factor) {
+        for (; rest % factor == 0; rest /= factor) {
+            sum += factor > 5 ? factor : 0;
+        }
     }
+    if (rest == 1 && sum <= kLargestSumOfFactors) {
+        return length;
+    }
+    i64 power = 1;
+    while (power * 8 < 2 * length) {
+        power *= 2;
+    }
+    return power * (power * 5 >= 2 * length ? 5 : power * 6 >= 2 * length ? 6 : 8);
+}
+
+/// For three tables, and twice the signals of a unit of work.
+template <class N>
+N fourier_scratch_bytes(const N& passes_length, const N& together) {
+    return (passes_length * (together * 2 + 3) + kSignalsTogether) * 2 * i64{sizeof(double)};
+}
+
+/// `signals [count][length][parts]` give `spectra [count][bins][2]`. A number of one part is real.
+template <class T>
+struct FourierProblem {
+    const T* signals;
+    T* spectra;
+    i64 count;
+    i64 length;
+    i64 parts;
+    i64 bins;
+    i64 together;  // 1 or `kSignalsTogether`
+    bool inverse;
 };
 
-/// Splits each of `stride` interleaved transforms into `radix` shorter ones.
-inline void fourier_pass(const Complex* from, Complex* to, const double* roots, i64 length, i64 stride, i64 radix) {
-    const auto root = [&](i64 power) { return Complex{roots[2 * power], roots[(2 * power) + 1]}; };
-    const i64 span = length / radix;
-    for (i64 first = 0; first < span; first += stride) {
-        for (i64 part = 0; part < radix; ++part) {
-            const Complex twiddle = root(first * part);
-            for (i64 offset = 0; offset < stride; ++offset) {
-                Complex sum = from[first + offset];
-                i64 power = 0;
-                for (i64 term = 1; term < radix; ++term) {
-                    power += part * span;
-                    power -= power >= length ? length : 0;
-                    sum = sum + from[first + offset + (term * span)] * root(power);
-                }
-                to[(first * radix) + (part * stride) + offset] = sum * twiddle;
-            }
-        }
-    }
-}
-
-/// A unit of work is one signal. `scratch` holds two.
-template <class T>
-void fourier(const T* signals, const double* roots, T* spectra, i64 length, Complex* scratch, i64 begin, i64 end) {
-    for (i64 unit = begin; unit < end; ++unit) {
-        const T* signal = signals + (2 * unit * length);
-        for (i64 position = 0; position < length; ++position) {
-            scratch[position] = {signal[2 * position], signal[(2 * position) + 1]};
-        }
-        Complex* current = scratch;
-        for (i64 stride = 1, radix = 2; stride < length; stride *= radix) {
-            while (length / stride % radix != 0) {
-                ++radix;
-            }
-            Complex* next = current == scratch ? scratch + length : scratch;
-            fourier_pass(current, next, roots, length, stride, radix);
-            current = next;
-        }
-        T* spectrum = spectra + (2 * unit * length);
-        for (i64 position = 0; position < length; ++position) {
-            spectrum[2 * position] = static_cast<T>(current[position].real);
-            spectrum[(2 * position) + 1] = static_cast<T>(current[position].imaginary);
-        }
-    }
-}
+void fourier(const FourierProblem<float>& problem, const Task& task, i64 begin, i64 end);
+void fourier(const FourierProblem<double>& problem, const Task& task, i64 begin, i64 end);
 
 }  // namespace ingot::INGOT_ISA

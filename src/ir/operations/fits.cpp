@@ -107,7 +107,9 @@ bool Determinant::fits(const Node& node) const {
 }
 
 bool Fourier::fits(const Node& node) const {
-    return may_agree(signals->shape(), node.result()->shape()) && may_equal(signals->dim(-2), roots->dim(0));
+    Shape shape = signals->shape();
+    shape.back() = 2;
+    return may_agree(with_entry(shape, length(shape) - 2, node.result()->dim(-2)), node.result()->shape());
 }
 
 bool Scaling::fits(const Node& node) const { return may_agree(source->shape(), node.result()->shape()); }

@@ -27,14 +27,13 @@ struct Determinant final : Operation {
     bool fits(const Node& node) const override;
 };
 
-/// The discrete Fourier transform of `signals`, whose last two axes are [n, 2], without scaling. `roots` is the
-/// f64[n, 2] of the powers of an n-th root of unity, which decides the direction.
+/// The discrete Fourier transform of `signals [..., length, parts]`, without scaling. One part is a real number and two
+/// a complex one. The result `[..., bins, 2]` has the first bins.
 struct Fourier final : Operation {
-    Value* signals;
-    Value* roots;
+    Value* signals = nullptr;
+    bool inverse = false;
 
-    Fourier(Value* operand, Value* powers) : signals(operand), roots(powers) {}
-    INGOT_OPERATION("fourier", signals, roots)
+    INGOT_OPERATION("fourier", signals, inverse)
     bool fits(const Node& node) const override;
 };
 

@@ -2,6 +2,7 @@
 #include <array>
 
 #include "ir/operations/numeric.h"
+#include "kernels/general/fourier.h"
 #include "kernels/general/random.h"
 
 #include "backends/cpu/cpu_writer.h"
@@ -10,12 +11,12 @@
 namespace ingot::cpu {
 namespace {
 
-Launches emit_cumulative(const Node& node, Tuning /*tuning*/) {
-    constexpr i64 kColumnsPerUnit = 64;
+Launches emit_cumulative(const Node& node, Tuning tuning) {
+    constexpr i64 kColumnsPerUnit = 256;
     constexpr std::array kTotals = {"RunningSum", "RunningProduct", "RunningLogSumExp"};
     const Cumulative& cumulative = *node.as<Cumulative>();
     Value* source = cumulative.source;
-    CpuWriter out("cumulative.general", Tuning::kGeneral, "general/cumulative.h");
+    CpuWriter out("cumulative.general", tuning, "general/cumulative.h");
     const std::string from = out.input(source);
     const std::string to = out.output(node.result());
     out.line("accumulate<{}, {}, {}, {}>({}, {}, {}, begin, end);",
@@ -37,15 +38,27 @@ Launches emit_determinant(const Node& node, Tuning /*tuning*/) {
 }
 
 Launches emit_fourier(const Node& node, Tuning /*tuning*/) {
-    constexpr i64 kTypicalOperationsPerNumber = 64;
+    constexpr i64 kTypicalOperationsPerNumber = 32;
     const Fourier& fourier = *node.as<Fourier>();
-    const std::span<const Size> shape = fourier.signals->shape();
-    CpuWriter out("fourier.general", Tuning::kGeneral, "general/fourier.h");
-    out.call("fourier", {out.input(fourier.signals), out.input(fourier.roots), out.output(node.result()),
-                         out.size(fourier.roots->dim(0)), "static_cast<Complex*>(task.scratch), begin, end"});
-    return {out.finish({.units = product(shape.first(shape.size() - 2)),
-                        .operations = product(shape) * kTypicalOperationsPerNumber,
-                        .scratch_bytes = fourier.roots->count() * 2 * byte_width(DType::kF64)})};
+    const Size& length = fourier.signals->dim(-2);
+    const Size count = product(std::span(fourier.signals->shape()).first(fourier.signals->rank() - 2));
+    const Size together =
+        select(both(less(1, count), at_most(length, host::kLongestSharedSignal)), host::kSignalsTogether, 1);
+    CpuWriter out("fourier.general", Tuning::kTuned, "general/fourier.h");
+    out.link("general/fourier.cpp");
+    out.line("fourier(FourierProblem<{}>{}, task, begin, end);", fourier.signals->dtype(),
+             out.fields({{"signals", out.input(fourier.signals)},
+                         {"spectra", out.output(node.result())},
+                         {"count", count},
+                         {"length", length},
+                         {"parts", fourier.signals->dim(-1)},
+                         {"bins", node.result()->dim(-2)},
+                         {"together", together},
+                         {"inverse", fourier.inverse ? "true" : "false"}}));
+    const Size padded = length.is_constant() ? host::passes_length(length.value()) : length * 3;
+    return {out.finish({.units = ceil_div(count, together),
+                        .operations = count * length * kTypicalOperationsPerNumber,
+                        .scratch_bytes = host::fourier_scratch_bytes(padded, together)})};
 }
 
 Launches emit_uniform(const Node& node, Tuning /*tuning*/) {

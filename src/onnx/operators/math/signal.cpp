@@ -24,15 +24,14 @@ Size positive(Builder& builder, const Size& size, const std::string& what) {
 
 Size bins_of_real_signal(const Size& length) { return floor_div(length, 2) + 1; }
 
-/// Transforms signals of `length` complex numbers, one for each point of `batch`, of which `element` gives the parts.
-Value* transformed(Builder& builder, const Shape& batch, const Size& length, bool inverse,
+/// The first `bins` of the transforms of the signals that `element` gives, for a `shape` of `[..., length, parts]`.
+Value* transformed(Builder& builder, const Shape& shape, const Size& bins, bool inverse,
                    const Builder::ElementFunction& element) {
-    Value* roots = builder.map({length, 2}, [&](const Shape& at) {
-        const Expr turned = angle(inverse ? at[0] : -at[0], length);
-        return guard(holds(equal(at[1], 0)), cos(turned), sin(turned));
-    });
-    Value* signals = builder.map(joined({batch, {length, 2}}), element);
-    return builder.add(Fourier(signals, roots), signals->type());
+    Fourier fourier;
+    fourier.signals = builder.map(shape, element);
+    fourier.inverse = inverse;
+    return builder.add(fourier, {.dtype = fourier.signals->dtype(),
+                                 .shape = joined({part_of(shape, 0, length(shape) - 2), {bins, 2}})});
 }
 
 /// The size of the last axis of a signal.
@@ -60,16 +59,17 @@ void import_dft(NodeImport& node) {
     const Size stored = data->dim(1);
     const Size length = positive(builder, node.has_input(1) ? node.size(1) : (gives_reals ? (stored - 1) * 2 : stored),
                                  "the length of the transform");
-    Value* spectra = transformed(builder, {data->dim(0), data->dim(2)}, length, inverse, [&](const Shape& at) {
-        // The upper half of the spectrum of a real signal mirrors the lower half, conjugated.
-        const Size mirrored = gives_reals ? at_most(bins_of_real_signal(length), at[2]) : 0;
-        const Size position = select(mirrored, length - at[2], at[2]);
-        const Expr part = load(data, Shape{at[0], position, at[1], at[3]});
-        return guard(holds(both(less(position, stored), less(at[3], parts))),
-                     select(holds(both(mirrored, at[3])), -part, part), like(part, 0));
-    });
-
     const Size kept = onesided && !inverse ? bins_of_real_signal(length) : length;
+    Value* spectra =
+        transformed(builder, {data->dim(0), data->dim(2), length, parts}, kept, inverse, [&](const Shape& at) {
+            // The upper half of the spectrum of a real signal mirrors the lower half, conjugated.
+            const Size mirrored = gives_reals ? at_most(bins_of_real_signal(length), at[2]) : 0;
+            const Size position = select(mirrored, length - at[2], at[2]);
+            const Expr part = load(data, Shape{at[0], position, at[1], at[3]});
+            return guard(holds(less(position, stored)), select(holds(both(mirrored, at[3])), -part, part),
+                         like(part, 0));
+        });
+
     Value* result = builder.map({data->dim(0), kept, data->dim(2), gives_reals ? 1 : 2}, [&](const Shape& at) {
         return load(spectra, Shape{at[0], at[2], at[1], at[3]}) / size_as(data->dtype(), inverse ? length : 1);
     });
@@ -97,12 +97,11 @@ void import_stft(NodeImport& node) {
                     {length, signal->dim(1)});
 
     const Size frames = floor_div(max(signal->dim(1) - length, 0), step) + 1;
-    Value* spectra = transformed(builder, {signal->dim(0), frames}, length, false, [&](const Shape& at) {
+    const Size bins = node.flag("onesided", true) ? bins_of_real_signal(length) : length;
+    node.set_output(transformed(builder, {signal->dim(0), frames, length, parts}, bins, false, [&](const Shape& at) {
         const Expr part = load(signal, Shape{at[0], at[1] * step + at[2], at[3]});
-        return guard(holds(less(at[3], parts)), window != nullptr ? part * load(window, Shape{at[2]}) : part,
-                     like(part, 0));
-    });
-    node.set_output(node.flag("onesided", true) ? builder.slice(spectra, 2, 0, bins_of_real_signal(length)) : spectra);
+        return window != nullptr ? part * load(window, Shape{at[2]}) : part;
+    }));
 }
 
 void set_converted_output(NodeImport& node, Value* value) {
@@ -162,12 +161,9 @@ void import_mel_weight_matrix(NodeImport& node) {
 
 Operators signal_operators() {
     return {
-        {"BlackmanWindow", 17, import_blackman_window},
-        {"DFT", 17, import_dft, "slow for a length with a large prime factor"},
-        {"HammingWindow", 17, import_hamming_window},
-        {"HannWindow", 17, import_hann_window},
-        {"MelWeightMatrix", 17, import_mel_weight_matrix},
-        {"STFT", 17, import_stft, "slow for a frame length with a large prime factor"},
+        {"BlackmanWindow", 17, import_blackman_window},    {"DFT", 17, import_dft},
+        {"HammingWindow", 17, import_hamming_window},      {"HannWindow", 17, import_hann_window},
+        {"MelWeightMatrix", 17, import_mel_weight_matrix}, {"STFT", 17, import_stft},
     };
 }
 

@@ -1,13 +1,15 @@
 """Running totals, determinants, Fourier transforms and random numbers."""
 
+import ingot
 import numpy as np
-from graphs import assert_same, load, model, node, random, value
+from graphs import assert_same, build, load, model, node, random, value
+from instruction_sets import VARIANTS
 
 
 def test_long_running_totals_keep_their_digits():
     nodes = [node("CumSum", "x one", "sums"), node("LogCumSumExp", "x", "soft", axis=1)]
     loaded = load(model(nodes, [value("x", ["a", "b", "c"])], "sums soft", {"one": np.array(1)}, opset=29))
-    for shape in [(1, 200_000, 1), (3, 5, 150), (2, 0, 3)]:
+    for shape in [(1, 200_000, 1), (3, 5, 150), (2, 3, 600), (11, 7, 1), (2, 0, 3)]:
         x = random(*shape) + np.float32(100)
         exact = [x.astype(np.float64).cumsum(1), np.logaddexp.accumulate(x.astype(np.float64), 1)]
         assert_same(loaded.run({"x": x}), [one.astype(np.float32) for one in exact], 2e-7)
@@ -38,6 +40,27 @@ def test_fourier_transforms_of_any_length():
         wanted = [pairs(np.fft.fft(signal, length, along)), pairs(np.fft.ifft(signal, length, along))]
         wanted.append(np.fft.irfft(signal, length, along)[..., None])
         assert_same(loaded.run({"x": x, "n": np.array(length), "axis": np.array(axis)}), wanted, 1e-13)
+
+
+def test_every_kind_of_length_in_every_variant():
+    nodes = [node("DFT", "x", "both"), node("DFT", "x", "half", onesided=1)]
+    library = build(model(nodes, [value("x", ["signals", "n", 1])], "both half"), cpu=VARIANTS)
+    # Short ones, factors whose sum is near the limit of the passes, and primes on each side of a padded length.
+    lengths = [*range(1, 70), 7 * 53, 13 * 53, 127, 131, 157, 163, 191, 193, 2 * 1009, 4096, 4099, 100_003]
+    for variant in VARIANTS:
+        loaded = ingot.load(library, threads=2, instruction_set=variant)
+        for length in lengths:
+            x = random(19 if length < 5000 else 1, length, 1)
+            spectrum = pairs(np.fft.fft(x[..., 0].astype(np.float64))).astype(np.float32)
+            assert_same(loaded.run({"x": x}), [spectrum, spectrum[:, : length // 2 + 1]], 2e-7)
+
+
+def test_signals_that_share_a_vector_do_not_mix():
+    x = random(9, 67, 2)
+    loaded = load(model([node("DFT", "x", "y")], {"x": x}, "y"))
+    (clean,) = loaded.run({"x": x})
+    x[2, 5], x[4, 0] = np.nan, 1e30
+    np.testing.assert_array_equal(np.delete(loaded.run({"x": x})[0], [2, 4], 0), np.delete(clean, [2, 4], 0))
 
 
 def test_short_time_transform_of_a_dynamic_signal():
