@@ -25,7 +25,7 @@ public:
             for (i64 next = first + kLanes; next < min(first + kKeptStep, count_); next += kLanes) {
                 hits |= overlaps(next, box, area);
             }
-            if (fold_lanes(hits, [](auto a, auto b) { return a | b; }) != 0) {
+            if (any_lane(hits)) {
                 return false;
             }
         }
@@ -62,32 +62,37 @@ private:
     i64 count_ = 0;
 };
 
-/// Lists the indices that `admits`, highest score first, and returns their number. `list` has room for `2 * count`.
-template <class T, class Admits>
-i64 rank_by_score(const T* scores, i64 count, Ranked* list, Admits admits) {
-    i64 filled = 0;
+/// Lists all indices with the keys that put the highest score first.
+template <class T>
+void list_scores(const T* scores, i64 count, Ranked* list) {
     for (i64 index = 0; index < count; ++index) {
-        if (admits(scores[index])) {
-            list[filled++] = {.key = ~ascending_key(scores[index]), .index = index};
-        }
+        list[index].index = index;
     }
-    sort(list, list + count, filled);
-    return filled;
+    rank<true>(scores, 1, list, count);
 }
 
-/// Fills `kept` with up to `limit` indices, and -1 after them. `scratch` holds `2 * count` of `Ranked` and the memory
-/// of `KeptBoxes`.
-template <class T, class Admits>
-void suppress(const T* boxes, const T* scores, i64 count, Admits admits, T threshold, i64* kept, i64 limit,
+/// Fills `kept` with up to `limit` indices, which is at least 1, and -1 after them. Only scores above `*lowest` take
+/// part, or all if that is null. `scratch` holds `2 * count` of `Ranked` and the memory of `KeptBoxes`.
+template <class T>
+void suppress(const T* boxes, const T* scores, i64 count, const T* lowest, T threshold, i64* kept, i64 limit,
               void* scratch) {
     auto* const list = static_cast<Ranked*>(scratch);
-    const i64 candidates = rank_by_score(scores, count, list, admits);
-    KeptBoxes<T> survivors(list + 2 * count, limit, threshold);
-    for (i64 place = 0; place < candidates && survivors.count() < limit; ++place) {
-        if (survivors.offer(boxes + 4 * list[place].index)) {
-            kept[survivors.count() - 1] = list[place].index;
-        }
+    i64 candidates = lowest != nullptr ? 0 : count;
+    if (lowest != nullptr) {
+        const auto admits = [bar = *lowest](auto score) { return score > bar; };
+        sift(scores, 1, 0, count, admits, list, candidates, count + kSiftedAtOnce);
+        rank<true>(scores, 1, list, candidates);
+    } else {
+        list_scores(scores, count, list);
     }
+    KeptBoxes<T> survivors(list + 2 * candidates, limit, threshold);
+    auto offer = [&](Ranked candidate) {
+        if (survivors.offer(boxes + 4 * candidate.index)) {
+            kept[survivors.count() - 1] = candidate.index;
+        }
+        return survivors.count() < limit;
+    };
+    visit_in_order(list, list + candidates, candidates, offer);
     for (i64 place = survivors.count(); place < limit; ++place) {
         kept[place] = -1;
     }

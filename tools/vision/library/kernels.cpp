@@ -16,7 +16,8 @@ void suppress_in_groups(const Task& task, const Step& step) {
     const i64 count = step.box_count;
     auto* const by_score = static_cast<Ranked*>(task.scratch);
     Ranked* const by_group = by_score + count;
-    rank_by_score(static_cast<const T*>(step.scores), count, by_score, [](T) { return true; });
+    list_scores(static_cast<const T*>(step.scores), count, by_score);
+    sort(by_score, by_score + count, count);
     for (i64 place = 0; place < count; ++place) {
         const i64 group = step.groups != nullptr ? step.groups[by_score[place].index] : 0;
         by_group[place] = {.key = static_cast<u64>(group), .index = place};

@@ -14,7 +14,7 @@ Launches emit_top_k(const Node& node, Tuning /*tuning*/) {
     const Size& count = top.source->dim(1);
     const Size& inner = top.source->dim(2);
     const Size& k = node.result()->dim(1);
-    const Size capacity = min(count, k * 2 + 16);
+    const Size capacity = min(count, k * 2 + host::kSiftedAtOnce * 2);
     CpuWriter out("top_k", Tuning::kGeneral, "general/sort.h");
     const std::string source = out.input(top.source);
     const std::string result = out.output(node.result());

@@ -24,15 +24,17 @@ Launches emit_suppress(const Node& node, Tuning tuning) {
     const std::string scores = out.input(suppress.scores);
     const std::string result = out.output(node.result());
     const std::string threshold = out.expression(suppress.overlap_threshold);
-    out.line("const auto admits = [&](auto score) {{ return {}; }};",
-             suppress.score_threshold ? "score > " + out.expression(suppress.score_threshold) : "true");
+    if (suppress.score_threshold) {
+        out.line("const auto lowest = {};", out.expression(suppress.score_threshold));
+    }
     out.line("const i64 count = {};", out.size(count));
     out.line("const i64 limit = {};", out.size(limit));
     out.open("for (i64 row = begin; row < end; ++row) {");
     out.line(
-        "suppress({} + natural_div(row, {}) * count * 4, {} + row * count, count, admits, {}, {} + row * limit, limit, "
+        "suppress<{}>({} + natural_div(row, {}) * count * 4, {} + row * count, count, {}, {}, {} + row * limit, limit, "
         "task.scratch);",
-        boxes, out.size(classes), scores, threshold, result);
+        suppress.scores->dtype(), boxes, out.size(classes), scores, suppress.score_threshold ? "&lowest" : "nullptr",
+        threshold, result);
     out.close();
     const Size kept_bytes = (limit + host::kKeptStep) * 5 * byte_width(suppress.boxes->dtype());
     return {out.finish({.units = suppress.scores->dim(0) * classes * min(limit, 1),

@@ -16,6 +16,19 @@ Value* float_input(const NodeImport& node, i64 position, i64 rank) {
     return value;
 }
 
+/// The most scores above `threshold` that one class of one image has.
+Size most_candidates(Builder& builder, Value* scores, const Expr& threshold) {
+    const Size& count = scores->dim(2);
+    builder.require(at_most(count, std::numeric_limits<i32>::max()), "{} boxes are too many", {count});
+    const Shape rows{scores->dim(0), scores->dim(1)};
+    Value* passed = builder.reduce(Reduction::kSum, rows, {count}, [&](const Shape& at, const Shape& box) {
+        return cast(DType::kI32, less(threshold, load(scores, joined({at, box}))));
+    });
+    Value* most =
+        builder.reduce(Reduction::kMax, {}, rows, [&](const Shape&, const Shape& row) { return load(passed, row); });
+    return clamp(builder.read_size(cast(DType::kI64, load(most, Shape{}))), 0, count);
+}
+
 void import_non_max_suppression(NodeImport& node) {
     Builder& builder = node.builder();
     Value* boxes = float_input(node, 0, 3);
@@ -30,12 +43,17 @@ void import_non_max_suppression(NodeImport& node) {
 
     const auto is_given = [&](i64 position) { return node.has_input(position) && node.input(position)->count() != 0; };
     const Size wanted = is_given(2) ? node.size(2) : 0;
-    const Size limit = clamp(wanted, 0, shape[2]);
+    Size limit = clamp(wanted, 0, shape[2]);
     const Expr overlap = is_given(3) ? cast(dtype, node.scalar(3)) : literal(dtype, 0);
     const Expr is_share = at_most(0, overlap) & at_most(overlap, 1);
     builder.require(builder.read_size(is_share), "iou_threshold must be between 0 and 1");
     suppress.overlap_threshold = overlap;
     suppress.score_threshold = is_given(4) ? cast(dtype, node.scalar(4)) : Expr();
+    // The room for the result follows the limit, which exporters often leave open.
+    constexpr i64 kSmallLimit = 1024;
+    if (suppress.score_threshold && shape[0] * shape[1] != 1 && !provably_at_most(limit, kSmallLimit)) {
+        limit = min(limit, most_candidates(builder, suppress.scores, suppress.score_threshold));
+    }
 
     const Type type{.dtype = DType::kI64, .shape = {shape[0], shape[1], limit}};
     Value* kept = builder.reshape(builder.add(suppress, type), {product(type.shape)});

@@ -37,6 +37,19 @@ def test_top_k_puts_the_lower_index_first():
             loaded.run({"x": rising, "k": np.array([k])})
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int64, np.uint8])
+def test_top_k_of_long_rows_in_any_distribution(dtype):
+    nodes = [node("TopK", "x k", "high at_high"), node("TopK", "x k", "low at_low", largest=0)]
+    loaded = load(model(nodes, [value("x", [5, 3001], dtype), value("k", [1], np.int64)], "at_high at_low"))
+    noise, steps = random(3001).astype(np.float64), np.arange(3001)
+    rows = np.stack([noise * 50, np.sign(noise) * 2.0 ** (steps % 61), steps, steps // 1000, np.round(noise)])
+    x = (np.abs(rows) % 256 if dtype == np.uint8 else rows).astype(dtype)
+    ranks = np.unique(x, return_inverse=True)[1].reshape(x.shape)
+    for k in (1, 17, 300, 3001):
+        wanted = [np.argsort(keys, kind="stable")[:, :k] for keys in (-ranks, ranks)]
+        assert_same(loaded.run({"x": x, "k": np.array([k])}), wanted)
+
+
 def test_non_zero_compress_and_unique():
     nodes = [
         node("NonZero", "x", "where"),
@@ -82,6 +95,16 @@ def test_non_max_suppression():
     assert loaded.run(feeds(6, 9, 0.5) | {"boxes": np.full((2, 6, 4), np.nan, np.float32)})[1].shape == (36, 3)
     with pytest.raises(ingot.Error, match="iou_threshold must be between 0 and 1"):
         loaded.run(feeds(6, 9, 1.5))
+
+
+@pytest.mark.parametrize("limit", [20, INT64_MAX])
+def test_suppression_of_many_boxes(limit):
+    inputs = [value("boxes", [2, "n", 4]), value("scores", [2, 3, "n"]), value("least", [1])]
+    constants = {"limit": [limit], "overlap": np.float32([0.3])}
+    source = model([node("NonMaxSuppression", "boxes scores limit overlap least", "y")], inputs, "y", constants)
+    scores = random(2, 3, 3001) + np.float32([0, -9, 1])[:, None]
+    feeds = {"boxes": boxes_within(100, 2, 3001), "scores": scores}
+    check(source, *(feeds | {"least": np.float32([least])} for least in (-20, 0, 3, 20)))
 
 
 @pytest.fixture(scope="module")
