@@ -85,6 +85,7 @@ LAYERS = [
     *(byte_convolution(*sizes) for sizes in [(3, 17, 9, 3), (18, 65, 5, 1), (33, 33, 7, 3, 33), (16, 16, 6, 5, 16)]),
     *(kind(*sizes) for kind in (product, byte_product) for sizes in [(1, 5, 17), (13, 257, 64), (97, 30, 129)]),
     *(product(*sizes) for sizes in [(13, 257, 1), (300, 30, 5)]),
+    *(product(1, *sizes) for sizes in [(33, 16), (70, 100), (9, 192)]),
     *(attention(*sizes) for sizes in [(1, 97, 8), (17, 5, 7), (49, 96, 33)]),
     *(single("Transpose", random(*shape)) for shape in [(16, 16), (33, 71)]),
     *(single("ReduceSum", random(*shape), [axis]) for shape, axis in [((67, 129), 1), ((129, 67), 0)]),
