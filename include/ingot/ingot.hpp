@@ -207,6 +207,9 @@ private:
 /// A setting for a run, which throws INGOT_CANCELLED soon after any thread has set the flag.
 inline ingot_setting cancel_on(const std::atomic<bool>& flag) noexcept { return {"cancel", &flag}; }
 
+/// A setting for an instance, which then treats numbers below about 1e-38 as zero. Some processors are slow on those.
+inline ingot_setting zero_denormals() noexcept { return {"denormals", "zero"}; }
+
 struct InstanceOptions {
     std::int32_t threads = 0;  // all usable cores
     std::string device = "cpu";

@@ -24,8 +24,9 @@ INGOT_INLINE float row_maximum(const float* row, i64 columns) {
         [&](auto lanes, i64 column) { return load(lanes, row + column); });
 }
 
-/// `exp` for an argument that is NaN or not positive. Minus infinity gives exactly zero.
-INGOT_INLINE Floats exp_of_negative(Floats x) { return exp_in_range(maximum(x, splat(-170.0F))); }
+/// `exp` for an argument that is NaN or not positive. What would be a denormal is zero, since some processors take a
+/// hundred cycles to make one or to multiply by it.
+INGOT_INLINE Floats exp_of_negative(Floats x) { return exp_in_range(select(x < -87.336F, splat(-170.0F), x)); }
 
 /// Stores `finish` of `element(lanes, column)` over one row of `output`.
 template <class Finish, class Element>
@@ -40,13 +41,17 @@ INGOT_INLINE void softmax_row(const float* input, float* output, i64 columns, i6
     const float* source = input + row * columns;
     float* powers = output + row * columns;
     const float largest = row_maximum(source, columns);
-    const float factor = 1.0F / row_sum(columns, [&](auto lanes, i64 column) INGOT_INLINE_LAMBDA {
-                             const Floats power = exp_of_negative(load(lanes, source + column) - largest);
-                             store(lanes, powers + column, power);
-                             return power;
-                         });
-    finish_row(output, columns, row, finish,
-               [&](auto lanes, i64 column) { return load(lanes, powers + column) * factor; });
+    const float total = row_sum(columns, [&](auto lanes, i64 column) INGOT_INLINE_LAMBDA {
+        const Floats power = exp_of_negative(load(lanes, source + column) - largest);
+        store(lanes, powers + column, power);
+        return power;
+    });
+    const float factor = 1.0F / total;
+    const float least = total * 0x1.0001p-126F;  // whose weight is no denormal
+    finish_row(output, columns, row, finish, [&](auto lanes, i64 column) {
+        const Floats power = load(lanes, powers + column);
+        return select(power < least, Floats{}, power) * factor;
+    });
 }
 
 template <class Finish>

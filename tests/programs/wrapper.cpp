@@ -84,6 +84,8 @@ int main(int /*argc*/, char** argv) {
     expect(lent.shape() == std::vector<std::int64_t>{1, 10}, "the output's shape");
     expect_refusal(INGOT_INVALID_ARGUMENT, "another type", [&] { lent.data<std::int32_t>(); });
     expect_refusal(INGOT_INVALID_INPUT, "image", [&] { model.run({{pixels.data(), {1, 1, 4, 16}}}); });
+    ingot::Instance zeroing = ingot::Library(argv[1]).create({1, "cpu", {ingot::zero_denormals()}});
+    expect(zeroing.run({image}).front().data<float>()[0] == wanted[0], "a setting of an instance");
     check_loading();
     check_names(ingot::Library(argv[3]).create());
 

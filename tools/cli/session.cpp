@@ -87,6 +87,9 @@ Instance load(const Path& library, const Json& description, const SessionFlags& 
     if (!flags.instruction_set.empty()) {
         options.settings.push_back({.key = "instruction_set", .value = flags.instruction_set.c_str()});
     }
+    if (!flags.denormals.empty()) {
+        options.settings.push_back({.key = "denormals", .value = flags.denormals.c_str()});
+    }
     Instance instance = Library(library).create(options, flags.model);
     if (flags.device == "auto") {
         const std::string reasons = instance.query("passed_over");
@@ -105,6 +108,7 @@ Options SessionFlags::options() {
                {"--device", "DEVICE", &device, "One that `ingot devices` lists, or auto; default: cpu"},
                {"--model", "NAME", &model, "Which one, in a library of several"},
                {"--instruction-set", "NAME", &instruction_set, "Default: the best that the processor has"},
+               {"--denormals", "keep|zero", &denormals, "Zero is faster on some processors; default: keep"},
                {"--size", "HEIGHTxWIDTH", &size, "Resize pictures; default: to what the model fixes"},
                {"--scale", "WHITE", &scale, "The value of white in a float input; default: 1"},
                {"--mean", "M[,M,M]", &mean, "Subtract this from each channel of a picture"},

@@ -14,6 +14,7 @@ struct SessionFlags {
     i64 threads = 0;
     std::string device = "cpu";
     std::string instruction_set;
+    std::string denormals;
     std::string size;
     std::string mean = "0";
     std::string deviation = "1";

@@ -126,6 +126,9 @@ Group::Group(LoadedLibrary library, const OrtNode* node, const PortNames& names,
              bool own_threads)
     : library_(std::move(library)),
       instance_options_{.threads = static_cast<i32>(options.threads), .device = options.device} {
+    if (options.zeroes_denormals) {
+        instance_options_.settings.push_back(zero_denormals());
+    }
     const ingot_model& model = library_.model();
     inputs_ = bind("input", {model.inputs, model.input_count}, names.inputs, inputs_of(node));
     outputs_ = bind("output", {model.outputs, model.output_count}, names.outputs, outputs_of(node));

@@ -12,8 +12,8 @@ using Words = std::vector<std::string>;
 
 constexpr std::string_view kSpaces = " \t\r\n";
 constexpr std::string_view kKeys =
-    "cache_dir cache_limit check_hash device device_id executor freeze_weights hash_file_path input_names input_shapes "
-    "opt_level so_folder target target_host threads to_nhwc tuning_file_path tuning_type";
+    "cache_dir cache_limit check_hash denormals device device_id executor freeze_weights hash_file_path input_names "
+    "input_shapes opt_level so_folder target target_host threads to_nhwc tuning_file_path tuning_type";
 constexpr i64 kLargestNumber = i64{1} << 48;
 constexpr i64 kMostThreads = 1024;
 
@@ -87,6 +87,7 @@ public:
         }
         read_device();
         read_inputs();
+        read_denormals();
         options_.threads = number("threads", kMostThreads).value_or(0);
         options_.cache_dir = path("cache_dir");
         options_.cache_limit = number("cache_limit", kLargestNumber).value_or(options_.cache_limit);
@@ -168,6 +169,14 @@ private:
             }
         }
         return is_cpu ? "cpu" : words[0];
+    }
+
+    void read_denormals() {
+        const std::string mode = trimmed("denormals");
+        if (!mode.empty() && !is_listed(mode, "keep zero")) {
+            fail("denormals must be keep or zero, not {}", in_quotes(mode));
+        }
+        options_.zeroes_denormals = mode == "zero";
     }
 
     void read_device() {

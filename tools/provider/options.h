@@ -15,6 +15,7 @@ constexpr i64 kFullOptimization = 3;
 struct Options {
     std::string device = "cpu";  // as `ingot_options` has it: "cuda:1"
     i64 threads = 0;
+    bool zeroes_denormals = false;
     Path cache_dir;
     i64 cache_limit = i64{4} << 30;
 

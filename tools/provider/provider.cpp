@@ -81,6 +81,10 @@ Provider::Provider(const std::map<std::string, std::string>& session_options, Lo
             own[key.substr(kOptionPrefix.size())] = value;
         }
     }
+    const auto hosts_switch = session_options.find("session.set_denormal_as_zero");
+    if (hosts_switch != session_options.end() && hosts_switch->second == "1") {
+        own.try_emplace("denormals", "zero");
+    }
     try {
         options_ = parse_options(own);
         if (options_.target != host_target() && !context_.is_wanted) {

@@ -1,6 +1,7 @@
 #include "ir/operations/normalization.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "ir/graph/builder.h"
 
@@ -9,6 +10,10 @@ namespace ingot {
 Value* combined(Builder& builder, Value* value, Function function, Value* statistic) {
     return builder.map(value->shape(),
                        [&](const Shape& at) { return apply(function, {load(value, at), load(statistic, at)}); });
+}
+
+double smallest_normal(DType dtype) {
+    return dtype == DType::kF64 ? std::numeric_limits<double>::min() : std::numeric_limits<float>::min();
 }
 
 Values Normalize::decompose(Builder& builder, const Node& /*node*/) const {
@@ -22,11 +27,17 @@ Values Normalize::decompose(Builder& builder, const Node& /*node*/) const {
         return {combined(builder, deviations_from(builder, input, centre), Function::kMultiply, factor)};
     }
     Value* largest = reduce_over(builder, Reduction::kMax, input, axes);
-    Value* powers =
-        builder.each(combined(builder, input, Function::kSubtract, largest), [](const Expr& x) { return exp(x); });
+    // A weight that would be a denormal is zero, as in the row kernel.
+    const double least = smallest_normal(input->dtype()) * 0x1.0001p0;
+    Value* powers = builder.each(combined(builder, input, Function::kSubtract, largest), [&](const Expr& x) {
+        return exp(select(less(x, std::log(least)), literal(x.dtype(), -std::numeric_limits<double>::infinity()), x));
+    });
     Value* total = reduce_over(builder, Reduction::kSum, powers, axes);
     if (kind == Normalization::kSoftmax) {
-        return {combined(builder, powers, Function::kDivide, total)};
+        return {builder.map(input->shape(), [&](const Shape& at) {
+            const Expr power = load(powers, at);
+            return select(less(power, load(total, at) * least), literal(power.dtype(), 0), power) / load(total, at);
+        })};
     }
     Value* logarithm = builder.each(total, [](const Expr& x) { return log(x); });
     return {combined(builder, combined(builder, input, Function::kSubtract, largest), Function::kSubtract, logarithm)};

@@ -36,6 +36,9 @@ struct NormalizeRows final : Operation {
     Expr* epilogue() override { return &finish; }
 };
 
+/// Numbers of a real type below this are denormals, on which some processors are a hundred times slower.
+double smallest_normal(DType dtype);
+
 Value* normalize(Builder& builder, Normalization kind, Value* input, std::vector<i64> axes, double epsilon = 0);
 
 // Statistics of each group. They keep `axes` with size 1.

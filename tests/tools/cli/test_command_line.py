@@ -229,6 +229,15 @@ def test_run_and_bench_feed_sequences():
     assert report("bench", library, "-i", "a.npy", "--runs", "1")["inputs"][0]["shape"] == [2, 3, 4]
 
 
+def test_denormals_may_be_zero():
+    np.save("x.npy", np.float32([1e-40]))
+    source = model([node("Mul", "x large", "y")], {"x": np.load("x.npy")}, "y", {"large": np.float32(1e30)})
+    library = build(source, cpu="baseline")
+    assert outputs_of(library, "-i", "x.npy")[0] > 0
+    assert outputs_of(library, "-i", "x.npy", "--denormals", "zero") == [0]
+    assert "keep" in refusal("bench", library, "--denormals", "flush")
+
+
 def test_extensions_in_upper_case():
     onnx.save(PAIR, "PAIR.ONNX", format="protobuf")
     np.savez("in.npz", a=A, b=B)

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import subprocess
 import sys
 
 import ingot
@@ -27,6 +28,7 @@ def compiled_with(source, feeds, **options):
     [
         ({"thread": 2}, "unknown option 'thread'; the options are cache_dir, "),
         ({"threads": -1}, "threads must be a whole number from 0 to 1024, not '-1'"),
+        ({"denormals": "flush"}, "denormals must be keep or zero, not 'flush'"),
         ({"opt_level": "high"}, "opt_level must be a whole number from 0 to 4"),
         ({"freeze_weights": "maybe"}, "freeze_weights must be True or False, not 'maybe'"),
         ({"input_names": "x", "input_shapes": "[3 32"}, "input_shapes is malformed"),
@@ -200,3 +202,26 @@ def test_device_is_chosen(options, device):
 def test_missing_device_is_an_error():
     with pytest.raises(Fail, match="cuda:7"):
         session(layer(), {"target": "cuda", "device_id": 7})
+
+
+@pytest.mark.parametrize(
+    ("options", "config", "is_kept"),
+    [
+        ({}, {}, True),
+        ({"denormals": "zero"}, {}, False),
+        ({}, {"session.set_denormal_as_zero": 1}, False),
+        ({"denormals": "keep"}, {"session.set_denormal_as_zero": 1}, True),
+    ],
+)
+def test_denormals(options, config, is_kept):
+    # In a process of its own, since ONNX Runtime's switch stays on in the thread that makes the first session.
+    script = f"""
+import numpy as np
+from graphs import model, node, value
+from sessions import session
+feeds = {{"x": np.float32([1e-40])}}
+source = model([node("Mul", "x large", "y")], feeds, [value("y", [1])], {{"large": np.float32(1e30)}})
+print(session(source, {options}, {config}).run(None, feeds)[0][0] != 0)
+"""
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    assert subprocess.check_output([sys.executable, "-c", script], env=environment, text=True).strip() == str(is_kept)

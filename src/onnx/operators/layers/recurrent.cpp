@@ -3,6 +3,7 @@
 #include <array>
 
 #include "ir/operations/linear.h"
+#include "ir/operations/normalization.h"
 #include "onnx/common/axes.h"
 #include "onnx/control/loop_builder.h"
 #include "onnx/import/operator_table.h"
@@ -123,6 +124,14 @@ struct Step {
 
     Value* each_unit(const Builder::ElementFunction& element) const {
         return body.builder().map(states[0]->shape(), element);
+    }
+
+    /// A state that fades, as in silence, ends at zero. It would stay a denormal, and slow each later step down.
+    Value* next_state(const Builder::ElementFunction& element) const {
+        return each_unit([&](const Shape& at) {
+            const Expr next = element(at);
+            return select(less(abs(next), smallest_normal(next.dtype())), literal(next.dtype(), 0), next);
+        });
     }
 };
 
@@ -312,7 +321,7 @@ private:
 void import_rnn(NodeImport& node) {
     const auto next_states = [](const Step& step) {
         Value* sums = step.recur(step.states[0], 0, 1);
-        return Values{step.each_unit([&](const Shape& at) { return step.activate(0, load(sums, at)); })};
+        return Values{step.next_state([&](const Shape& at) { return step.activate(0, load(sums, at)); })};
     };
     Recurrence(node, {.activations = {"Tanh"}, .next_states = next_states}).import();
 }
@@ -326,7 +335,7 @@ void import_gru(NodeImport& node) {
         Value* left = reset_last ? step.states[0]
                                  : step.each_unit([&](const Shape& at) { return reset(at) * step.state(0, at); });
         Value* third = step.recur(left, 2, 1, !reset_last);
-        return Values{step.each_unit([&](const Shape& at) {
+        return Values{step.next_state([&](const Shape& at) {
             Expr candidate = load(third, at);
             if (reset_last) {
                 candidate = step.input(2, at) +
@@ -353,12 +362,12 @@ void import_lstm(NodeImport& node) {
             return step.activate(
                 0, node.has_input(kPeepholes) ? sum + step.weight(kPeepholes, number, at) * load(seen, at) : sum);
         };
-        Value* memory = step.each_unit([&](const Shape& at) {
+        Value* memory = step.next_state([&](const Shape& at) {
             const Expr admitted = gate(0, step.states[1], at);
             const Expr kept = coupled ? 1 - admitted : gate(2, step.states[1], at);
             return (kept * step.state(1, at)) + (admitted * step.activate(1, step.gate(sums, 3, at)));
         });
-        Value* output = step.each_unit(
+        Value* output = step.next_state(
             [&](const Shape& at) { return gate(1, memory, at) * step.activate_unclipped(2, load(memory, at)); });
         return Values{output, memory};
     };
