@@ -10,6 +10,7 @@ namespace {
 constexpr i64 kDeepestPass = 1024;
 constexpr i64 kShallowTile = 128;  // depth times panels
 constexpr i64 kTilesTogether = 4;
+constexpr i64 kFewTiles = 2;
 constexpr i64 kWidestSpacing = 8;  // steps between the prefetches of two rows of the result
 
 /// Some runs of the rows, times the matching part of the panels.
@@ -26,7 +27,8 @@ struct Pass {
 
 struct Prefetch {
     const char* address;
-    i64 step;  // bytes for each step along the depth
+    i64 step;        // bytes for each step along the depth
+    i64 second = 0;  // from the address to a second stream. Tiles of one panel may do without.
     ColdRows result;
 };
 
@@ -48,12 +50,12 @@ void multiply_tiles(const Pass& pass, const float* const* starts, float* sums, i
             });
         }
         const float* weights = pass.weights;
-        const auto add_steps = [&](i64 offset, i64 end) INGOT_INLINE_LAMBDA {
+        const auto add_steps = [&](i64 offset, i64 end, bool two_streams = Panels > 1) INGOT_INLINE_LAMBDA {
 #pragma nounroll
             do {
                 __builtin_prefetch(ahead, 0, 2);
-                if constexpr (Panels > 1) {
-                    __builtin_prefetch(ahead + kCacheLine, 0, 2);
+                if (two_streams) {
+                    __builtin_prefetch(ahead + prefetch.second, 0, 2);
                 }
                 ahead += prefetch.step;
                 tile.add(rows, offset, weights, pass.panel_stride);
@@ -81,6 +83,11 @@ void multiply_tiles(const Pass& pass, const float* const* starts, float* sums, i
                 tile.add(rows, *tap, weights, pass.panel_stride);
                 weights += kPanelWidth;
             } while (++tap != last_tap);
+        }
+        if (Panels == 1 && prefetch.second != 0) {
+            for (; tap != last_tap; ++tap, first = pass.first) {
+                add_steps(*tap + first, *tap + pass.last, true);
+            }
         }
         for (; tap != last_tap; ++tap, first = pass.first) {
             add_steps(*tap + first, *tap + pass.last);
@@ -159,6 +166,13 @@ void run_pass(const Pass& pass, const Rows<float>& rows, Patch<float> patch, boo
     if (rows.next != nullptr && contiguous) {
         prefetch = {.address = reinterpret_cast<const char*>(rows.next),
                     .step = quotient(rows.next_share * i64{sizeof(float)} + tiles - 1, tiles)};
+    }
+
+    prefetch.second = panels > 1 ? kCacheLine : 0;
+    // Few rows wait for memory, which gives more in two streams than in one.
+    if (tiles <= kFewTiles && contiguous && rows.next == nullptr) {
+        prefetch.second = panels * pass.panel_stride * i64{sizeof(float)} / 2;
+        prefetch.step = min(kCacheLine, quotient(kCacheLine * panels, 2 * tiles));
     }
 
     prefetch.result = destination != nullptr ? destination->cold_rows(patch) : ColdRows{};
@@ -245,18 +259,25 @@ void multiply_lines(const Rows<float>& rows, const Weights<float>& weights, i64 
                     const Patch<float>& patch, BlockScratch& scratch, const Destination<float>* destination) {
     const bool widens = weights.widen != nullptr;
     // With few rows each weight is used about once, so it should not leave the first-level cache.
-    const i64 deepest = !widens ? kDeepestPass : rows.count <= kMostTileRows ? kDecodedDepth / 4 : kDecodedDepth;
-    Pass whole = whole_pass(rows, nullptr, patch);
+    const i64 room = kDecodedDepth * kMostTilePanels / ceil_div(patch.columns, kPanelWidth);
+    const i64 deepest = !widens ? kDeepestPass : rows.count <= kMostTileRows ? room / 4 : room;
+    Pass whole = whole_pass(rows, scratch.decoded, patch);
     whole.resumes = resumes;
     for_each_pass(rows, deepest, whole, [&](Pass pass, i64 done, i64 steps) {
-        pass.panel_stride = (widens ? steps : depth) * kPanelWidth;
-        pass.weights = weights.lines(depth, first + done, steps, scratch.decoded);
-        for (i64 column = kPanelWidth; widens && column < patch.columns; column += kPanelWidth) {
-            weights.widen(weights.after(column, 1, depth), depth, first + done, steps,
-                          scratch.decoded + column * steps);
+        const void* upcoming = nullptr;
+        if (widens) {
+            pass.panel_stride = steps * kPanelWidth;
+            for (i64 column = 0; column < patch.columns; column += kPanelWidth) {
+                upcoming = weights.widen(weights.after(column, 1, depth), depth, first + done, steps,
+                                         scratch.decoded + column * steps);
+            }
+        } else {
+            pass.panel_stride = depth * kPanelWidth;
+            pass.weights = weights.lines(depth, first + done, steps, nullptr);
+            upcoming = pass.weights + steps * kPanelWidth;
         }
         run_pass(pass, rows, patch, true, done + steps == rows.taps * rows.depth ? destination : nullptr,
-                 pass.weights + (widens ? 0 : steps * kPanelWidth));
+                 static_cast<const float*>(upcoming));
     });
 }
 

@@ -48,7 +48,8 @@ using Engine = void(const Rows<T>& rows, const Weights<T>& weights, const Patch<
                     const Destination<Sum<T>>& destination);
 
 /// Writes `count` lines, from the line `first` on, of the panel at which the weights start. It has `depth` lines.
-using Widener = void(const Weights<float>& weights, i64 depth, i64 first, i64 count, float* to);
+/// Returns where their bytes end.
+using Widener = const void*(const Weights<float>& weights, i64 depth, i64 first, i64 count, float* to);
 
 /// What makes weights of whole codes: `(code - zero) * scale`. Each panel has a line of scales, and one of zeros, for
 /// each `block` lines of its codes.

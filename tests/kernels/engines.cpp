@@ -89,10 +89,10 @@ void check_floats(const Problem& problem) {
     const auto floats = problem.packed<float>(1, [](int weight) { return static_cast<float>(weight); });
     problem.check<float>("f32", {multiply_f32, floats.data()});
     const auto halves = problem.packed<u16>(1, [](int weight) { return bit_cast<u16>(static_cast<_Float16>(weight)); });
-    problem.check<float>("f16", {multiply_f32, halves.data(), 0, widen_f16});
+    problem.check<float>("f16", {multiply_f16, halves.data(), 0, widen_f16});
     const auto cut =
         problem.packed<u16>(1, [](int weight) { return bit_cast<u32>(static_cast<float>(weight)) >> 16U; });
-    problem.check<float>("bf16", {multiply_f32, cut.data(), 0, widen_bf16});
+    problem.check<float>("bf16", {multiply_bf16, cut.data(), 0, widen_bf16});
 }
 
 /// Each block of each column has another scale and zero.
@@ -119,8 +119,8 @@ void check_codes(const Problem& problem, i64 bits, i64 block, bool in_halves) {
     }
     const Scales given{in_halves ? static_cast<const void*>(halves.data()) : scales.data(), zeros.data(), block,
                        in_halves};
-    problem.check<float>(bits == 8 ? "int8" : "int4",
-                         {multiply_f32, codes.data(), 0, bits == 8 ? widen_int8 : widen_int4, given});
+    problem.check<float>(bits == 8 ? "int8" : "int4", {bits == 8 ? multiply_int8 : multiply_int4, codes.data(), 0,
+                                                       bits == 8 ? widen_int8 : widen_int4, given});
 }
 
 void check_bytes(const Problem& problem, Features features) {

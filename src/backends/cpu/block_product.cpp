@@ -127,13 +127,15 @@ std::string use_engine(CpuWriter& out, const std::string& name, const char* sour
 }
 
 std::string weights_text(CpuWriter& out, const Panels& panels, const Size& offset) {
-    const bool is_thin = panels.format == kThin;
-    const std::string engine = is_thin ? use_engine(out, "thin", "matmul/thin.cpp", DType::kF32)
-                               : panels.data->dtype() == DType::kF64
-                                   ? use_engine(out, "f64", "matmul/doubles.cpp", DType::kF64)
-                                   : use_engine(out, "f32", "matmul/floats.cpp", DType::kF32);
-    std::vector<CpuWriter::Field> fields{{"engine", engine}, {"data", out.input(panels.data)}, {"offset", offset}};
-    if (panels.format != "f32" && !is_thin) {
+    const DType dtype = panels.data->dtype() == DType::kF64 ? DType::kF64 : DType::kF32;
+    const bool is_narrow = panels.format != "f32" && panels.format != kThin;
+    const std::string engine = dtype == DType::kF64 ? "f64" : panels.format;
+    const char* source = dtype == DType::kF64 ? "matmul/doubles.cpp"
+                         : engine == kThin    ? "matmul/thin.cpp"
+                                              : "matmul/floats.cpp";
+    std::vector<CpuWriter::Field> fields{
+        {"engine", use_engine(out, engine, source, dtype)}, {"data", out.input(panels.data)}, {"offset", offset}};
+    if (is_narrow) {
         out.link("matmul/narrow.cpp");
         out.define(fmt::format("namespace ingot::INGOT_ISA {{\nWidener widen_{};\n}}\n", panels.format));
         fields.push_back({"widen", "widen_" + panels.format});
