@@ -106,6 +106,7 @@ typedef struct {
     GPU_GLOBAL const char* scales;
     GPU_GLOBAL const char* zeros;
     i32 block;
+    u8 across;
     u8 has_zeros;
     u8 in_halves;
 } Panels;
@@ -161,16 +162,23 @@ GPU_FUNCTION float4 panel_quad(const Panels* panels, i32 depth, u32 column) {
     const i64 panel = panels->offset / panels->depth / 16 + column / 16;
     const i32 pairs = panels->format == kNibbleWeights;
     const i64 line = panel * ((panels->depth + pairs) >> pairs) + (depth >> pairs);
-    const i64 block = panel * ((panels->depth + panels->block - 1) / panels->block) + depth / panels->block;
-    const i64 parameters = block * 16 + column % 16;
     float4 four = codes_at(panels->data, line * 16 + column % 16, 8 >> pairs, (pairs & ~depth) * 4);
-    if (panels->has_zeros) {
-        four -= codes_at(panels->zeros, parameters, 8, 0);
+    if (panels->across) {
+        const i64 own = panel / panels->block * panels->depth + depth;
+        four -= panels->has_zeros ? (float)((GPU_GLOBAL const i8*)panels->zeros)[own] : 0.0F;
+        four *= panels->in_halves ? widened_half(((GPU_GLOBAL const u16*)panels->scales)[own])
+                                  : ((GPU_GLOBAL const float*)panels->scales)[own];
+    } else {
+        const i64 block = panel * ((panels->depth + panels->block - 1) / panels->block) + depth / panels->block;
+        const i64 own = block * 16 + column % 16;
+        if (panels->has_zeros) {
+            four -= codes_at(panels->zeros, own, 8, 0);
+        }
+        four *= panels->in_halves ? short_floats_at(panels->scales, own, 1) : floats_at(panels->scales, own);
     }
     if (!panels->in_halves) {
-        return four * floats_at(panels->scales, parameters);
+        return four;
     }
-    four *= short_floats_at(panels->scales, parameters, 1);
     four.x = in_half_digits(four.x);
     four.y = in_half_digits(four.y);
     four.z = in_half_digits(four.z);

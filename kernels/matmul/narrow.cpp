@@ -65,6 +65,10 @@ struct WholeCodes {
         const Scales scales = weights.scales;
         const i64 panel = natural_div(weights.offset, depth * kPanelWidth);
         const i8* codes = static_cast<const i8*>(weights.data) + panel * ceil_div(depth, kLinesInByte) * kPanelWidth;
+        if (scales.across) {
+            read_across(codes, scales, natural_div(panel, scales.block) * depth, first, last, use);
+            first = last;
+        }
         i64 block = natural_div(first, scales.block);
         for (i64 at = (panel * ceil_div(depth, scales.block) + block) * kPanelWidth; first < last; at += kPanelWidth) {
             const i64 end = min(++block * scales.block, last);
@@ -78,6 +82,33 @@ struct WholeCodes {
             first = end;
         }
         return codes + natural_div(last, kLinesInByte) * kPanelWidth;
+    }
+
+    INGOT_INLINE static Floats codes_in(const i8* bytes, bool is_low) {
+        const Vec<i32> wide = convert<i32>(load(AllLanes{}, bytes));
+        return convert<float>(Bits == 8 ? wide : is_low ? wide << 28 >> 28 : wide >> 4);
+    }
+
+    /// Lines that have one scale each. Those of the panel start at `parameters`.
+    template <class Use>
+    INGOT_INLINE static void read_across(const i8* panel, const Scales& scales, i64 parameters, i64 first, i64 last,
+                                         Use use) {
+#pragma nounroll
+        for (; first < last; ++first) {
+            const i64 at = parameters + first;
+            const Floats scale = scales.in_halves ? from_halves(splat(static_cast<const u16*>(scales.data)[at]))
+                                                  : splat(static_cast<const float*>(scales.data)[at]);
+            const float zero = scales.zeros != nullptr ? scales.zeros[at] : 0;
+            const i8* codes = panel + natural_div(first, kLinesInByte) * kPanelWidth;
+            __builtin_prefetch(codes + kAheadBytes);
+            Line line;
+#pragma unroll
+            for (int vector = 0; vector < kVectorsPerPanel; ++vector) {
+                const Floats value = (codes_in(codes + vector * kLanes, first % 2 == 0) - zero) * scale;
+                line[vector] = scales.in_halves ? to_half_digits(value) : value;
+            }
+            use(first, 0, line);
+        }
     }
 
     /// Lines that share their scales, which start at `parameters`.
@@ -98,9 +129,7 @@ struct WholeCodes {
             Line line;
 #pragma unroll
             for (int vector = 0; vector < kVectorsPerPanel; ++vector) {
-                const Vec<i32> bytes = convert<i32>(load(AllLanes{}, codes + vector * kLanes));
-                const Vec<i32> code = Bits == 8 ? bytes : is_low ? bytes << 28 >> 28 : bytes >> 4;
-                const Floats value = (convert<float>(code) - zero[vector]) * scale[vector];
+                const Floats value = (codes_in(codes + vector * kLanes, is_low) - zero[vector]) * scale[vector];
                 line[vector] = InHalves ? to_half_digits(value) : value;
             }
             use(first++, turn, line);

@@ -57,6 +57,7 @@ struct Scales {
     const void* data = nullptr;
     const i8* zeros = nullptr;  // null if all are 0
     i64 block = 0;
+    bool across = false;     // instead, each `block` panels share one scale and one zero for each line
     bool in_halves = false;  // the scales are float16, and so is each weight once it has been rounded
 };
 

@@ -117,7 +117,7 @@ void check_codes(const Problem& problem, i64 bits, i64 block, bool in_halves) {
         i8& byte = codes[(((panel * ceil_div(depth * bits, 8)) + (line * bits / 8)) * kPanelWidth) + lane];
         byte = static_cast<i8>(byte | (code << (line * bits % 8)));
     }
-    const Scales given{in_halves ? static_cast<const void*>(halves.data()) : scales.data(), zeros.data(), block,
+    const Scales given{in_halves ? static_cast<const void*>(halves.data()) : scales.data(), zeros.data(), block, false,
                        in_halves};
     problem.check<float>(bits == 8 ? "int8" : "int4", {bits == 8 ? multiply_int8 : multiply_int4, codes.data(), 0,
                                                        bits == 8 ? widen_int8 : widen_int4, given});

@@ -75,31 +75,77 @@ std::optional<Grid> grid_of(std::span<const float> run, const Codes& kind) {
     return shifted;
 }
 
+/// Calls `visit` with the positions of each run, in the order of their scales, until it returns false.
+template <class Visit>
+bool for_each_run(i64 count, Lines lines, const Codes& kind, Visit visit) {
+    std::vector<i64> run;
+    const auto visit_grid = [&](i64 first, i64 steps, i64 stride, i64 neighbours) {
+        run.clear();
+        for (i64 at = 0; at < steps * stride; at += stride) {
+            for (i64 lane = 0; lane < neighbours; ++lane) {
+                run.push_back(first + at + lane);
+            }
+        }
+        return visit(run);
+    };
+    const i64 panel = lines.depth * lines.width;
+    for (i64 first = 0; first < count; first += kind.across ? kind.block * panel : panel) {
+        for (i64 line = 0; line < lines.depth; line += kind.across ? 1 : kind.block) {
+            const i64 start = first + (line * lines.width);
+            if (kind.across && !visit_grid(start, std::min(kind.block, (count - first) / panel), panel, lines.width)) {
+                return false;
+            }
+            for (i64 lane = 0; lane < lines.width && !kind.across; ++lane) {
+                if (!visit_grid(start + lane, std::min(kind.block, lines.depth - line), lines.width, 1)) {
+                    return false;
+                }
+            }
+        }
+    }
+    return true;
+}
+
 /// Fills `codes` in with the grid that `choose` gives each run. Nothing if it gives none for one.
 template <class Choose>
 std::optional<Codes> encode(const Tensor& floats, Lines lines, Codes codes, Choose choose) {
     std::vector<float> run;
-    for (i64 line = 0; line * lines.width < floats.count(); line += length(run)) {
-        run.resize(std::min(codes.block, lines.depth - (line % lines.depth)));
-        for (i64 lane = 0; lane < lines.width; ++lane) {
-            const auto position = [&](i64 step) { return ((line + step) * lines.width) + lane; };
-            for (i64 step = 0; step < length(run); ++step) {
-                run[step] = floats.at<float>(position(step));
-            }
-            const std::optional<Grid> grid = choose(run, codes);
-            if (!grid) {
-                return std::nullopt;
-            }
-            codes.scales.push_back(grid->scale);
-            codes.zeros.push_back(static_cast<i8>(grid->zero));
-            codes.values.resize((line + length(run)) * lines.width);
-            for (i64 step = 0; step < length(run); ++step) {
-                codes.values[position(step)] =
-                    static_cast<i8>(static_cast<int>(steps_to(run[step], grid->scale)) + grid->zero);
-            }
+    const bool is_whole = for_each_run(floats.count(), lines, codes, [&](const std::vector<i64>& positions) {
+        run.resize(positions.size());
+        std::ranges::transform(positions, run.begin(), [&](i64 position) { return floats.at<float>(position); });
+        const std::optional<Grid> grid = choose(run, codes);
+        if (!grid) {
+            return false;
+        }
+        codes.scales.push_back(grid->scale);
+        codes.zeros.push_back(static_cast<i8>(grid->zero));
+        codes.values.resize(std::max(positions.back() + 1, length(codes.values)));
+        for (i64 step = 0; step < length(run); ++step) {
+            codes.values[positions[step]] =
+                static_cast<i8>(static_cast<int>(steps_to(run[step], grid->scale)) + grid->zero);
+        }
+        return true;
+    });
+    return is_whole ? std::optional(std::move(codes)) : std::nullopt;
+}
+
+/// The runs to try, the longest first.
+std::vector<Codes> kinds_of_runs(i64 count, Lines lines, int bits) {
+    constexpr i64 kLongestBlock = 256;
+    constexpr i64 kShortestBlock = 16;
+    const i64 panels = count / lines.depth / lines.width;
+    std::vector<Codes> kinds{{.bits = bits, .block = lines.depth}, {.bits = bits, .block = panels, .across = true}};
+    for (i64 block = kLongestBlock; block >= kShortestBlock; block /= 2) {
+        if (block < lines.depth) {
+            kinds.push_back({.bits = bits, .block = block});
+        }
+        if (block / lines.width < panels) {
+            kinds.push_back({.bits = bits, .block = block / lines.width, .across = true});
         }
     }
-    return codes;
+    // A run of a few weights fits some scale by chance, and saves nothing.
+    std::erase_if(kinds,
+                  [&](const Codes& kind) { return kind.block * (kind.across ? lines.width : 1) < kShortestBlock / 2; });
+    return kinds;
 }
 
 }  // namespace
@@ -111,19 +157,11 @@ i64 Codes::stored_bytes() const {
 }
 
 std::optional<Codes> exact_codes(const Tensor& floats, Lines lines) {
-    constexpr i64 kLongestBlock = 256;
-    constexpr i64 kShortestBlock = 16;
-    std::vector<i64> blocks{lines.depth};
-    for (i64 block = kLongestBlock; block >= kShortestBlock; block /= 2) {
-        if (block < lines.depth) {
-            blocks.push_back(block);
-        }
-    }
     for (const int bits : {4, 8}) {
-        for (const i64 block : blocks) {
+        for (Codes kind : kinds_of_runs(floats.count(), lines, bits)) {
             for (const bool in_halves : {true, false}) {
-                if (auto codes =
-                        encode(floats, lines, {.bits = bits, .block = block, .in_halves = in_halves}, grid_of)) {
+                kind.in_halves = in_halves;
+                if (std::optional<Codes> codes = encode(floats, lines, kind, grid_of)) {
                     return codes;
                 }
             }

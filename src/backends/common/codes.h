@@ -5,13 +5,15 @@
 
 namespace ingot {
 
-/// A run is `block` neighbours along the depth, or what is left of it. Each has a scale and a zero.
+/// A run of weights has one scale and one zero. It is `block` neighbours along the depth, or what is left of it. Or it
+/// goes across: one whole line, at the same depth, of each of `block` neighbours along the first axis.
 struct Codes {
     int bits = 8;
     i64 block = 0;
+    bool across = false;
     bool in_halves = false;     // each scale is a float16, and each weight is rounded to one
     std::vector<i8> values;     // one for each weight
-    std::vector<float> scales;  // `[any, blocks, width]`
+    std::vector<float> scales;  // `[any, blocks, width]`, or across `[blocks, depth]`
     std::vector<i8> zeros;      // the same
 
     bool has_zeros() const;

@@ -15,12 +15,13 @@ constexpr const char* kThin = "thin";
 /// Weights in one of the formats of weight_formats.h.
 struct Panels {
     Value* data = nullptr;
-    Value* scales = nullptr;  // these three are the `Scales` of kernels/matmul/product.h, for the formats of codes
+    Value* scales = nullptr;  // these four are the `Scales` of kernels/matmul/product.h, for the formats of codes
     Value* zeros = nullptr;
     i64 block = 0;
+    bool across = false;
     std::string format = "f32";
 
-    INGOT_FIELDS(data, scales, zeros, block, format)
+    INGOT_FIELDS(data, scales, zeros, block, across, format)
 };
 
 /// `matrices` is `[batch..., depth..., columns]` with `batch_rank` leading axes; the result is

@@ -73,34 +73,18 @@ public:
         return false;
     }
 
-    /// Scales most often belong to the rows, but may belong to the columns.
     void narrow(const std::string& format) {
-        const Tensor& floats = *constant_of(value_);
-        const Lines along_rows{.depth = columns_, .width = 1};
-        const Lines down_columns{.depth = rows_, .width = columns_};
-        const Panels by_row =
-            store_weights(builder_, floats, along_rows, columns_ < kShortestRoundedRow ? kLossless : format);
-        const Panels by_column = by_row.scales != nullptr && format == kLossless
-                                     ? by_row
-                                     : store_weights(builder_, floats, down_columns, kLossless);
-        const Expr zero = Size(0);
-        if (size_of(by_column) < size_of(by_row)) {
+        const Lines lines{.depth = columns_, .width = 1};
+        const Panels stored =
+            store_weights(builder_, *constant_of(value_), lines, columns_ < kShortestRoundedRow ? kLossless : format);
+        if (stored.format != "f32") {
             read_with([&](const Expr& row, const Expr& column) {
-                return stored_weight(builder_, by_column, down_columns, {zero, row, column});
-            });
-        } else if (by_row.format != "f32") {
-            read_with([&](const Expr& row, const Expr& column) {
-                return stored_weight(builder_, by_row, along_rows, {row, column, zero});
+                return stored_weight(builder_, stored, lines, {row, column, Size(0)});
             });
         }
     }
 
 private:
-    static i64 size_of(const Panels& stored) {
-        return length(constant_of(stored.data)->bytes()) +
-               (stored.scales != nullptr ? length(constant_of(stored.scales)->bytes()) : 0);
-    }
-
     void read_with(const Reader& reader) {
         const auto replace = [&](const Expr& part) {
             if (part->source != value_) {

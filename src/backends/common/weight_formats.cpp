@@ -49,14 +49,16 @@ std::vector<i8> in_nibbles(const std::vector<i8>& codes, Lines lines) {
 }
 
 Panels store_codes(Builder& builder, Codes codes, Lines lines) {
-    const i64 blocks = host::ceil_div(lines.depth, codes.block);
-    const Tensor scales = in_lines(std::move(codes.scales), blocks, lines.width);
+    const Lines grid =
+        codes.across ? Lines{lines.depth, 1} : Lines{host::ceil_div(lines.depth, codes.block), lines.width};
+    const Tensor scales = in_lines(std::move(codes.scales), grid.depth, grid.width);
     std::vector<i8> bytes = codes.bits == 4 ? in_nibbles(codes.values, lines) : std::move(codes.values);
     return {
         .data = builder.constant(in_lines(std::move(bytes), host::ceil_div(lines.depth * codes.bits, 8), lines.width)),
         .scales = codes.in_halves ? short_floats<to_half>(builder, scales) : builder.constant(scales),
-        .zeros = codes.has_zeros() ? builder.constant(in_lines(codes.zeros, blocks, lines.width)) : nullptr,
+        .zeros = codes.has_zeros() ? builder.constant(in_lines(codes.zeros, grid.depth, grid.width)) : nullptr,
         .block = codes.block,
+        .across = codes.across,
         .format = fmt::format("int{}", codes.bits)};
 }
 
@@ -187,9 +189,14 @@ Expr stored_weight(Builder& builder, const Panels& stored, Lines lines, const Ex
         const Expr raised = apply(Function::kShiftLeft, {code, 28 - (cast(DType::kI32, at[1] & 1) * 4)});
         code = apply(Function::kShiftRight, {raised, literal(DType::kI32, 28)});
     }
-    const Expr steps = cast(
-        DType::kF32, stored.zeros != nullptr ? code - cast(DType::kI32, element(stored.zeros, stored.block)) : code);
-    const Expr scale = element(stored.scales, stored.block);
+    const auto parameter = [&](Value* value) {
+        const Expr zero = Size(0);
+        return stored.across ? load(value, {value->dim(0) == 1 ? zero : at[0] / stored.block, at[1], zero})
+                             : element(value, stored.block);
+    };
+    const Expr steps =
+        cast(DType::kF32, stored.zeros != nullptr ? code - cast(DType::kI32, parameter(stored.zeros)) : code);
+    const Expr scale = parameter(stored.scales);
     return scale.dtype() == DType::kF32 ? steps * scale : to_half_digits(steps * half_value(scale));
 }
 

@@ -8,8 +8,8 @@
 
 namespace ingot {
 
-/// Sees a tensor as `[any, depth, width]`. Codes share a scale along the depth, and two of four bits share a byte
-/// along it, the first in the low bits.
+/// Sees a tensor as `[any, depth, width]`. The width divides 16. Two codes of four bits share a byte along
+/// the depth, the first in the low bits.
 struct Lines {
     i64 depth;
     i64 width;

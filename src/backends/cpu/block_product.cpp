@@ -145,6 +145,7 @@ std::string weights_text(CpuWriter& out, const Panels& panels, const Size& offse
             {"scales", out.fields({{"data", out.input(panels.scales)},
                                    {"zeros", panels.zeros != nullptr ? out.input(panels.zeros) : "nullptr"},
                                    {"block", panels.block},
+                                   {"across", panels.across ? "true" : "false"},
                                    {"in_halves", panels.scales->dtype() == DType::kU16 ? "true" : "false"}})});
     }
     return out.fields(fields);

@@ -99,14 +99,19 @@ def test_narrow_weights(weights):
     check(model(nodes, feeds, "y", constants), feeds, tolerance=1e-6, weights=weights)
 
 
-def test_weights_of_four_bits_in_blocks_and_a_table_that_shares_them():
+@pytest.mark.parametrize(("axis", "grid"), [(1, (230, 5)), (0, (15, 75))])
+def test_weights_of_four_bits_in_blocks_and_a_table_that_shares_them(axis, grid):
     generator = np.random.default_rng(0)
-    constants = {name: generator.integers(0, 16, (230, size)).astype(uint4) for name, size in [("q", 75), ("z", 5)]}
-    constants["s"] = random(230, 5).astype(np.float16)
-    nodes = [node("DequantizeLinear", "q s z", "half", block_size=16), node("Cast", "half", "w", to=1)]
+    constants = {
+        name: generator.integers(0, 16, shape).astype(uint4) for name, shape in [("q", (230, 75)), ("z", grid)]
+    }
+    constants["s"] = np.abs(random(*grid)).astype(np.float16)
+    nodes = [node("DequantizeLinear", "q s z", "half", axis=axis, block_size=16), node("Cast", "half", "w", to=1)]
     nodes += [node("Gemm", "x w", "y", transB=1), node("Gather", "w ids", "rows")]
     feeds = {"x": np.eye(75, dtype=np.float32), "ids": np.arange(230)}
-    check(model(nodes, feeds, "y rows", constants, opset=21), feeds)
+    check(source := model(nodes, feeds, "y rows", constants, opset=21), feeds)
+    library = build(source, "baseline", device="opencl", embed_limit=0)
+    assert library.with_name(library.name + ".weights").stat().st_size < 4096 + 1.2 * source.ByteSize()
 
 
 def test_convolutions():

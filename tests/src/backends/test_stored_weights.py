@@ -18,10 +18,14 @@ def cast(dtype):
     return store
 
 
-def quantized(dtype, by_channel=True, block=0, has_zeros=False, scale_type=np.float32):
-    """`axis` of the weights counts the channels of the result. Blocks run along the first other one."""
+def quantized(dtype, by_channel=True, block=0, has_zeros=False, scale_type=np.float32, turned=False):
+    """`axis` of the weights counts the channels of the result. Blocks run along the first other one.
+
+    With `turned` the two axes change their parts.
+    """
 
     def store(name, shape, axis):
+        axis = int(axis == 0) if turned else axis
         generator, limits = np.random.default_rng(shape), ml_dtypes.iinfo(dtype)
         along, grid = (int(axis == 0), list(shape)) if block else (axis, [shape[axis]] if by_channel else [])
         if block:
@@ -60,6 +64,11 @@ STORES = {
     "int8": (quantized(np.int8), "int8"),
     "uint8 per tensor": (quantized(np.uint8, by_channel=False, has_zeros=True), "int8"),
     "uint8 with float16 scales": (quantized(np.uint8, has_zeros=True, scale_type=np.float16), "int8"),
+    "uint8 with a scale for each step of the sum": (quantized(np.uint8, has_zeros=True, turned=True), "int8"),
+    "int4 in blocks across the result": (
+        quantized(ml_dtypes.int4, block=32, scale_type=np.float16, turned=True),
+        "int4",
+    ),
     "int4": (quantized(ml_dtypes.int4), "int4"),
     "uint4 in blocks": (quantized(ml_dtypes.uint4, block=32, has_zeros=True), "int4"),
     "int4 in blocks with float16 scales": (quantized(ml_dtypes.int4, block=16, scale_type=np.float16), "int4"),

@@ -151,8 +151,8 @@ void write_panels(GpuWriter& out, const Problem& problem, const Size& batch) {
         bytes(weights.data),         out.size(substitute_indices(problem.weights_offset, {batch})),
         out.narrowed(problem.depth), std::to_string(std::ranges::find(kFormats, weights.format) - kFormats.begin()),
         bytes(weights.scales),       bytes(weights.zeros)};
-    out.line("const Panels panels = {{{}, {}, {:d}, {:d}}};", join(fields), weights.block, weights.zeros != nullptr,
-             weights.scales != nullptr && weights.scales->dtype() == DType::kU16);
+    out.line("const Panels panels = {{{}, {}, {:d}, {:d}, {:d}}};", join(fields), weights.block, weights.across,
+             weights.zeros != nullptr, weights.scales != nullptr && weights.scales->dtype() == DType::kU16);
 }
 
 /// The indices of the result's element at this row and column of one batch.
