@@ -61,8 +61,9 @@ def editing_loop(g, x):
     x = floats(g, x)
     _, trips, (turn, proceed, table, total) = loop_start(g, x, 0)
     with g.body(turn, proceed, table, total) as finish:
+        half = g.op("Mul", table, 0.5)
         edited = movement.scattering(g, table)
-        body = finish(proceed, edited, total.then(g.op("Sub", g.op("Mul", total, 0.5), table)))
+        body = finish(proceed, edited, total.then(g.op("Sub", *g.pick([(total, table), (half, edited)]))))
     return x.then(g.pick(g.ops(2, "Loop", trips, np.True_, x, x, body=body)), exact=False)
 
 

@@ -110,6 +110,22 @@ EDITS = {
             + "head = Slice old zeros step_at; tail = Slice old next end; new = Concat head seen tail axis=0"
         )
     ),
+    "slice as PyTorch assigns it": over_rows(
+        nodes(
+            READ + NEXT + "sizes = Shape old; size = Gather sizes zero; every = Range zero size one;"
+            "some = Slice every step_at next; places = Unsqueeze some ones; new = ScatterND old places seen"
+        )
+    ),
+    "row of float16": model(
+        [
+            *nodes("narrow = Cast x to=10"),
+            loop("narrow", "z all", nodes("row = GatherND old step_place; seen = Neg row;" + WRITE), "old", "new seen"),
+            *nodes("y = Cast z to=1"),
+        ],
+        [value("count", [], INT), value("x", ROWS)],
+        "y",
+        CONSTANTS,
+    ),
     "two appends": over_rows(nodes(READ + "longer = Concat old seen axis=0; new = Concat longer row axis=0")),
     "append of its own row": over_rows(
         nodes(NEXT + "seen = Slice old step_at next; new = Concat old seen axis=0"),
