@@ -99,8 +99,9 @@ Launches emit_turned(const Node& node, const Layout& layout) {
         const Expr& element = layout.turned[number];
         const Size offset = address_of(element).offset;
         const std::string source = out.input(element->source);
-        out.line("const TurnedRibbon turned{}(ribbon, {} + {});", number, source,
-                 out.sizes({offset, stride_along(offset, kColumnIndex).value()}));
+        const std::string start = out.offset_in(element->source, offset);
+        out.line("const TurnedRibbon turned{}(ribbon, {} + {}, {});", number, source, start,
+                 out.size(stride_along(offset, kColumnIndex).value()));
     }
     out.open("for (i64 line = ribbon.first_line; line < ribbon.last_line; ++line) {");
     out.open(
