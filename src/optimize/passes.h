@@ -96,7 +96,7 @@ void own_results(Graph& graph, i64 owned_parameters);
 void keep_integers(Graph& graph, i64& folding_budget);
 
 /// In its place for a machine that computes such layers in floats: turns `Quantize` and `Dequantize` nodes into maps,
-/// in time to be fused. Large weights stay bytes, and are dequantized in each run.
+/// in time to be fused. Weights are folded, and become bytes again when they are packed.
 void compute_in_floats(Graph& graph);
 
 /// Gives a convolution or matrix product of dequantized bytes and dequantized constant weights the bytes themselves.

@@ -207,11 +207,7 @@ void keep_integers(Graph& graph, i64& folding_budget) {
 }
 
 void compute_in_floats(Graph& graph) {
-    constexpr i64 kLargestFolded = 4096;
-    rewrite_each<Dequantize>(graph, [](Builder& builder, const Dequantize& operation, const Node& node) {
-        const Tensor* weights = constant_of(operation.source);
-        return weights == nullptr || weights->count() <= kLargestFolded ? as_map(builder, operation, node) : nullptr;
-    });
+    rewrite_each<Dequantize>(graph, as_map);
     rewrite_each<Quantize>(graph, as_map);
 }
 

@@ -31,6 +31,7 @@ public:
         for_each_part(root, [&](const Expr& part) {
             steps_.push_back({part, mapped(part->arguments, [&](const Expr& one) { return positions_.at(one); })});
             positions_[part] = steps_.size() - 1;
+            may_fault_ = may_fault_ || part.kind() == Kind::kFault;
         });
     }
 
@@ -40,7 +41,7 @@ public:
         for (Step& step : steps_) {
             step.column.values.resize(count);
             step.column.faulted.assign(count, step.expr.kind() == Kind::kFault);
-            for (const std::size_t argument : step.arguments) {
+            for (const std::size_t argument : std::span(step.arguments).first(may_fault_ ? step.arguments.size() : 0)) {
                 std::ranges::transform(step.column.faulted, steps_[argument].column.faulted,
                                        step.column.faulted.begin(), std::bit_or<u8>());
             }
@@ -102,6 +103,11 @@ private:
             case Kind::kFault: std::ranges::fill(values, expr->constant); break;
             case Kind::kAccumulator: values.assign(accumulators.begin(), accumulators.end()); break;
             case Kind::kSize:
+                if (const Atom* atom = expr->size.as_atom(); atom != nullptr && atom->kind == Atom::Kind::kIndex) {
+                    std::ranges::transform(indices_[atom->id], values.begin(),
+                                           [](i64 index) { return Scalar::of(index); });
+                    break;
+                }
                 for (std::size_t lane = 0; lane < values.size(); ++lane) {
                     values[lane] = Scalar::of(value_of(expr->size, lane));
                 }
@@ -144,14 +150,19 @@ private:
             }
         }
         const auto count = static_cast<u64>(tensor.count());
-        for (Scalar& value : values) {
-            value = value.as<u64>() < count ? tensor.scalar(value.as<i64>()) : Scalar();
-        }
+        with_type(tensor.dtype(), [&]<class T>(T) {
+            using Stored = std::conditional_t<std::is_same_v<T, bool>, u8, T>;
+            for (Scalar& value : values) {
+                value =
+                    value.as<u64>() < count ? Scalar::of(static_cast<T>(tensor.at<Stored>(value.as<i64>()))) : Scalar();
+            }
+        });
     }
 
     std::vector<i64> extents_;
     std::vector<std::vector<i64>> indices_;
     std::vector<Step> steps_;
+    bool may_fault_ = false;
     std::unordered_map<Expr, std::size_t> positions_;
 };
 

@@ -61,7 +61,7 @@ def test_convolutions_with_few_filters():
     layers.add("Conv", (1, 32, 19, 21), (1, 32, 3, 3), pads=[1] * 4, addend=(1, 1, 19, 21))
     layers.add("Conv", (2, 13, 9, 30), (3, 13, 3, 2), strides=[1, 2], dilations=[2, 2], addend=(3, 1, 1))
     layers.add("Conv", (1, 3, 20, 20), (4, 3, 5, 5), pads=[2, 0, 1, 2], fed=True)
-    layers.add("Conv", (1, 24, 600), (2, 24, 7), pads=[3, 3])
+    layers.add("Conv", (1, 24, 600), (7, 24, 7), pads=[3, 3])
     assert layers.check(prefer="conv.thin") == ["conv.thin"] * 4
 
 

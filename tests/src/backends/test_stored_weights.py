@@ -160,6 +160,14 @@ def test_narrow_weights_that_a_loop_reads_are_not_widened():
     assert_same(ingot.load(library).run(feeds), [weights], tolerance=0)
 
 
+@pytest.mark.parametrize("side", [40, 200])
+def test_narrow_weights_under_one_row(side):
+    nodes, constants, weights = cast(np.float16)("w", (side, side), 1)
+    feeds = {"x": np.eye(side, dtype=np.float32)[7:8]}
+    library = build(model([*nodes, node("MatMul", "x w", "y")], feeds, "y", constants))
+    assert_same(ingot.load(library).run(feeds), [weights[7:8]], tolerance=0)
+
+
 def test_a_table_may_have_a_scale_for_each_column():
     nodes, constants, table = quantized(np.uint8, has_zeros=True)("t", (2000, 40), 1)
     feeds = {"ids": np.arange(2000)}

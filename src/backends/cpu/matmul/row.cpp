@@ -38,6 +38,7 @@ Answer offer_row(const Node& node, const Request& request) {
     if (request.weights != "f32" && (request.weights != kLossless || count.value() > kMostWidenedWeights)) {
         return "its weights would not be narrowed";
     }
+    offer.weights.format = "f32";
     offer.cost = product_cost(1, estimate(count));
     return offer;
 }
