@@ -11,6 +11,7 @@ constexpr i64 kDeepestPass = 1024;
 constexpr i64 kShallowTile = 128;  // depth times panels
 constexpr i64 kTilesTogether = 4;
 constexpr i64 kFewTiles = 2;
+constexpr i64 kLinesAhead = 32;
 constexpr i64 kWidestSpacing = 8;  // steps between the prefetches of two rows of the result
 
 /// Some runs of the rows, times the matching part of the panels.
@@ -173,6 +174,11 @@ void run_pass(const Pass& pass, const Rows<float>& rows, Patch<float> patch, boo
     if (tiles <= kFewTiles && contiguous && rows.next == nullptr) {
         prefetch.second = panels * pass.panel_stride * i64{sizeof(float)} / 2;
         prefetch.step = min(kCacheLine, quotient(kCacheLine * panels, 2 * tiles));
+    }
+
+    // A single row reads all its panels at once, and is best served from just ahead in those.
+    if (rows.count == 1 && panels == kMostTilePanels && contiguous) {
+        prefetch.address = reinterpret_cast<const char*>(pass.weights + kLinesAhead * kPanelWidth);
     }
 
     prefetch.result = destination != nullptr ? destination->cold_rows(patch) : ColdRows{};

@@ -10,13 +10,18 @@ void multiply_matrices(const Product<T>& product, const Destination<T>& destinat
     partition.for_each_block(begin, end, product.columns, [&](i64 block, i64 first, i64 last) {
         const i64 row = partition.first_row(block, product.rows);
         const i64 offset = 0;
-        const Rows<T> rows{.starts = scratch.starts<T>(),
-                           .count = partition.first_row(block + 1, product.rows) - row,
-                           .offsets = &offset,
-                           .taps = 1,
-                           .depth = product.depth};
+        Rows<T> rows{.starts = scratch.starts<T>(),
+                     .count = partition.first_row(block + 1, product.rows) - row,
+                     .offsets = &offset,
+                     .taps = 1,
+                     .depth = product.depth};
         for (i64 index = 0; index < rows.count; ++index) {
             scratch.starts<T>()[index] = product.left + (row + index) * product.row_stride;
+        }
+        // Where a block takes all columns at once the weights stay cached, and it is the rows that come from afar.
+        if (partition.span >= product.columns && product.row_stride == product.depth &&
+            product.rows >= 2 * kMostBlockRows) {
+            rows.next = product.left + (row + rows.count) * product.row_stride;
         }
         multiply_block(rows, destination.first_row + row, product.weights, first, last, partition.group, scratch,
                        destination);

@@ -24,12 +24,12 @@ INGOT_INLINE void multiply_small_tile(const T* left, i64 row_stride, const T* ri
     typename Row::Type tile[Height] = {};
     for (i64 step = 0; step < depth; ++step) {
         const auto line = Row::at(right + step * Columns);
-#pragma GCC unroll 4
+#pragma GCC unroll 6
         for (i64 row = 0; row < Height; ++row) {
             tile[row] = left[row * row_stride + step] * line + tile[row];
         }
     }
-#pragma GCC unroll 4
+#pragma GCC unroll 6
     for (i64 row = 0; row < Height; ++row) {
         __builtin_memcpy(sums + row * Columns, &tile[row], Width * sizeof(T));
     }
@@ -63,7 +63,7 @@ INGOT_INLINE T small_dot(const T* left, const T* right) {
 template <i64 Rows, i64 Depth, i64 Columns, class T>
 INGOT_INLINE void multiply_small(const T* left, i64 row_stride, const T* right, T* sums) {
     constexpr i64 kWidth = min(Columns, (Rows == 1 ? 8 : 2) * sizeof(Floats) / sizeof(T));
-    constexpr i64 kHeight = min(Rows, 4);
+    constexpr i64 kHeight = ceil_div(Rows, ceil_div(Rows, 6));
     const auto multiply_rows = [&]<i64 Height>(i64 row) INGOT_INLINE_LAMBDA {
         const T* own = left + row * row_stride;
         T* to = sums + row * Columns;

@@ -35,9 +35,16 @@ INGOT_INLINE void store_totals(const Floats* four, float* to) {
     __builtin_memcpy(to, quads, sizeof(Quad));
 }
 
+/// What to prefetch, at that many bytes for each vector of a tile's depth.
+struct Stream {
+    const char* address;
+    i64 step;
+};
+
 /// The last tile repeats its last row.
 template <int Height, int Columns>
-void multiply_columns(const Rows<float>& given, const float* first_weights, float* sums) {
+void multiply_columns(const Rows<float>& given, const float* first_weights, float* sums, Stream& stream) {
+    Stream ahead = stream;
     const Rows<float> rows = given;
     const i64 column_stride = rows.taps * rows.depth;
     for (i64 top = 0; top < rows.count; top += Height) {
@@ -51,6 +58,8 @@ void multiply_columns(const Rows<float>& given, const float* first_weights, floa
         for (i64 tap = 0; tap < rows.taps; ++tap) {
             const i64 offset = rows.offsets[tap];
             for_each_vector(offset, offset + rows.depth, [&](auto lanes, i64 at) INGOT_INLINE_LAMBDA {
+                __builtin_prefetch(ahead.address, 0, 2);
+                ahead.address += ahead.step;
                 Floats right[Columns];
 #pragma unroll
                 for (int column = 0; column < Columns; ++column) {
@@ -73,6 +82,7 @@ void multiply_columns(const Rows<float>& given, const float* first_weights, floa
                          sums + quad / Height * kMostBlockRows + top + quad % Height);
         }
     }
+    stream = ahead;
 }
 
 }  // namespace
@@ -82,10 +92,33 @@ void multiply_thin(const Rows<float>& rows, const Weights<float>& weights, const
     constexpr decltype(&multiply_columns<kQuad, 2>) kTiles[] = {multiply_columns<2 * kQuad, 1>,
                                                                 multiply_columns<kQuad, 2>, multiply_columns<kQuad, 3>};
     const float* first = static_cast<const float*>(weights.data) + weights.offset;
+    const i64 depth = rows.taps * rows.depth;
+    // Whichever operand is the longer comes from afar: the next block of rows, or the next columns.
+    constexpr i64 kVectorBytes = sizeof(Floats);
+    Stream stream{.address = reinterpret_cast<const char*>(first + patch.columns * depth),
+                  .step = kMostTileColumns * kVectorBytes / ceil_div(rows.count, kQuad)};
+    if (rows.next != nullptr) {
+        stream = {.address = reinterpret_cast<const char*>(rows.next),
+                  .step = kQuad * kVectorBytes / ceil_div(patch.columns, kMostTileColumns)};
+    }
+    stream.step = min(stream.step, kCacheLine);
+
+    // One row would leave most of each tile idle, so it changes places with the columns.
+    if (rows.count == 1 && rows.taps == 1) {
+        const float* columns[kGroupWidth];
+        for (i64 column = 0; column < patch.columns; ++column) {
+            columns[column] = first + column * depth;
+        }
+        const i64 offset = 0;
+        kTiles[0]({.starts = columns, .count = patch.columns, .offsets = &offset, .taps = 1, .depth = depth},
+                  rows.starts[0] + rows.offsets[0], scratch.sums, stream);
+        destination.write(patch);
+        return;
+    }
     for (i64 column = 0; column < patch.columns;) {
         const i64 left = patch.columns - column;
         const i64 width = ceil_div(left, ceil_div(left, kMostTileColumns));
-        kTiles[width - 1](rows, first + column * rows.taps * rows.depth, scratch.sums + column * kMostBlockRows);
+        kTiles[width - 1](rows, first + column * depth, scratch.sums + column * kMostBlockRows, stream);
         column += width;
     }
     Patch<float> turned = patch;

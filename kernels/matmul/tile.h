@@ -58,14 +58,29 @@ struct Tile {
 
     /// One step along the depth: adds `rows[r][offset]` times the 16 numbers at `panel`, and at each next panel.
     INGOT_INLINE void add(const float* const (&rows)[Rows], i64 offset, const float* panel, i64 panel_stride) {
-        Floats right[kVectors];
+        const auto right_at = [&](int vector) INGOT_INLINE_LAMBDA {
+            return load(AllLanes{},
+                        panel + vector / kVectorsPerPanel * panel_stride + vector % kVectorsPerPanel * kLanes);
+        };
+        // The shorter side stays in registers.
+        if constexpr (Rows < kVectors && Rows * kVectors + kVectors >= kRegisters) {
 #pragma GCC unroll 16
-        for (int vector = 0; vector < kVectors; ++vector) {
-            right[vector] =
-                load(AllLanes{}, panel + vector / kVectorsPerPanel * panel_stride + vector % kVectorsPerPanel * kLanes);
+            for (int vector = 0; vector < kVectors; ++vector) {
+                const Floats right = right_at(vector);
+#pragma GCC unroll 16
+                for (int row = 0; row < Rows; ++row) {
+                    sums[row][vector] = splat(rows[row][offset]) * right + sums[row][vector];
+                }
+            }
+        } else {
+            Floats right[kVectors];
+#pragma GCC unroll 16
+            for (int vector = 0; vector < kVectors; ++vector) {
+                right[vector] = right_at(vector);
+            }
+            for_each([&](i64 row, i64 column, Floats& sum)
+                         INGOT_INLINE_LAMBDA { sum = splat(rows[row][offset]) * right[column / kLanes] + sum; });
         }
-        for_each([&](i64 row, i64 column, Floats& sum)
-                     INGOT_INLINE_LAMBDA { sum = splat(rows[row][offset]) * right[column / kLanes] + sum; });
     }
 };
 

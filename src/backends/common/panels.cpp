@@ -48,7 +48,7 @@ Tensor pack_constant(const View& view, const std::vector<i64>& extents, i64 batc
 
 }  // namespace
 
-Panels pack_panels(Builder& builder, Value* matrices, i64 batch_rank, const std::string& format) {
+Panels pack_panels(Builder& builder, Value* matrices, i64 batch_rank, const std::string& format, bool fills_lanes) {
     const Size columns = matrices->dim(-1);
     Shape shape = matrices->shape();
     const i64 width = format == kThin ? 1 : kPanelWidth;
@@ -70,12 +70,21 @@ Panels pack_panels(Builder& builder, Value* matrices, i64 batch_rank, const std:
         const i64 depth = product(std::span(matrices->shape()).first(matrices->rank() - 1).subspan(batch_rank)).value();
         return store_weights(builder, packed, {depth, width}, format);
     }
-    const auto element = [&](Shape at) {
-        at.back() += at[batch_rank] * width;
-        at.erase(at.begin() + batch_rank);
-        return guard(holds(less(at.back(), columns)), load(matrices, at), literal(matrices->dtype(), 0));
+    const auto panels_from = [&](const Size& first, const Size& count, bool are_full) {
+        return builder.map(with_entry(shape, batch_rank, count), [&](Shape at) {
+            at.back() += (at[batch_rank] + first) * width;
+            at.erase(at.begin() + batch_rank);
+            const Expr element = load(matrices, at);
+            return are_full ? element : guard(holds(less(at.back(), columns)), element, literal(matrices->dtype(), 0));
+        });
     };
-    return {.data = builder.map(shape, element), .format = as_given};
+    const Size full = floor_div(columns, width);
+    if (!fills_lanes || estimate(full) < 2 || full == shape[batch_rank]) {
+        return {.data = panels_from(0, shape[batch_rank], false), .format = as_given};
+    }
+    Value* first = panels_from(0, full, true);
+    const Size rest = min(floor_mod(columns, width), 1);
+    return {.data = builder.concat({first, panels_from(full, rest, false)}, batch_rank)};
 }
 
 }  // namespace ingot

@@ -26,7 +26,9 @@ struct Panels {
 
 /// `matrices` is `[batch..., depth..., columns]` with `batch_rank` leading axes; the result is
 /// `[batch..., panels, depth..., 16]`, with zeros after the last column. Views of constants are packed now, as
-/// `store_weights` says if they are float32. Anything else is packed at run time.
-Panels pack_panels(Builder& builder, Value* matrices, i64 batch_rank, const std::string& format = "f32");
+/// `store_weights` says if they are float32. Anything else is packed at run time. With `fills_lanes` a last panel that
+/// is not full is then packed apart, so that the others need no guard.
+Panels pack_panels(Builder& builder, Value* matrices, i64 batch_rank, const std::string& format = "f32",
+                   bool fills_lanes = false);
 
 }  // namespace ingot

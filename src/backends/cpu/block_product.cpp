@@ -103,21 +103,23 @@ Cost product_cost(double rows, double weights, i64 block_rows) {
         .multiply_adds = rows * weights, .floats_from_memory = weights, .floats_from_cache = (passes - 1) * weights};
 }
 
-const char* why_not_thin(const Size& columns, DType dtype) {
-    constexpr i64 kMostColumns = kPanelWidth / 2;
-    return dtype == DType::kF32 && columns.is_constant() && columns.value() <= kMostColumns
-               ? nullptr
-               : "it is for up to eight columns of float32";
+bool are_few_columns(const Size& columns, const std::string& format) {
+    return columns.is_constant() && columns.value() <= (format == "f32" ? 3 : 1) * kPanelWidth / 2;
 }
 
 // Adding up the lanes costs about what the epilogue saves on four columns.
-Cost thin_cost(double rows, i64 runs, const Size& run, i64 columns) {
-    constexpr double kSlowerThanTiles = 1.25;
-    constexpr i64 kMultiplyAddsForTotal = 64;
+Cost thin_cost(double rows, i64 runs, const Size& run, const Size& columns) {
+    constexpr double kSlowerThanTiles = 1.35;
+    constexpr double kMultiplyAddsForTotal = 24;
     const double weights = estimate(round_up(run, 8) * runs * columns);
-    return {.multiply_adds = rows * ((kSlowerThanTiles * weights) +
-                                     static_cast<double>(std::max<i64>(columns - 4, 0) * kMultiplyAddsForTotal)),
+    const double totals = std::max(estimate(columns) - 4, 0.0);
+    return {.multiply_adds = rows * ((kSlowerThanTiles * weights) + (totals * kMultiplyAddsForTotal)),
             .floats_from_memory = weights};
+}
+
+std::string address_in(CpuWriter& out, Value* value, const Size& offset) {
+    const std::string base = out.input(value);
+    return base + " + " + out.offset_in(value, offset);
 }
 
 std::string use_engine(CpuWriter& out, const std::string& name, const char* source, DType dtype) {

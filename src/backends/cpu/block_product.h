@@ -32,10 +32,13 @@ Blocks blocks_of_floats(const Size& rows, const Size& depth, const Size& columns
 /// Of `rows` times a matrix of `weights` elements, which is read once for each block.
 Cost product_cost(double rows, double weights, i64 block_rows = kMostBlockRows);
 
-/// Why kernels/matmul/thin.cpp does not take that many columns of that type, or null.
-const char* why_not_thin(const Size& columns, DType dtype);
+/// Whether kernels/matmul/thin.cpp may take that many columns. Its weights are float32, whatever `format` asks for.
+bool are_few_columns(const Size& columns, const std::string& format);
 /// Of that engine, where each row has `runs` of that length.
-Cost thin_cost(double rows, i64 runs, const Size& run, i64 columns);
+Cost thin_cost(double rows, i64 runs, const Size& run, const Size& columns);
+
+/// A pointer to that element.
+std::string address_in(CpuWriter& out, Value* value, const Size& offset);
 
 /// Links the engine `multiply_NAME` for elements of that type, and returns its name.
 std::string use_engine(CpuWriter& out, const std::string& name, const char* source, DType dtype);

@@ -16,7 +16,7 @@ OPERATIONS = {
 KERNELS = {
     *("attention.blockwise", "matmul.tiled", "matmul.int8", "conv.int8", "conv.int8_depthwise"),
     *("conv.direct", "conv.staged", "conv.planar", "conv.clipped", "conv.depthwise", "conv.expand_depthwise"),
-    *("matmul.thin", "matmul.small", "matmul.row", "conv.thin"),
+    *("matmul.thin", "matmul.small", "matmul.unpacked", "matmul.row", "conv.thin"),
     *("conv.narrow_groups", "conv.winograd2x2", "conv.winograd4x4", "conv.winograd6x6"),
     *("normalize.softmax", "normalize.log_softmax", "normalize.root_mean_square", "normalize.standard_score"),
     *(

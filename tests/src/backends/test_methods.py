@@ -96,6 +96,7 @@ LAYERS = [
     single("Det", random(2, 3, 3)),
     single("DFT", random(1, 12, 1)),
     ([node("MatMul", "x w", "y")], {"x": random(90, 5, 4), "w": random(90, 4, 3)}, {}),
+    ([node("MatMul", "x w", "y")], {"x": random(3, 30), "w": random(30, 201)}, {}),
     single("RandomUniformLike", random(9), seed=1.0),
     single("DynamicQuantizeLinear", random(70), outputs="y scale zero"),
     single("TopK", random(3, 40), [5], outputs="y at"),

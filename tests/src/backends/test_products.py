@@ -86,13 +86,50 @@ def test_batches_of_small_products(dtype):
     assert layers.check() == ["matmul.small"] * 9
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_few_rows_do_not_pack_a_right_operand_that_is_fed(dtype):
+    layers = Layers(dtype)
+    layers.add("MatMul", (4, 4), (4, 5003), fed=True, addend=(4, 1))
+    layers.add("MatMul", (3, 1, 71), (3, 71, 333), fed=True, addend=(333,))
+    layers.add("MatMul", (2, 3, 3), (3, 900), fed=True)
+    assert layers.check() == ["matmul.unpacked"] * 3
+
+
+def test_a_few_rows_read_a_transposed_operand_in_place():
+    layers = Layers()
+    layers.add("Gemm", (1, 100), (333, 100), fed=True, transB=1, addend=(333,))
+    keys = layers.apply("Transpose", layers.tensor((2, 130, 301), True), perm=[0, 2, 1])
+    layers.outputs.append(layers.apply("MatMul", layers.tensor((2, 7, 301), True), keys))
+    assert layers.check() == ["matmul.thin"] * 2
+
+
+def test_sizes_of_an_operand_that_is_fed_may_be_anything():
+    nodes = [node("MatMul", "x w", "y"), node("Gemm", "x v", "z", transB=1)]
+    inputs = [value("x", [2, "depth"]), value("w", ["depth", "columns"]), value("v", ["columns", "depth"])]
+    library = build(model(nodes, inputs, "y z"))
+    assert kernels(library) == ["matmul.unpacked", "matmul.thin"]
+    for depth, columns in [(0, 9), (5, 0), (1, 1), (37, 4500)]:
+        x, w = whole(2, depth), whole(depth, columns)
+        assert_same(ingot.load(library, threads=2).run({"x": x, "w": w, "v": w.T.copy()}), [x @ w] * 2, tolerance=0)
+
+
+def test_a_right_operand_of_any_width_is_packed_at_run_time():
+    source = model(
+        [node("MatMul", "x w", "y")], [value("x", ["batch", 40, 33]), value("w", ["batch", 33, "columns"])], "y"
+    )
+    loaded = ingot.load(build(source), threads=2)
+    for batch, columns in [(1, 0), (2, 5), (1, 16), (3, 49), (2, 64)]:
+        x, w = whole(batch, 40, 33), whole(batch, 33, columns)
+        assert_same(loaded.run({"x": x, "w": w}), [x @ w], tolerance=0)
+
+
 def test_float64_has_the_block_product():
     layers = Layers(np.float64)
-    for rows, depth, columns in [(1, 300, 70), (131, 17, 129), (29, 64, 3)]:
+    for rows, depth, columns in [(1, 300, 70), (131, 17, 129), (29, 2100, 3)]:
         layers.add("MatMul", (rows, depth), (depth, columns), addend=(columns,))
     layers.add("MatMul", (2, 100, 31), (2, 31, 21), fed=True, addend=(2, 100, 21))
     layers.add("Gemm", (40, 50), (33, 50), transB=1)
-    layers.add("Conv", (1, 12, 9, 11), (20, 6, 3, 3), pads=[1] * 4, group=2)
+    layers.add("Conv", (1, 280, 9, 11), (20, 140, 3, 3), pads=[1] * 4, group=2)
     layers.add("Conv", (2, 3, 9, 11), (17, 3, 3, 3), strides=[2, 1])
     layers.add("Conv", (1, 9, 40), (16, 9, 2), fed=True)
     assert layers.check() == ["matmul.tiled"] * 5 + ["conv.staged", "conv.planar", "conv.direct"]

@@ -58,15 +58,13 @@ Answer offer_direct(const Node& node, const Request& request) {
 }
 
 Answer offer_thin_convolution(const Node& node, const Request& request) {
-    for (const char* reason : {why_not_floats(node), why_not_thin(node.result()->dim(-1), node.result()->dtype())}) {
-        if (reason != nullptr) {
-            return reason;
-        }
+    if (const char* reason = why_not_floats(node)) {
+        return reason;
     }
     Direct offer(node, request, Source::kInPlace);
     const Geometry& conv = offer.conv;
-    if (conv.groups > 1) {
-        return "it is for one group";
+    if (conv.groups > 1 || !are_few_columns(conv.filters, request.weights)) {
+        return "it is for one group of a few filters";
     }
     const i64 touching = conv.x.dilation == 1 && conv.channels > 1 ? conv.x.taps : 1;
     offer.format = kThin;

@@ -31,13 +31,9 @@ struct Small final : ProductOffer {
                           : fmt::format("static_cast<{}*>(task.scratch)", dtype));
         out.open("for (i64 batch = first; batch < last; ++batch) {");
         out.name_index(0, "batch");
-        const auto address = [&](Value* value, const Size& offset) {
-            const std::string base = out.input(value);
-            return base + " + " + out.offset_in(value, offset);
-        };
         out.call(fmt::format("multiply_small<{}, {}, {}>", rows, depth, columns),
-                 {address(left, left_offset), out.size(row_stride), address(weights.data, weights_offset),
-                  fmt::format("sums + (batch - first) * {}", each)});
+                 {address_in(out, left, left_offset), out.size(row_stride),
+                  address_in(out, weights.data, weights_offset), fmt::format("sums + (batch - first) * {}", each)});
         out.close();
         if (!is_plain) {
             out.line("destination.write({{sums, {1}, first * {0}, (last - first) * {0}, 0, {1}}});", rows, columns);
@@ -64,7 +60,7 @@ Answer offer_small(const Node& node, const Request& request) {
     if (constant_of(offer.weights.data) != nullptr && request.weights != "f32" && columns.value() >= kPanelWidth) {
         return "its weights would not be narrowed";
     }
-    constexpr double kSlowerThanTiles = 1.5;
+    constexpr double kSlowerThanTiles = 1.15;
     offer.cost.multiply_adds = kSlowerThanTiles * estimate(offer.batches * offer.rows * offer.depth *
                                                            (columns == 1 ? 2 : round_up(columns, 8)));
     return offer;

@@ -1,12 +1,18 @@
 #include "backends/common/product.h"
 #include "backends/cpu/block_product.h"
+#include "ir/graph/views.h"
+#include "ir/operations/linear.h"
 #include "kernels/matmul/product.h"
 
 namespace ingot::cpu {
 namespace {
 
-struct Tiled final : ProductOffer {
+struct Tiled : ProductOffer {
     using ProductOffer::ProductOffer;
+
+    void pack(Builder& builder) override {
+        weights = pack_panels(builder, weights.data, weights.data->rank() - 2, weights.format, true);
+    }
 
     Launches launches(const Node& node) const override {
         const Size& columns = node.result()->dim(-1);
@@ -17,9 +23,8 @@ struct Tiled final : ProductOffer {
         out.open(fmt::format("for_each_batch(begin, end, {}, [&](i64 batch, i64 first, i64 last) {{",
                              out.size(blocks.units())));
         out.name_index(0, "batch");
-        const std::string base = out.input(left);
         out.line("const Product<{}> product{};", left->dtype(),
-                 out.fields({{"left", base + " + " + out.offset_in(left, left_offset)},
+                 out.fields({{"left", address_in(out, left, left_offset)},
                              {"row_stride", row_stride},
                              {"rows", rows},
                              {"depth", depth},
@@ -39,7 +44,7 @@ Cost cost_of_batches(const Tiled& offer, const Size& packed_columns) {
     constexpr double kCyclesForCalls = 200;
     const Value* right = offer.weights.data;
     const double packed = estimate(product(std::span(right->shape()).first(right->rank() - 1)) * packed_columns);
-    return {.vector_operations = constant_of(right) != nullptr || packed_columns == 1 ? 0 : packed,
+    return {.vector_operations = constant_of(right) != nullptr ? 0 : packed,
             .scalar_operations = kCyclesForCalls * estimate(offer.batches)};
 }
 
@@ -54,18 +59,38 @@ Answer offer_tiled(const Node& node, const Request& request) {
     return offer;
 }
 
+/// Its right operand is the transpose of a tensor, which is already what the thin engine reads.
+struct ThinInPlace final : Tiled {
+    using Tiled::Tiled;
+
+    void pack(Builder& /*builder*/) override { weights.data = as_transposition(weights.data)->source; }
+};
+
+bool is_transposed_at_run_time(const Value* matrices) {
+    std::vector<i64> order = axes_from(0, matrices->rank());
+    std::swap(order.back(), order[order.size() - 2]);
+    const std::optional<Transposition> moved = as_transposition(matrices);
+    return moved && moved->order == order && constant_of(moved->source) == nullptr;
+}
+
 Answer offer_thin_product(const Node& node, const Request& request) {
-    const Size& columns = node.result()->dim(-1);
-    for (const char* reason : {why_not_packed(node), why_not_thin(columns, node.result()->dtype())}) {
-        if (reason != nullptr) {
-            return reason;
-        }
+    if (const char* reason = why_not_packed(node)) {
+        return reason;
     }
-    Tiled offer(node, request, 1);
-    offer.weights.format = kThin;
-    offer.cost = thin_cost(estimate(offer.batches * offer.rows), 1, offer.depth, columns.value()) +
-                 cost_of_batches(offer, columns);
-    return offer;
+    const Size& columns = node.result()->dim(-1);
+    const auto priced = [&](auto offer, const Size& packed_columns) {
+        offer.weights.format = kThin;
+        offer.cost = thin_cost(estimate(offer.batches * round_up(offer.rows, 4)), 1, offer.depth, columns) +
+                     cost_of_batches(offer, packed_columns);
+        return offer;
+    };
+    if (is_transposed_at_run_time(node.as<MatMul>()->right)) {
+        return priced(ThinInPlace(node, request, 1), 0);
+    }
+    if (!are_few_columns(columns, request.weights)) {
+        return "it is for a few columns, or for a right operand that is transposed at run time";
+    }
+    return priced(Tiled(node, request, 1), columns == 1 ? 0 : columns);
 }
 
 }  // namespace
