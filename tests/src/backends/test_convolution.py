@@ -233,7 +233,7 @@ def test_inverted_bottleneck_expands_inside_the_depthwise_kernel():
         node("Conv", "c each b", "d", group=90, strides=[2, 2], **SAME),
         node("Conv", "d shrink", "y"),
     ]
-    chosen = network(nodes, {"grow": (90, 12, 1, 1), "each": (90, 1, 3, 3), "shrink": (10, 90, 1, 1), "b": (90,)}, 12)
+    chosen = network(nodes, {"grow": (90, 12, 1, 1), "each": (90, 1, 3, 3), "shrink": (16, 90, 1, 1), "b": (90,)}, 12)
     assert [name for name in chosen if name.startswith("conv")] == ["conv.expand_depthwise", "conv.direct"]
 
 

@@ -3,11 +3,12 @@
 The numbers are small and whole, so every order of a sum gives the same.
 """
 
+import hosts
 import ingot
 import numpy as np
 import onnx
 import pytest
-from graphs import assert_same, build, kernels, model, node, reference, value, whole
+from graphs import assert_same, build, kernels, model, new_folder, node, reference, value, whole
 from instruction_sets import VARIANTS
 
 
@@ -146,3 +147,29 @@ def test_float64_keeps_its_digits_through_a_product_and_its_epilogue():
     for variant in VARIANTS:
         got = ingot.load(library, instruction_set=variant).run({"x": x})
         assert_same(got, [np.tanh(np.maximum(sums, sums / 4)), x > 0, x.astype(np.float32)], tolerance=1e-14)
+
+
+@pytest.mark.parametrize("host", [hosts.ADDRESS_SANITIZER, hosts.ARM64, hosts.WINDOWS], ids=lambda host: host.name)
+def test_each_kind_of_product_on_other_hosts(host):
+    layers = Layers()
+    for dtype in (np.float32, np.float64):
+        layers.dtype = dtype
+        layers.add("MatMul", (101, 13), (13, 3), addend=(3,))
+        layers.add("MatMul", (300, 3, 5), (300, 5, 3), fed=True, addend=(3,))
+        layers.add("MatMul", (300, 2, 11), (300, 11, 1), fed=True)
+        layers.add("MatMul", (2, 7), (7, 1001), fed=True)
+        layers.add("Gemm", (1, 67), (70, 67), fed=True, transB=1)
+    layers.dtype = np.float32
+    for rows, stored in [(3, np.float16), (20, np.float16), (1, np.int8), (20, np.int8)]:
+        weights = np.random.default_rng(rows).integers(-99, 100, (171, 67)) * (1 if stored == np.int8 else 9)
+        weights[::2] += 1  # so that the halves have no common factor
+        layers.constants[name := f"w{rows}{np.dtype(stored)}"] = weights.astype(stored)
+        widened = layers.apply("Cast", name, to=onnx.TensorProto.FLOAT)
+        layers.outputs.append(layers.apply("MatMul", layers.tensor((rows, 171), True), widened))
+    source = model(layers.nodes, layers.feeds, " ".join(layers.outputs), layers.constants)
+    library = ingot.compile(
+        source, new_folder() / f"model.{host.extension}", target=host.target, sanitize=host.sanitizer
+    )
+    wanted = reference(source, layers.feeds)
+    assert_same(host.infer(library, list(layers.feeds.values()), wanted)[0], wanted, tolerance=0)
+    assert {"thin", "small", "unpacked", "f16", "int8"} <= {name.split(".")[-1] for name in kernels(library)}
