@@ -14,20 +14,20 @@
 namespace ingot::INGOT_ISA {
 namespace {
 
-/// Writes `count` scaled queries as the columns of `packed`, and zeros in the others.
+/// Writes `count` scaled queries as the columns of `packed`, and the last one again in the others.
 void pack_queries(StridedMatrix queries, i64 count, i64 depth, float scale, float* packed, i64 columns) {
     for (i64 first = 0; first < columns; first += kLanes) {
-        for (i64 step = 0; step < depth; step += kLanes) {
-            Floats square[kLanes] = {};
-            for (int row = 0; row < min(kLanes, count - first); ++row) {
-                square[row] = queries.part_of_row(lanes_up_to(depth - step), first + row, step) * scale;
-            }
+        for_each_vector(0, depth, [&](auto lanes, i64 step) INGOT_INLINE_LAMBDA {
+            Floats square[kLanes];
+            unrolled<kLanes>([&](int row) INGOT_INLINE_LAMBDA {
+                square[row] = queries.part_of_row(lanes, min(first + row, count - 1), step) * scale;
+            });
             transpose_square(square);
 #pragma GCC unroll 16
             for (int row = 0; row < kLanes; ++row) {
                 store(AllLanes{}, packed + (step + row) * columns + first, square[row]);
             }
-        }
+        });
     }
 }
 
@@ -36,20 +36,21 @@ void pack_queries(StridedMatrix queries, i64 count, i64 depth, float scale, floa
 void unpack_results(const float* sums, float* totals, i64 columns, i64 count, i64 width, float* output, i64 stride) {
     for (i64 first = 0; first < count; first += kLanes) {
         const Floats factor = 1.0F / load(AllLanes{}, totals + first);
-        Floats zeros = {};
-        for (i64 step = 0; step < width; step += kLanes) {
+        Floats zeros[4] = {};
+        for_each_vector(0, width, [&](auto lanes, i64 step) INGOT_INLINE_LAMBDA {
             Floats square[kLanes];
-#pragma GCC unroll 16
-            for (int row = 0; row < kLanes; ++row) {
+            unrolled<kLanes>([&](int row) INGOT_INLINE_LAMBDA {
                 square[row] = load(AllLanes{}, sums + (step + row) * columns + first) * factor;
-                zeros += square[row] * 0.0F;
-            }
+                zeros[row % 4] += square[row] * 0.0F;
+            });
             transpose_square(square);
-            for (int row = 0; row < min(kLanes, count - first); ++row) {
-                store(lanes_up_to(width - step), output + (first + row) * stride + step, square[row]);
-            }
-        }
-        store(AllLanes{}, totals + first, load(AllLanes{}, totals + first) + zeros);
+            unrolled<kLanes>([&](int row) INGOT_INLINE_LAMBDA {
+                if (first + row < count) {
+                    store(lanes, output + (first + row) * stride + step, square[row]);
+                }
+            });
+        });
+        store(AllLanes{}, totals + first, load(AllLanes{}, totals + first) + zeros[0] + zeros[1] + zeros[2] + zeros[3]);
     }
 }
 
@@ -79,19 +80,20 @@ StridedMatrix side_by_side(StridedMatrix matrix, i64 count, i64 width, float* ta
 /// Asks for rows `[first, last)` from memory, ahead of their use.
 INGOT_INLINE void prefetch_rows(StridedMatrix matrix, i64 first, i64 last, i64 width) {
     constexpr i64 kFloatsInLine = 16;
-    for (i64 row = first; matrix.column_stride == 1 && row < last; ++row) {
+    // The processor foresees rows that lie side by side.
+    for (i64 row = first; matrix.column_stride == 1 && matrix.row_stride > width && row < last; ++row) {
         for (i64 column = 0; column < width; column += kFloatsInLine) {
             __builtin_prefetch(matrix.at(row, column), 0, 2);
         }
     }
 }
 
-/// A few panels of queries on their way through the keys. Its matrices lie in the scratch, with a column for each
+/// A few vectors of queries on their way through the keys. Its matrices lie in the scratch, with a column for each
 /// query.
-template <int Panels>
+template <int Vectors>
 class QueryTile {
 public:
-    static constexpr int kColumns = Panels * kPanelWidth;
+    static constexpr int kColumns = Vectors * kLanes;
 
     static i64 floats_for_each_query(const AttentionHead& head) {
         return attention_room_for(head.depth) + attention_room_for(head.width) + 2;
@@ -107,11 +109,9 @@ public:
           sums_(queries_ + attention_room_for(head.depth) * kColumns) {}
 
     void start() const {
-        const StridedMatrix& queries = head_.queries;
-        pack_queries({queries.at(first_, 0), queries.row_stride, queries.column_stride}, count_, head_.depth,
-                     head_.scale, queries_, kColumns);
+        pack_queries(head_.queries.from_row(first_), count_, head_.depth, head_.scale, queries_, kColumns);
         __builtin_memset(sums_, 0, attention_room_for(head_.width) * kColumns * sizeof(float));
-        unrolled<kVectors>([&](int vector) {
+        unrolled<Vectors>([&](int vector) {
             store(AllLanes{}, largest_ + vector * kLanes, splat(-kInfinity<float>));
             store(AllLanes{}, totals_ + vector * kLanes, Floats{});
         });
@@ -128,16 +128,15 @@ public:
 
     /// `scores` has a row for each key.
     void attend(const KeyBlock& block, const Scoring& scoring, float* scores) const {
-        Floats largest[kVectors];
-        unrolled<kVectors>([&](int vector) { largest[vector] = load(AllLanes{}, largest_ + vector * kLanes); });
-        multiply(block.keys, 0, block.count, head_.depth, queries_, [&](i64 key, auto& tile) INGOT_INLINE_LAMBDA {
-            store_tile(tile.sums, scores + key * kColumns, kColumns);
-        });
+        Floats largest[Vectors];
+        unrolled<Vectors>([&](int vector) { largest[vector] = load(AllLanes{}, largest_ + vector * kLanes); });
+        multiply(block.keys, 0, block.count, head_.depth, queries_,
+                 [&](i64 key, auto& tile) INGOT_INLINE_LAMBDA { store_tile(tile, scores + key * kColumns, kColumns); });
         if (scoring.adjust) {
             scoring.adjust({patch(block.first, block.count), scores, kColumns});
         }
         find_largest(scores, block.count, largest);
-        Floats decay[kVectors];
+        Floats decay[Vectors];
         // A block whose weights are all zero adds nothing, even if no bound has shown that.
         if (weigh(scores, block.count, largest, decay) ||
             (!head_.hides && !(largest_magnitude(block.values, 0, block.count, head_.width) < kInfinity<float>))) {
@@ -155,9 +154,8 @@ public:
     }
 
 private:
-    static constexpr int kRows = tile_rows(Panels);
-    static constexpr int kVectors = kColumns / kLanes;
-    static constexpr int kKeysAtOnce = max(1, 4 / kVectors);  // in the passes over the scores
+    static constexpr int kRows = min(kMostTileRows, kRegisters * 3 / 4 / Vectors);
+    static constexpr int kKeysAtOnce = max(1, 4 / Vectors);  // in the search for the largest score
     static_assert(kAttentionKeyBlock % kRows == 0 && kAttentionKeyBlock % kKeysAtOnce == 0);
 
     /// Calls `use(first, tile)` with rows of `left` times `right`, until all `count` are done.
@@ -169,12 +167,17 @@ private:
         for (; count - first >= Rows && !leaves_few(count - first - Rows); first += Rows) {
             const float* rows[Rows];
             unrolled<Rows>([&](int row) INGOT_INLINE_LAMBDA { rows[row] = left.at(first + row, 0); });
-            Tile<Rows, Panels> tile;
+            Floats tile[Rows][Vectors] = {};
             const float* panel = right;
             const float* const end = right + depth * kColumns;
 #pragma nounroll
             for (i64 offset = 0; panel != end; offset += left.column_stride, panel += kColumns) {
-                tile.add(rows, offset, panel, kPanelWidth);
+                Floats line[Vectors];
+                unrolled<Vectors>(
+                    [&](int vector) INGOT_INLINE_LAMBDA { line[vector] = load(AllLanes{}, panel + vector * kLanes); });
+                for_each_sum(tile, [&](i64 row, i64 column, Floats& sum) INGOT_INLINE_LAMBDA {
+                    sum = splat(rows[row][offset]) * line[column / kLanes] + sum;
+                });
             }
             use(first, tile);
         }
@@ -184,66 +187,60 @@ private:
     }
 
     /// Fills the last few rows up with scores of no weight.
-    INGOT_INLINE static void find_largest(float* scores, i64 keys, Floats (&largest)[kVectors]) {
+    INGOT_INLINE static void find_largest(float* scores, i64 keys, Floats (&largest)[Vectors]) {
         for (i64 key = keys; key % kKeysAtOnce != 0; ++key) {
-            unrolled<kVectors>([&](int vector) {
+            unrolled<Vectors>([&](int vector) {
                 store(AllLanes{}, scores + key * kColumns + vector * kLanes, splat(-kInfinity<float>));
             });
         }
-        Floats found[kKeysAtOnce * kVectors];
-        unrolled<kKeysAtOnce * kVectors>([&](int at) { found[at] = largest[at % kVectors]; });
+        Floats found[kKeysAtOnce * Vectors];
+        unrolled<kKeysAtOnce * Vectors>([&](int at) { found[at] = largest[at % Vectors]; });
         for (const float* row = scores; row < scores + keys * kColumns; row += kKeysAtOnce * kColumns) {
-            unrolled<kKeysAtOnce * kVectors>([&](int at) INGOT_INLINE_LAMBDA {
+            unrolled<kKeysAtOnce * Vectors>([&](int at) INGOT_INLINE_LAMBDA {
                 found[at] = larger(found[at], load(AllLanes{}, row + at * kLanes));
             });
         }
-        unrolled<kKeysAtOnce * kVectors>(
-            [&](int at) { largest[at % kVectors] = larger(largest[at % kVectors], found[at]); });
+        unrolled<kKeysAtOnce * Vectors>(
+            [&](int at) { largest[at % Vectors] = larger(largest[at % Vectors], found[at]); });
     }
 
     /// Turns scores into weights, relative to the largest score so far. False if all are zero. `decay` is what the rise
     /// in that score does to the earlier weights.
-    INGOT_INLINE bool weigh(float* scores, i64 keys, const Floats (&largest)[kVectors],
-                            Floats (&decay)[kVectors]) const {
-        Floats origin[kVectors];
-        unrolled<kVectors>([&](int vector) INGOT_INLINE_LAMBDA {
+    INGOT_INLINE bool weigh(float* scores, i64 keys, const Floats (&largest)[Vectors], Floats (&decay)[Vectors]) const {
+        Floats origin[Vectors];
+        unrolled<Vectors>([&](int vector) INGOT_INLINE_LAMBDA {
             // A query whose keys have all been masked may yet meet one that is not.
             origin[vector] = select(largest[vector] == -kInfinity<float>, Floats{}, largest[vector]);
-            decay[vector] = load(AllLanes{}, largest_ + vector * kLanes) - origin[vector];
+            decay[vector] =
+                attention_weight(load(AllLanes{}, largest_ + vector * kLanes) - origin[vector]) * kWeightUnit;
             store(AllLanes{}, largest_ + vector * kLanes, largest[vector]);
         });
-        turn_into_weights(decay);
-        Floats totals[kVectors] = {};
-        for (float* row = scores; row < scores + keys * kColumns; row += kKeysAtOnce * kColumns) {
-            Floats weights[kKeysAtOnce * kVectors];
-            unrolled<kKeysAtOnce * kVectors>([&](int at) INGOT_INLINE_LAMBDA {
-                weights[at] = load(AllLanes{}, row + at * kLanes) - origin[at % kVectors];
-            });
-            turn_into_weights(weights);
-            unrolled<kKeysAtOnce * kVectors>([&](int at) INGOT_INLINE_LAMBDA {
-                store(AllLanes{}, row + at * kLanes, weights[at]);
-                totals[at % kVectors] += weights[at];
+        Floats totals[Vectors] = {};
+        for (float* row = scores; row < scores + keys * kColumns; row += kColumns) {
+            unrolled<Vectors>([&](int vector) INGOT_INLINE_LAMBDA {
+                const Floats weight = attention_weight(load(AllLanes{}, row + vector * kLanes) - origin[vector]);
+                store(AllLanes{}, row + vector * kLanes, weight);
+                totals[vector] += weight;
             });
         }
         Floats all = {};
-        unrolled<kVectors>([&](int vector) INGOT_INLINE_LAMBDA {
+        unrolled<Vectors>([&](int vector) INGOT_INLINE_LAMBDA {
             float* total = totals_ + vector * kLanes;
-            decay[vector] *= kWeightUnit;
             store(AllLanes{}, total, load(AllLanes{}, total) * decay[vector] + totals[vector]);
             all += totals[vector];
         });
         return sum_of_lanes(all) != 0;
     }
 
-    INGOT_INLINE void add_values(const KeyBlock& block, const float* weights, const Floats (&decay)[kVectors]) const {
-        const StridedMatrix turned{block.values.data, block.values.column_stride, block.values.row_stride};
+    INGOT_INLINE void add_values(const KeyBlock& block, const float* weights, const Floats (&decay)[Vectors]) const {
         float* const sums = sums_;
-        multiply(turned, 0, head_.width, block.count, weights, [&](i64 first, auto& tile) INGOT_INLINE_LAMBDA {
-            tile.for_each([&](i64 row, i64 column, Floats& sum) INGOT_INLINE_LAMBDA {
-                float* place = sums + (first + row) * kColumns + column;
-                store(AllLanes{}, place, load(AllLanes{}, place) * decay[column / kLanes] + sum);
-            });
-        });
+        multiply(block.values.transposed(), 0, head_.width, block.count, weights,
+                 [&](i64 first, auto& tile) INGOT_INLINE_LAMBDA {
+                     for_each_sum(tile, [&](i64 row, i64 column, Floats& sum) INGOT_INLINE_LAMBDA {
+                         float* place = sums + (first + row) * kColumns + column;
+                         store(AllLanes{}, place, load(AllLanes{}, place) * decay[column / kLanes] + sum);
+                     });
+                 });
     }
 
     const AttentionHead& head_;
@@ -271,7 +268,7 @@ public:
     void attend(const Scoring& scoring, Skipping& skipping, bool* is_done) const {
         for_each_tile([](const auto& tile, i64) { tile.start(); });
         const i64 blocks = ceil_div(head_.key_count, kAttentionKeyBlock);
-        const i64 start = scoring.masks_each_query ? nearest_block() : 0;
+        const i64 start = scoring.masks_each_query ? nearest_block(scoring.group()) : 0;
         bool was_needed = false;
         float reached = -kInfinity<float>;
         for (i64 step = start; step < start + blocks; ++step) {
@@ -292,35 +289,33 @@ public:
     }
 
 private:
-    static constexpr int kPanels = kTilePanels > 1 ? kAttentionQueryBlock / kPanelWidth : 1;
+    static constexpr int kWidestTile = (kTilePanels > 1 ? kAttentionQueryBlock : kPanelWidth) / kLanes;
 
     /// Covers the queries from `offset` with the widest tiles that they fill.
-    template <int Panels = kPanels, class Body>
+    template <int Vectors = kWidestTile, class Body>
     INGOT_INLINE void for_each_tile(Body body, i64 offset = 0) const {
-        using Own = QueryTile<Panels>;
-        for (; count_ - offset > Own::kColumns - kPanelWidth; offset += Own::kColumns) {
+        using Own = QueryTile<Vectors>;
+        constexpr int kNarrower = min(Vectors - 1, 2);
+        for (; count_ - offset > kNarrower * kLanes; offset += Own::kColumns) {
             body(Own(head_, first_ + offset, min(Own::kColumns, count_ - offset),
                      tiles_ + offset * Own::floats_for_each_query(head_)),
                  offset);
         }
-        if constexpr (Panels > 1) {
-            for_each_tile<Panels - 1>(body, offset);
+        if constexpr (kNarrower > 0) {
+            for_each_tile<kNarrower>(body, offset);
         }
     }
 
     /// Masks favour the keys near a query, and a finite one rules out the others only once those have been seen. The
     /// order of the blocks must not depend on which queries of a group come together.
-    i64 nearest_block() const {
-        const i64 query = first_ - first_ % kAttentionQueryGroup;
+    i64 nearest_block(i64 group) const {
+        const i64 query = first_ - first_ % group;
         return max(query + head_.key_count - head_.query_count, 0) / kAttentionKeyBlock;
     }
 
     /// Returns whether a tile needed these keys.
     bool attend_to(i64 key, i64 keys, const Scoring& scoring, Skipping& skipping) const {
-        const auto from_key = [&](StridedMatrix all) {
-            return StridedMatrix{all.at(key, 0), all.row_stride, all.column_stride};
-        };
-        KeyBlock block{key, keys, from_key(head_.keys), from_key(head_.values)};
+        KeyBlock block{key, keys, head_.keys.from_row(key), head_.values.from_row(key)};
         bool is_needed = false;
         for_each_tile([&](const auto& tile, i64 offset) {
             if (scoring.masks_each_query && skipping.is_weightless(tile.patch(key, keys), tile.reached())) {
@@ -353,16 +348,16 @@ private:
 }  // namespace
 
 i64 attend(const AttentionHead& head, const Scoring& scoring, i64 block, i64 blocks, float* scratch, bool same_head) {
-    constexpr i64 kMostAlone = 3;  // one query alone costs about as much as four or five in a tile
+    constexpr i64 kMostAlone = kLanes / 4;  // one query alone costs about as much as four in a tile
     const i64 first = block * kAttentionQueryBlock;
-    const i64 count = min(min(blocks * kAttentionQueryBlock, head.query_count - first),
-                          kAttentionQueryGroup - first % kAttentionQueryGroup);
+    const i64 count =
+        min(min(blocks * kAttentionQueryBlock, head.query_count - first), scoring.group() - first % scoring.group());
     auto& survey = *reinterpret_cast<HeadSurvey*>(scratch);
     survey = same_head ? survey : HeadSurvey{};
     scratch += kHeadSurveyFloats;
     Skipping skipping(head, scoring, survey, first, count);
     bool is_done[kAttentionQueryGroup];
-    const i64 tiled = count % kPanelWidth <= kMostAlone ? count - count % kPanelWidth : count;
+    const i64 tiled = count % kLanes <= kMostAlone ? count - count % kLanes : count;
     if (tiled > 0) {
         TiledQueries(head, first, tiled, scratch).attend(scoring, skipping, is_done);
     }

@@ -8,7 +8,7 @@
 namespace ingot::INGOT_ISA {
 
 constexpr i64 kAttentionQueryBlock = 48;  // a unit of work, and whole tiles for every vector width
-constexpr i64 kAttentionQueryGroup = 6 * kAttentionQueryBlock;  // the most that go through the keys together
+constexpr i64 kAttentionQueryGroup = 11 * kAttentionQueryBlock;  // the most that go through the keys together
 constexpr i64 kAttentionKeyBlock = 96;
 
 /// The scratch for `count` rows or columns, with room for a last vector that runs past the end.
@@ -34,6 +34,9 @@ struct StridedMatrix {
     i64 column_stride;
 
     INGOT_INLINE const float* at(i64 row, i64 column) const { return data + row * row_stride + column * column_stride; }
+
+    INGOT_INLINE StridedMatrix from_row(i64 row) const { return {at(row, 0), row_stride, column_stride}; }
+    INGOT_INLINE StridedMatrix transposed() const { return {data, column_stride, row_stride}; }
 
     template <class Lanes>
     INGOT_INLINE Floats part_of_row(Lanes lanes, i64 row, i64 column) const {
@@ -68,6 +71,8 @@ struct ScorePatch {
 struct ScoreBlock : ScorePatch {
     float* scores;
     i64 stride;
+    /// The same memory before `adjust`. If Clang knew that, a mask would become masked stores, which AMD is slow at.
+    const float* products = scores;
 };
 
 /// A lambda that outlives this, or nothing.
@@ -100,6 +105,9 @@ struct Scoring {
     /// Whether all a query's weights become zero. If the one that it is shown is NaN, so are the others.
     Drops drops;
     bool masks_each_query = false;  // and not all alike
+
+    /// Where neighbours want other keys, a smaller group starts nearer to them: see `nearest_block`.
+    i64 group() const { return masks_each_query ? 6 * kAttentionQueryBlock : kAttentionQueryGroup; }
 };
 
 /// `score(lanes, products, query, key)` gives the scores of consecutive queries. The arguments are copies, which the
@@ -110,15 +118,16 @@ INGOT_INLINE void adjust_block(const Score score, const ScoreBlock block) {
 #pragma nounroll
         for (i64 key = 0; key < block.keys; ++key) {
             block.scores[key] =
-                score(FirstLanes{1}, splat(block.scores[key]), block.first_query, block.first_key + key)[0];
+                score(FirstLanes{1}, splat(block.products[key]), block.first_query, block.first_key + key)[0];
         }
         return;
     }
     for_each_vector(0, block.queries, [&](auto lanes, i64 column) INGOT_INLINE_LAMBDA {
         for (i64 key = 0; key < block.keys; ++key) {
-            float* place = block.scores + key * block.stride + column;
-            store(AllLanes{}, place,
-                  score(lanes, load(AllLanes{}, place), block.first_query + column, block.first_key + key));
+            const i64 place = key * block.stride + column;
+            store(AllLanes{}, block.scores + place,
+                  score(lanes, load(AllLanes{}, block.products + place), block.first_query + column,
+                        block.first_key + key));
         }
     });
 }

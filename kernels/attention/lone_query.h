@@ -1,11 +1,76 @@
-// Attention for one query, with the depth in the lanes. Its row of scores is whole here, so every special case is what
-// a plain softmax makes of it.
+// Attention for one query, with whatever lies side by side in the lanes. Its row of scores is whole here, so every
+// special case is what a plain softmax makes of it.
 #pragma once
 
 #include "kernels/attention/skipping.h"
 #include "kernels/general/normalize.h"
+#include "kernels/general/squares.h"
 
 namespace ingot::INGOT_ISA {
+
+template <int Count, class Body>
+INGOT_INLINE void unrolled(Body body) {
+#pragma GCC unroll 16
+    for (int number = 0; number < Count; ++number) {
+        body(number);
+    }
+}
+
+/// `results[row]` is that row of `matrix` times `vector`.
+inline void multiply_rows(StridedMatrix matrix, i64 rows, i64 columns, const float* vector, float* results) {
+    for_each_vector(0, rows, [&](auto rows_here, i64 first) INGOT_INLINE_LAMBDA {
+        Floats sums[kLanes] = {};
+        for_each_vector(0, columns, [&](auto lanes, i64 column) INGOT_INLINE_LAMBDA {
+            const Floats factors = load(lanes, vector + column);
+            unrolled<kLanes>([&](int row) INGOT_INLINE_LAMBDA {
+                sums[row] =
+                    matrix.part_of_row(lanes, first + min(row, rows_here.count - 1), column) * factors + sums[row];
+            });
+        });
+        transpose_square(sums);
+        unrolled<kLanes - 1>([&](int row) INGOT_INLINE_LAMBDA { sums[0] += sums[row + 1]; });
+        store(rows_here, results + first, sums[0]);
+    });
+}
+
+/// `results` is the sum of the rows of `matrix`, each times its entry in `vector`. With `hides`, a zero hides its row.
+inline void add_up_rows(StridedMatrix matrix, i64 rows, i64 columns, const float* vector, bool hides, float* results) {
+    constexpr i64 kChain = 16;    // rows between two stores
+    constexpr int kTogether = 4;  // vectors of columns
+    __builtin_memset(results, 0, columns * sizeof(float));
+    for (i64 first = 0; first < rows; first += kChain) {
+        const auto add_columns = [&]<int Count>(auto lanes, i64 column) INGOT_INLINE_LAMBDA {
+            Floats sums[Count] = {};
+            for (i64 row = first; row < min(first + kChain, rows); ++row) {
+                if (!hides || vector[row] != 0) {
+                    unrolled<Count>([&](int at) INGOT_INLINE_LAMBDA {
+                        sums[at] = matrix.part_of_row(lanes, row, column + at * kLanes) * vector[row] + sums[at];
+                    });
+                }
+            }
+            unrolled<Count>([&](int at) INGOT_INLINE_LAMBDA {
+                float* place = results + column + at * kLanes;
+                store(lanes, place, load(lanes, place) + sums[at]);
+            });
+        };
+        i64 column = 0;
+        for (; matrix.column_stride == 1 && column + kTogether * kLanes <= columns; column += kTogether * kLanes) {
+            add_columns.template operator()<kTogether>(AllLanes{}, column);
+        }
+        for_each_vector(column, columns,
+                        [&](auto lanes, i64 at) INGOT_INLINE_LAMBDA { add_columns.template operator()<1>(lanes, at); });
+    }
+}
+
+/// `matrix` times `vector`, with the lanes along the axis whose elements lie side by side.
+inline void multiply_vector(StridedMatrix matrix, i64 rows, i64 columns, const float* vector, bool hides,
+                            float* results) {
+    if (matrix.column_stride == 1 && !hides) {
+        multiply_rows(matrix, rows, columns, vector, results);
+    } else {
+        add_up_rows(matrix.transposed(), columns, rows, vector, hides, results);
+    }
+}
 
 /// The query's row, less the blocks of keys at either end that its mask hides.
 inline ScorePatch visible_part(const AttentionHead& head, const Skipping& skipping, i64 query) {
@@ -40,30 +105,11 @@ inline void scale_row(float* row, i64 count, float factor) {
 inline void weigh_row(float* scores, i64 keys) {
     const float largest = row_maximum(scores, keys);
     const float total = row_sum(keys, [&](auto lanes, i64 key) INGOT_INLINE_LAMBDA {
-        Floats weights[] = {load(lanes, scores + key) - largest};
-        turn_into_weights(weights);
-        store(lanes, scores + key, weights[0]);
-        return weights[0];
+        const Floats weights = attention_weight(load(lanes, scores + key) - largest);
+        store(lanes, scores + key, weights);
+        return weights;
     });
     scale_row(scores, keys, 1 / (total * kWeightUnit));
-}
-
-/// Stores the sum of the row's values, each times its weight.
-inline void sum_values(const AttentionHead head, const ScoreBlock& row, float* output) {
-    constexpr i64 kChain = 16;  // short chains of additions, which the processor can overlap
-    const float* weights = row.scores;
-    __builtin_memset(output, 0, head.width * sizeof(float));
-    for (i64 first = 0; first < row.keys; first += kChain) {
-        for_each_vector(0, head.width, [&](auto lanes, i64 column) INGOT_INLINE_LAMBDA {
-            Floats sum = {};
-            for (i64 key = first; key < min(first + kChain, row.keys); ++key) {
-                if (!head.hides || weights[key] != 0) {
-                    sum = head.values.part_of_row(lanes, row.first_key + key, column) * weights[key] + sum;
-                }
-            }
-            store(lanes, output + column, load(lanes, output + column) + sum);
-        });
-    }
 }
 
 inline void attend_alone(const AttentionHead head, const Scoring& scoring, const Skipping& skipping, i64 query,
@@ -79,13 +125,7 @@ inline void attend_alone(const AttentionHead head, const Scoring& scoring, const
     for_each_vector(0, head.depth, [&](auto lanes, i64 step) INGOT_INLINE_LAMBDA {
         store(lanes, scaled + step, head.queries.part_of_row(lanes, query, step) * head.scale);
     });
-    for (i64 key = 0; key < row.keys; ++key) {
-        Floats sum = {};
-        for_each_vector(0, head.depth, [&](auto lanes, i64 step) INGOT_INLINE_LAMBDA {
-            sum = load(lanes, scaled + step) * head.keys.part_of_row(lanes, row.first_key + key, step) + sum;
-        });
-        scores[key] = sum_of_lanes(sum);
-    }
+    multiply_vector(head.keys.from_row(row.first_key), row.keys, head.depth, scaled, false, scores);
     if (scoring.adjust) {
         scoring.adjust(row);
     }
@@ -97,13 +137,14 @@ inline void attend_alone(const AttentionHead head, const Scoring& scoring, const
         for_each_vector(0, head.width, [&](auto lanes, i64 column) { store(lanes, output + column, splat(result)); });
         return;
     }
-    sum_values(head, row, output);
+    const StridedMatrix values = head.values.from_row(row.first_key).transposed();
+    multiply_vector(values, head.width, row.keys, scores, head.hides, output);
     if (largest_magnitude({output, 0, 1}, 0, 1, head.width) < kInfinity<float>) {
         scale_row(output, head.width, kWeightUnit);
     } else {
         // Perhaps only the unit made it overflow.
         scale_row(scores, row.keys, kWeightUnit);
-        sum_values(head, row, output);
+        multiply_vector(values, head.width, row.keys, scores, head.hides, output);
     }
 }
 

@@ -5,42 +5,22 @@
 
 namespace ingot::INGOT_ISA {
 
-/// A score that lies further below the largest one has no weight.
-constexpr float kWeightlessBelow = -104;
+/// A score that lies further below the largest one has no weight: as in Softmax, that would be a denormal.
+constexpr float kWeightlessBelow = -88;
 
-constexpr int kWeightBits = 40;
-constexpr float kWeightUnit = 1.0F / static_cast<float>(i64{1} << kWeightBits);
+constexpr float kWeightUnit = 0x1p-40F;
 
-template <int Count, class Body>
-INGOT_INLINE void unrolled(Body body) {
-#pragma GCC unroll 16
-    for (int number = 0; number < Count; ++number) {
-        body(number);
-    }
-}
-
-/// `exp` in units of `kWeightUnit`, for arguments that are NaN or not positive. In that unit no weight that a float can
-/// hold is a denormal, which would slow a product down on some processors. Each step is taken for all the vectors
-/// before the next, since one long chain after another would fill the processor's queues.
-template <int Count>
-INGOT_INLINE void turn_into_weights(Floats (&x)[Count]) {
+/// `exp` in units of `kWeightUnit`, for an argument that is NaN or not positive. In that unit neither a weight nor its
+/// product with an ordinary value is a denormal, which would slow some processors down.
+INGOT_INLINE Floats attention_weight(Floats x) {
     constexpr float kLog2E = 1.44269504F;
-    constexpr float kRounder = kExponentRounder + kWeightBits;
-    constexpr float kPowerIsZero = -(127 + kWeightBits) / kLog2E;
-    constexpr float kTerms[] = {0.009671518F, 0.0555073376F, 0.24022242F, 0.693146978F, 1.0F};
-    Floats power[Count];
-    Floats mantissa[Count];
-    unrolled<Count>([&](int at) INGOT_INLINE_LAMBDA {
-        x[at] = select(x[at] < kWeightlessBelow, splat(kPowerIsZero), x[at]);
-        const Floats shifted = x[at] * kLog2E + kRounder;
-        x[at] = x[at] * kLog2E - (shifted - kRounder);
-        power[at] = power_of_two_from(shifted);
-        mantissa[at] = splat(0.00132647425F);
-    });
-    unrolled<5>([&](int term) INGOT_INLINE_LAMBDA {
-        unrolled<Count>([&](int at) INGOT_INLINE_LAMBDA { mantissa[at] = mantissa[at] * x[at] + kTerms[term]; });
-    });
-    unrolled<Count>([&](int at) INGOT_INLINE_LAMBDA { x[at] = mantissa[at] * power[at]; });
+    constexpr float kOne = 1 / kWeightUnit;
+    const Floats limited = maximum(x, splat(kWeightlessBelow));  // where the power is zero
+    const Floats shifted = limited * kLog2E + kExponentRounder;
+    const Floats fraction = limited * kLog2E - (shifted - kExponentRounder);
+    return polynomial(fraction, kOne, 0.693146978F * kOne, 0.24022242F * kOne, 0.0555073376F * kOne,
+                      0.009671518F * kOne, 0.00132647425F * kOne) *
+           power_of_two_from(shifted);
 }
 
 }  // namespace ingot::INGOT_ISA

@@ -9,7 +9,21 @@ from onnx.reference import ReferenceEvaluator
 ATTENTION = "attention.blockwise"
 LOWEST = np.finfo(np.float32).min
 # Lone queries, each width of tile with and without a rest, and one, two and three blocks of keys.
-LENGTHS = [(1, 1), (1, 130), (3, 7), (4, 96), (16, 97), (19, 5), (30, 200), (48, 33), (101, 101), (0, 4), (5, 0)]
+LENGTHS = [
+    (1, 1),
+    (1, 130),
+    (3, 7),
+    (4, 96),
+    (16, 97),
+    (19, 5),
+    (30, 200),
+    (48, 33),
+    (101, 101),
+    (7, 9),
+    (555, 99),
+    (0, 4),
+    (5, 0),
+]
 
 
 def scalar(number):
@@ -46,6 +60,13 @@ def test_every_shape_of_tile(cpu, depth, width):
     source = model(nodes, [*operands(depth, width), value("mask", ["m", "n"])], "y")
     feeds = [{**feeds_for(m, n, depth, width), "mask": random(m, n)} for m, n in LENGTHS]
     assert ATTENTION in kernels(check(source, *feeds, cpu=cpu))
+
+
+def test_keys_and_values_that_are_stored_transposed():
+    nodes = [node("MatMul", "q k", "s"), node("Transpose", "v", "vt", perm=[0, 1, 3, 2]), *core(values="vt")]
+    inputs = [value("q", [1, 2, "m", 37]), value("k", [1, 2, 37, "n"]), value("v", [1, 2, 70, "n"])]
+    feeds = [{"q": random(1, 2, m, 37), "k": random(1, 2, 37, n), "v": random(1, 2, 70, n)} for m, n in LENGTHS[:9]]
+    assert kernels(check(model(nodes, inputs, "y"), *feeds)) == [ATTENTION]
 
 
 @pytest.mark.parametrize("zero_nan", [False, True])

@@ -3,9 +3,9 @@
 import ingot
 import numpy as np
 import pytest
-from graphs import assert_same, build, kernels, model, node, random, value
+from graphs import assert_same, build, kernels, model, node, random, reference, value
 from instruction_sets import VARIANTS
-from onnx import TensorProto, helper
+from onnx import TensorProto, helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
 LOWEST = np.finfo(np.float32).min
@@ -99,6 +99,56 @@ def test_skipping_changes_no_result(name):
     for feeds in [feeds_for(1, 300), feeds_for(50, 500), feeds_for(610, 610), *spoiled(feeds_for(339, 339))]:
         with np.errstate(all="ignore"):
             assert_same(loaded.run(feeds), evaluator.run(None, feeds), 3e-5)
+
+
+class RandomScores:
+    """Scores whose mask is a random formula of the positions, of vectors that are data, and of constants."""
+
+    def __init__(self, seed):
+        self.random, self.nodes = np.random.default_rng(seed), []
+
+    def op(self, kind, *inputs, **attributes):
+        self.nodes.append(node(kind, list(inputs), f"t{len(self.nodes)}", **attributes))
+        return self.nodes[-1].output[0]
+
+    def pick(self, *choices):
+        return choices[self.random.integers(len(choices))]
+
+    def constant(self, number):
+        return self.op("Constant", value=numpy_helper.from_array(np.asarray(number)))
+
+    def integer(self, depth):
+        if depth == 0:
+            return self.pick("i", "j", "behind", "behind", "places")
+        kind, inner = self.pick("Add", "Sub", "Mul", "Div", "Mod", "Max", "Min", "Abs", "Neg"), self.integer(depth - 1)
+        if kind in ("Abs", "Neg"):
+            return self.op(kind, inner)
+        is_plain = kind in ("Mul", "Div", "Mod") or self.pick(True, False)
+        return self.op(kind, inner, self.constant(self.pick(-150, -3, 2, 110)) if is_plain else self.integer(0))
+
+    def condition(self, depth):
+        if depth > 0 and (kind := self.pick("And", "Or", "Xor", None)):
+            return self.op(kind, self.condition(depth - 1), self.condition(depth - 1))
+        sides = [self.integer(self.pick(0, 1, 2)), self.pick("j", self.constant(self.pick(-100, 0, 1, 200)))]
+        if self.pick(True, False, False):
+            sides = [self.op("Cast", side, to=TensorProto.FLOAT) for side in sides]
+        return self.op(self.pick("Less", "GreaterOrEqual", "Greater", "Equal"), *sides)
+
+    def scores(self):
+        condition, low = self.condition(1), self.pick("never", "lowest")
+        sides = self.pick(["qk", low], [low, "qk"])
+        if self.pick(True, False):
+            return self.op("Where", condition, *sides)
+        return self.op("Add", "qk", self.op("Where", condition, *(side.replace("qk", "free") for side in sides)))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_random_masks(seed):
+    made = RandomScores(seed)
+    scores = node("Identity", made.scores(), "s")
+    source = spelled([*made.nodes, scores])
+    feeds = feeds_for(420, 530) | {"places": np.arange(530) // 7 * 5}
+    assert_same(ingot.load(build(source)).run(feeds), reference(source, feeds))
 
 
 def test_neither_threads_nor_variants_change_what_is_skipped():
