@@ -9,18 +9,25 @@ namespace {
 
 constexpr i64 kSortingCost = 32;  // operations for each element
 
-Launches emit_top_k(const Node& node, Tuning /*tuning*/) {
+Launches emit_top_k(const Node& node, Tuning tuning) {
+    constexpr i64 kFew = 16;
     const TopK& top = *node.as<TopK>();
     const Size& count = top.source->dim(1);
     const Size& inner = top.source->dim(2);
     const Size& k = node.result()->dim(1);
     const Size capacity = min(count, k * 2 + host::kSiftedAtOnce * 2);
-    CpuWriter out("top_k", Tuning::kGeneral, "general/sort.h");
+    const bool suits_lanes = tuning == Tuning::kTuned && top.source->dtype() == DType::kF32 && k.is_constant() &&
+                             k.value() > 0 && k.value() <= kFew && top.source->dim(0) * inner != 1;
+    CpuWriter out("top_k", suits_lanes ? Tuning::kTuned : Tuning::kGeneral, "general/sort.h");
     const std::string source = out.input(top.source);
     const std::string result = out.output(node.result());
     out.line("const i64 count = {};", out.size(count));
     out.line("const i64 inner = {};", out.size(inner));
     out.line("const i64 k = {};", out.size(k));
+    if (suits_lanes) {
+        out.include("general/top_few.h");
+        out.line("if (top_few<{}, {}>({}, count, inner, {}, begin, end)) return;", top.largest, k, source, result);
+    }
     out.open("for (i64 row = begin; row < end; ++row) {");
     out.line("const i64 outer = natural_div(row, inner);\nconst i64 offset = row - outer * inner;");
     out.line(

@@ -3,7 +3,8 @@
 import ingot
 import numpy as np
 import pytest
-from graphs import assert_same, check, kernels, load, model, node, random, reference, value, whole
+from graphs import assert_same, build, check, kernels, load, model, node, random, reference, value, whole
+from instruction_sets import VARIANTS
 
 INT64_MAX = 2**63 - 1
 
@@ -48,6 +49,19 @@ def test_top_k_of_long_rows_in_any_distribution(dtype):
     for k in (1, 17, 300, 3001):
         wanted = [np.argsort(keys, kind="stable")[:, :k] for keys in (-ranks, ranks)]
         assert_same(loaded.run({"x": x, "k": np.array([k])}), wanted)
+
+
+def test_top_few_of_many_rows():
+    ks = {"k1": [1], "k3": [3], "k16": [16]}
+    nodes = [node("TopK", f"x {k}", f"v{k}{up} {k}{up}", axis=1, largest=up) for k in ks for up in (0, 1)]
+    library = build(model(nodes, [value("x", ["a", "n", "b"])], " ".join(one.output[1] for one in nodes), ks), VARIANTS)
+    choices = np.float32([np.nan, -np.nan, np.inf, -np.inf, 0, -0.0, 1e-40, -1e-40, 1, -1, 2])
+    for shape in [(37, 16, 1), (3, 45, 21), (1, 20, 1), (9, 2100, 1), (2, 17, 2)]:
+        for x in random(*shape), np.random.default_rng(0).choice(choices, shape), np.full(shape, choices[0]):
+            ranks = np.unique(x, return_inverse=True)[1].reshape(shape)
+            wanted = [np.argsort(keys, 1, kind="stable")[:, :k] for (k,) in ks.values() for keys in (ranks, -ranks)]
+            for variant in VARIANTS:
+                assert_same(ingot.load(library, threads=2, instruction_set=variant).run({"x": x}), wanted)
 
 
 def test_non_zero_compress_and_unique():
