@@ -36,13 +36,14 @@ using Number = Complex<double>;
 
 /// The powers of `exp(-2 pi i / count)`. Most are products of two others, since a sine takes long.
 void fill_roots(Number* roots, i64 count) {
-    constexpr i64 kStep = 32;
+    const i64 step = count > 4096 ? 256 : 32;
     for (i64 power = 0; power < count; ++power) {
-        if (power < kStep || power % kStep == 0) {
+        const i64 rest = power & (step - 1);
+        if (power < step || rest == 0) {
             const double angle = static_cast<double>(power) / static_cast<double>(count) * (-4 * kHalfPi);
             roots[power] = {cos(angle), sin(angle)};
         } else {
-            roots[power] = roots[power - (power % kStep)] * roots[power % kStep];
+            roots[power] = roots[power - rest] * roots[rest];
         }
     }
 }
@@ -86,20 +87,36 @@ INGOT_INLINE void butterfly(const Complex<V>* terms, i64 span, i64 radix, Root r
     }
 }
 
-/// Splits each of `stride` interleaved transforms into `radix` shorter ones. `Radix` is that or 0.
+/// Splits each of `stride` interleaved transforms into `radix` shorter ones. `Radix` is that or 0. The powers of the
+/// root of unity lie `spacing` apart.
 template <int Radix, class V>
-void split(const Complex<V>* __restrict from, Complex<V>* __restrict to, const Number* __restrict roots, i64 length,
-           i64 stride, i64 given_radix = Radix) {
+void split(const Complex<V>* __restrict from, Complex<V>* __restrict to, const Number* __restrict roots, i64 spacing,
+           i64 length, i64 stride, i64 given_radix = Radix) {
     const i64 radix = Radix != 0 ? Radix : given_radix;
     const i64 span = length / radix;
     for (i64 first = 0; first < span; first += stride) {
         for (i64 offset = 0; offset < stride; ++offset) {
             butterfly<Radix>(
-                from + first + offset, span, radix, [&](i64 power) { return roots[power * span]; },
+                from + first + offset, span, radix, [&](i64 power) { return roots[power * span * spacing]; },
                 [&](i64 part, Complex<V> sum) INGOT_INLINE_LAMBDA {
-                    to[(first * radix) + (part * stride) + offset] = part == 0 ? sum : sum * roots[first * part];
+                    to[(first * radix) + (part * stride) + offset] =
+                        part == 0 ? sum : sum * roots[first * part * spacing];
                 });
         }
+    }
+}
+
+/// Transposes each of `count` matrices of doubles where it lies.
+template <int Rows, int Columns>
+void transpose_each(Number* numbers, i64 count) {
+    auto* matrix = reinterpret_cast<double*>(numbers);
+    for (; count > 0; --count, matrix += Rows * Columns) {
+        double turned[Rows * Columns];
+#pragma GCC unroll 16
+        for (int at = 0; at < Rows * Columns; ++at) {
+            turned[at] = matrix[(at % Rows * Columns) + (at / Rows)];
+        }
+        __builtin_memcpy(matrix, turned, sizeof(turned));
     }
 }
 
@@ -148,27 +165,44 @@ public:
     }
 
 private:
-    /// `from` is one half of the room for signals. Returns the one that has the result.
+    /// Splits transforms of `length` until `parts` are interleaved. `from` is one half of the room for signals. Returns
+    /// the one that has the result.
     template <class V>
-    Complex<V>* run_passes(Complex<V>* from) const {
-        for (i64 stride = 1, odd = 3; stride < padded_;) {
-            const i64 rest = padded_ / stride;
+    Complex<V>* split_into(i64 parts, Complex<V>* from, i64 length) const {
+        const i64 spacing = padded_ / length;
+        for (i64 stride = 1, odd = 3; stride < parts;) {
+            const i64 rest = parts / stride;
             while (rest % 2 != 0 && rest % odd != 0) {
                 odd += 2;
             }
             const i64 radix = rest % 4 == 0 ? 4 : rest % 2 == 0 ? 2 : odd;
-            Complex<V>* to = from == signal<V>() ? from + padded_ : signal<V>();
+            Complex<V>* to = from == signal<V>() ? from + length : signal<V>();
             switch (radix) {
-                case 2: split<2>(from, to, roots_, padded_, stride); break;
-                case 3: split<3>(from, to, roots_, padded_, stride); break;
-                case 4: split<4>(from, to, roots_, padded_, stride); break;
-                case 5: split<5>(from, to, roots_, padded_, stride); break;
-                default: split<0>(from, to, roots_, padded_, stride, radix);
+                case 2: split<2>(from, to, roots_, spacing, length, stride); break;
+                case 3: split<3>(from, to, roots_, spacing, length, stride); break;
+                case 4: split<4>(from, to, roots_, spacing, length, stride); break;
+                case 5: split<5>(from, to, roots_, spacing, length, stride); break;
+                default: split<0>(from, to, roots_, spacing, length, stride, radix);
             }
             from = to;
             stride *= radix;
         }
         return from;
+    }
+
+    Complex<Doubles>* run_passes(Complex<Doubles>* signals) const { return split_into(padded_, signals, padded_); }
+
+    /// A signal by itself is split into one for each lane, if its length allows.
+    Number* run_passes(Number* numbers) const {
+        if (padded_ % kSignalLanes != 0) {
+            return split_into(padded_, numbers, padded_);
+        }
+        const i64 length = padded_ / kSignalLanes;
+        numbers = split_into(kSignalLanes, numbers, padded_);
+        transpose_each<kSignalLanes, 2>(numbers, length);
+        numbers = reinterpret_cast<Number*>(split_into(length, reinterpret_cast<Complex<Doubles>*>(numbers), length));
+        transpose_each<2, kSignalLanes>(numbers, length);
+        return numbers;
     }
 
     /// The chirp is `exp(-i pi k^2 / length)`, and the filter the spectrum of its conjugate, scaled for the way back.
@@ -200,7 +234,7 @@ private:
 /// One signal from `first` for each lane of `V`.
 template <class V, class T>
 void transform_signals(const FourierProblem<T> problem, const Transform& transform, i64 first) {
-    constexpr int kCount = sizeof(V) / sizeof(double);
+    constexpr int kCount = Vector<V> ? kSignalLanes : 1;
     const i64 stride = problem.length * problem.parts;
     const auto gathered = [&](const T* part) INGOT_INLINE_LAMBDA {
         double lanes[kCount];
