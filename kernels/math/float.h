@@ -75,8 +75,13 @@ template <Single V>
 INGOT_INLINE V erf(V x) {
     // erfc(x) is 2^(x * slope), where the fit from 0 to 4 is weighted by its effect on erf.
     const V magnitude = minimum(abs(x), filled<V>(4));
-    const V slope = polynomial(magnitude, -1.62790704F, -0.918447624F, -0.148277076F, 0.0276320641F, 0.000231344648F,
-                               -0.0024049578F, 0.000912962332F, -0.000169712915F, 1.33531564e-05F);
+    // It ends the epilogue of GELU, so the chain of dependent steps is kept short.
+    const V square = magnitude * magnitude;
+    const V low = polynomial(magnitude, 0.0276320641F, 0.000231344648F) * square +
+                  polynomial(magnitude, -0.918447624F, -0.148277076F);
+    const V high = polynomial(magnitude, -0.000169712915F, 1.33531564e-05F) * square +
+                   polynomial(magnitude, -0.0024049578F, 0.000912962332F);
+    const V slope = (high * (square * square) + low) * magnitude - 1.62790704F;
     const V shifted = magnitude * slope + kExponentRounder;
     const V fraction = magnitude * slope - (shifted - kExponentRounder);
     const V power = power_of_two_from(shifted);

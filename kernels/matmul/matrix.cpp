@@ -2,6 +2,9 @@
 
 namespace ingot::INGOT_ISA {
 
+// With so few rows, prefetching weights that are in the cache already takes a third of the time.
+constexpr i64 kFewRows = 8;
+
 template <class T>
 void multiply_matrices(const Product<T>& product, const Destination<T>& destination, const Task& task, i64 begin,
                        i64 end) {
@@ -15,6 +18,9 @@ void multiply_matrices(const Product<T>& product, const Destination<T>& destinat
                      .offsets = &offset,
                      .taps = 1,
                      .depth = product.depth};
+        if (product.rows <= kFewRows && product.depth * product.columns <= kMostCachedWeights) {
+            rows.next = product.left;  // of which no share is wanted
+        }
         for (i64 index = 0; index < rows.count; ++index) {
             scratch.starts<T>()[index] = product.left + (row + index) * product.row_stride;
         }

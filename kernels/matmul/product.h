@@ -19,6 +19,9 @@ struct Rows {
     i64 next_share = 0;       // elements of it for each step along the depth
 };
 
+/// So many weights stay in the cache from one step of a loop to the next.
+constexpr i64 kMostCachedWeights = 1 << 18;
+
 /// Narrow weights are widened this many steps of the depth at a time.
 constexpr i64 kDecodedDepth = 256;
 

@@ -48,7 +48,9 @@ Answer offer_general(const Node& node, const Request& /*request*/) {
 
 Answer offer_vector(const Node& node, const Request& request) {
     const Expr& body = node.as<Map>()->body;
-    if (!request.optimize || operations_of(node) < kWorthTuning) {
+    const bool has_series = has_part(
+        body, [](const Expr& part) { return part.kind() == Expr::Kind::kApply && part->function >= Function::kExp; });
+    if (!request.optimize || operations_of(node) * (has_series ? 8 : 1) < kWorthTuning) {
         return "it is small, or not to be optimized";
     }
     const std::optional<Sweep> sweep =

@@ -3,11 +3,11 @@
 
 #include "backends/common/product.h"
 #include "backends/cpu/block_product.h"
+#include "kernels/matmul/product.h"
 
 namespace ingot::cpu {
 namespace {
 
-constexpr i64 kMostCachedWeights = 1 << 18;
 constexpr i64 kMostWidenedWeights = 1 << 13;  // of those that the model may have in fewer bits
 
 struct Row final : ProductOffer {
@@ -32,7 +32,7 @@ Answer offer_row(const Node& node, const Request& request) {
     Row offer(node, request);
     const Size count = offer.depth * round_up(node.result()->dim(-1), kPanelWidth);
     if (offer.batches * offer.rows != 1 || constant_of(without_reshapes(offer.weights.data)) == nullptr ||
-        !count.is_constant() || count.value() > kMostCachedWeights) {
+        !count.is_constant() || count.value() > host::kMostCachedWeights) {
         return "it is for one row and a small constant matrix";
     }
     if (request.weights != "f32" && (request.weights != kLossless || count.value() > kMostWidenedWeights)) {
