@@ -15,12 +15,21 @@ namespace ingot::INGOT_ISA {
 namespace {
 
 /// Writes `count` scaled queries as the columns of `packed`, and the last one again in the others.
-void pack_queries(StridedMatrix queries, i64 count, i64 depth, float scale, float* packed, i64 columns) {
+[[gnu::noinline]] void pack_queries(StridedMatrix queries, i64 count, i64 depth, float scale, float* packed,
+                                    i64 columns) {
+    if (queries.column_stride != 1) {
+        for (i64 step = 0; step < depth; ++step) {
+            for (i64 query = 0; query < columns; ++query) {
+                packed[step * columns + query] = *queries.at(min(query, count - 1), step) * scale;
+            }
+        }
+        return;
+    }
     for (i64 first = 0; first < columns; first += kLanes) {
         for_each_vector(0, depth, [&](auto lanes, i64 step) INGOT_INLINE_LAMBDA {
             Floats square[kLanes];
             unrolled<kLanes>([&](int row) INGOT_INLINE_LAMBDA {
-                square[row] = queries.part_of_row(lanes, min(first + row, count - 1), step) * scale;
+                square[row] = load(lanes, queries.at(min(first + row, count - 1), 0) + step) * scale;
             });
             transpose_square(square);
 #pragma GCC unroll 16
@@ -33,7 +42,8 @@ void pack_queries(StridedMatrix queries, i64 count, i64 depth, float scale, floa
 
 /// Writes the first `count` columns of `sums`, each divided by its entry in `totals`, as rows of `output`. The total
 /// of a row that is not finite becomes NaN.
-void unpack_results(const float* sums, float* totals, i64 columns, i64 count, i64 width, float* output, i64 stride) {
+[[gnu::noinline]] void unpack_results(const float* sums, float* totals, i64 columns, i64 count, i64 width,
+                                      float* output, i64 stride) {
     for (i64 first = 0; first < count; first += kLanes) {
         const Floats factor = 1.0F / load(AllLanes{}, totals + first);
         Floats zeros[4] = {};

@@ -10,13 +10,13 @@ namespace ingot::INGOT_ISA {
 
 template <int Count, class Body>
 INGOT_INLINE void unrolled(Body body) {
-#pragma GCC unroll 16
-    for (int number = 0; number < Count; ++number) {
-        body(number);
+    if constexpr (Count > 0) {
+        unrolled<Count - 1>(body);
+        body(Count - 1);
     }
 }
 
-/// `results[row]` is that row of `matrix` times `vector`.
+/// `results[row]` is that row of `matrix` times `vector`. The stride of the columns is 1.
 inline void multiply_rows(StridedMatrix matrix, i64 rows, i64 columns, const float* vector, float* results) {
     for_each_vector(0, rows, [&](auto rows_here, i64 first) INGOT_INLINE_LAMBDA {
         Floats sums[kLanes] = {};
@@ -24,7 +24,7 @@ inline void multiply_rows(StridedMatrix matrix, i64 rows, i64 columns, const flo
             const Floats factors = load(lanes, vector + column);
             unrolled<kLanes>([&](int row) INGOT_INLINE_LAMBDA {
                 sums[row] =
-                    matrix.part_of_row(lanes, first + min(row, rows_here.count - 1), column) * factors + sums[row];
+                    load(lanes, matrix.at(first + min(row, rows_here.count - 1), 0) + column) * factors + sums[row];
             });
         });
         transpose_square(sums);
@@ -44,7 +44,10 @@ inline void add_up_rows(StridedMatrix matrix, i64 rows, i64 columns, const float
             for (i64 row = first; row < min(first + kChain, rows); ++row) {
                 if (!hides || vector[row] != 0) {
                     unrolled<Count>([&](int at) INGOT_INLINE_LAMBDA {
-                        sums[at] = matrix.part_of_row(lanes, row, column + at * kLanes) * vector[row] + sums[at];
+                        sums[at] =
+                            load(lanes, matrix.at(row, column) + at * kLanes, Count > 1 ? 1 : matrix.column_stride) *
+                                vector[row] +
+                            sums[at];
                     });
                 }
             }

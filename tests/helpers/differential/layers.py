@@ -186,6 +186,11 @@ def dense(g, x):
     return x.then(sums, [x.shape[0], fixed(columns)], exact=False)
 
 
+def single_row(g, _):
+    """As in a step of a recurrent layer."""
+    return project(g, g.input([fixed(1), fixed(g.pick([17, 40]))]), g.pick([17, 64, 70]))
+
+
 def embedding(g, x):
     """A table in a narrow type or in float32, which may be the weights of a product too."""
     x, width, rows = floats(g, x), g.pick([17, 24, 40]), 1000
@@ -272,4 +277,4 @@ def attention(g, x):
 
 IMAGE_STEPS = [convolution] * 7 + [inverted_residual, excitation, transposed_convolution, pooling] * 2
 IMAGE_STEPS += [resizing, channel_norm, regions, narrow_groups, atrous, wide_convolution, wide_convolution]
-TOKEN_STEPS = [dense] * 3 + [attention, layer_norm] * 2 + [batched_product, softmax, embedding]
+TOKEN_STEPS = [dense] * 3 + [attention, layer_norm] * 2 + [batched_product, softmax, embedding, single_row]

@@ -62,10 +62,11 @@ def test_every_shape_of_tile(cpu, depth, width):
     assert ATTENTION in kernels(check(source, *feeds, cpu=cpu))
 
 
-def test_keys_and_values_that_are_stored_transposed():
-    nodes = [node("MatMul", "q k", "s"), node("Transpose", "v", "vt", perm=[0, 1, 3, 2]), *core(values="vt")]
-    inputs = [value("q", [1, 2, "m", 37]), value("k", [1, 2, 37, "n"]), value("v", [1, 2, 70, "n"])]
-    feeds = [{"q": random(1, 2, m, 37), "k": random(1, 2, 37, n), "v": random(1, 2, 70, n)} for m, n in LENGTHS[:9]]
+def test_operands_that_are_stored_transposed():
+    nodes = [node("Transpose", name, f"{name}t", perm=[0, 1, 3, 2]) for name in "qv"]
+    nodes += [node("MatMul", "qt k", "s"), *core(values="vt")]
+    inputs = [value("q", [1, 2, 37, "m"]), value("k", [1, 2, 37, "n"]), value("v", [1, 2, 70, "n"])]
+    feeds = [{"q": random(1, 2, 37, m), "k": random(1, 2, 37, n), "v": random(1, 2, 70, n)} for m, n in LENGTHS[:9]]
     assert kernels(check(model(nodes, inputs, "y"), *feeds)) == [ATTENTION]
 
 
