@@ -21,9 +21,12 @@ find_package(Threads REQUIRED)
 include(cmake/Dependencies.cmake)
 include(cmake/Embed.cmake)
 
+if(CMAKE_BUILD_TYPE STREQUAL Dev)
+    add_compile_options(-Wall -Wextra -Werror -Wno-missing-field-initializers -Wno-unknown-pragmas
+        $<IF:$<CXX_COMPILER_ID:GNU>,-Wno-restrict,-Wno-potentially-evaluated-expression>)
+endif()
 # Folding must give the bits that generated code gives: signed overflow wraps, and nothing is contracted.
-add_compile_options(-Wall -Wextra $<$<CONFIG:Dev>:-Werror> -Wno-missing-field-initializers -Wno-unknown-pragmas
-    $<IF:$<CXX_COMPILER_ID:GNU>,-Wno-restrict,-Wno-potentially-evaluated-expression> -fwrapv -ffp-contract=off)
+add_compile_options(-fwrapv -ffp-contract=off)
 
 include(cmake/Folders.cmake)
 include(cmake/FileLists.cmake)
@@ -32,12 +35,16 @@ target_sources(src_support PRIVATE ${embedded_source})
 target_link_libraries(src_support PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 # These bring macros, or names of the runtime's, that their neighbours must not see.
 set_source_files_properties(src/support/basics.cpp src/support/system_windows.cpp src/host/stb_image.cpp
-    src/host/library_survey.cpp src/toolchain/usable_cores.cpp tools/cli/main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+    src/host/library_survey.cpp src/toolchain/usable_cores.cpp tools/cli/main.cpp
+    PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON SKIP_PRECOMPILE_HEADERS ON)
 
 add_executable(ingot tools/cli/main.cpp)
 target_link_libraries(ingot PRIVATE tools_cli)
 if(WIN32)
     target_link_options(ingot PRIVATE LINKER:--stack,8388608)  # what the other systems give
+endif()
+if(CMAKE_BUILD_TYPE STREQUAL Release AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+    include(cmake/QuickRelease.cmake)
 endif()
 
 find_package(GTest QUIET)

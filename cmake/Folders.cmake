@@ -25,6 +25,7 @@ function(ingot_folder folder)
     target_include_directories(${target} PUBLIC src .)
     string(REPLACE / _ uses "${ARGN}")
     target_link_libraries(${target} PUBLIC ${uses} ingot_dependencies)
+    set_property(GLOBAL APPEND PROPERTY INGOT_COMPILED_FOLDERS ${target})
 endfunction()
 
 ingot_text_folder(include)
