@@ -2,6 +2,7 @@
 
 import functools
 import json
+import re
 from pathlib import Path
 
 import graphs
@@ -33,6 +34,10 @@ def refusal(*arguments, status=1, **options):
     done = command(*arguments, check=False, **options)
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (status, "", 1), done.stderr
     return done.stderr
+
+
+def cpu_methods():
+    return re.search(r"the methods are (.*)", refusal("inspect", DIGITS, "--prefer=?", status=2))[1].split(", ")
 
 
 def seven():

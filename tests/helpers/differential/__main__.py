@@ -30,7 +30,7 @@ def main():
     parser.add_argument("--count", type=int, default=1)
     parser.add_argument("--replay", type=Path, nargs="+", help="check these saved failures instead")
     parser.add_argument("--save", type=Path, help="shrink each failure, and save it in this folder")
-    parser.add_argument("--cover", action="store_true", help="fail unless all operations, passes and kernels occur")
+    parser.add_argument("--cover", action="store_true", help="fail unless all operations, passes and methods occur")
     arguments = parser.parse_args()
 
     search, failed, done = Search(), [], 0
@@ -50,14 +50,12 @@ def main():
     print(f"{done} graphs; failed: {failed or 'none'}")
     print("outputs:", ", ".join(f"{count} {verdict}" for verdict, count in search.tally.most_common()))
     print("kernels:", ", ".join(sorted(search.coverage.kernels)))
-    print("operations, passes and kernels that did not occur:", ", ".join(search.coverage.missing()) or "none")
+    print("operations, passes, methods and kernels that did not occur:", ", ".join(search.coverage.missing()) or "none")
     # A short run may meet one such graph, with all its outputs.
     unjudged = search.tally[NO_PEER] > max(MOST_WITHOUT_PEER * search.tally.total(), 6)
     if unjudged:
         print("too many outputs had no peer")
-    if unlisted := search.coverage.unlisted():
-        print("add these kernels to coverage.py:", ", ".join(unlisted))
-    return 1 if failed or unjudged or unlisted or (arguments.cover and search.coverage.missing()) else 0
+    return 1 if failed or unjudged or (arguments.cover and search.coverage.missing()) else 0
 
 
 sys.exit(main())

@@ -1,8 +1,10 @@
-"""What the graphs have reached: operations, passes that changed something, and kernels."""
+"""What the graphs have reached: operations, passes that changed something, methods and kernels."""
 
 import re
 
 import ingot
+import onnx
+from commands import cpu_methods, report
 from hosts import ROOT
 
 # Custom operators are the user's code, and have tests of their own.
@@ -12,31 +14,17 @@ OPERATIONS = {
     for name in re.findall(r'name\(\) const override \{ return "(\w+)"', header.read_text())
 } - {"custom"}
 
-# By the first two parts of their names. What follows those is the format of the weights.
+# The compiler lists its methods, so a new one is required at once. These are the kernels of those that have several.
 KERNELS = {
-    *("attention.blockwise", "matmul.tiled", "matmul.int8", "conv.int8", "conv.int8_depthwise"),
-    *("conv.direct", "conv.staged", "conv.planar", "conv.clipped", "conv.depthwise", "conv.expand_depthwise"),
-    *("matmul.thin", "matmul.small", "matmul.unpacked", "matmul.row", "conv.thin"),
-    *("conv.narrow_groups", "conv.winograd2x2", "conv.winograd4x4", "conv.winograd6x6"),
     *("normalize.softmax", "normalize.log_softmax", "normalize.root_mean_square", "normalize.standard_score"),
-    *(
-        "map.general",
-        "map.turned",
-        "map.vector",
-        "reduce.general",
-        "reduce.across_results",
-        "reduce.along_terms",
-        "copy",
-        "scatter.general",
-    ),
-    *("cumulative.general", "determinant.general", "fourier.general", "uniform.general", "value_range"),
-    *("flags.count", "flags.list", "group_rows", "top_k", "roi_align", "suppress"),
+    *("flags.count", "flags.list"),
 }
 
 
 class Coverage:
     def __init__(self):
         self.operations, self.passes, self.useful_passes, self.kernels = set(), set(), set(), set()
+        self.methods, self.required_methods = set(), set(cpu_methods()) - {"custom"}
 
     def add(self, library, sources):
         layers = ingot.inspect(library)["models"][0]["layers"]
@@ -51,15 +39,21 @@ class Coverage:
                 self.operations.update(re.findall(r"(?:^ *|\] )= (\w+)", graph, re.MULTILINE))
             before = graph
 
+    def add_methods(self, model, folder, flags):
+        """A library does not tell: one kernel may serve several methods."""
+        if self.required_methods - self.methods:
+            onnx.save(model, folder / "model.onnx")
+            offers = report("inspect", folder / "model.onnx", "--offers", *flags)["offers"]
+            self.methods.update(decision["chosen"] for decision in offers if decision["chosen"])
+
     def update(self, other):
         for name, found in vars(other).items():
             getattr(self, name).update(found)
 
     def missing(self):
-        return self.missing_from_graphs() + sorted(KERNELS - self.kernels)
+        return (
+            self.missing_from_graphs() + sorted(self.required_methods - self.methods) + sorted(KERNELS - self.kernels)
+        )
 
     def missing_from_graphs(self):
         return sorted(OPERATIONS - self.operations) + sorted(self.passes - self.useful_passes)
-
-    def unlisted(self):
-        return sorted(self.kernels - KERNELS)

@@ -21,6 +21,9 @@ class Setting:
     twin: bool = False  # also without optimization
     host: hosts.Host | None = None  # in a C program, and not in this process
 
+    def flags(self):
+        return [f"--cpu={self.cpu}", *["--exact"] * self.exact, *[f"--weights={self.weights}"] * bool(self.weights)]
+
 
 BATCH = 25  # seeds in one model, with one setting
 ROTATION = [
@@ -108,6 +111,7 @@ def run_every_way(case, setting, folder, coverage):
         ways = {host.name: run_in_host(library, case, host)}
     else:
         sets = setting.cpu.split(",")
+        coverage.add_methods(case.model, folder, setting.flags())
         ways = {name: run_here(library, case, name if len(sets) > 1 else None) for name in sets}
     if setting.twin:
         plain = ingot.compile(case.model, folder / "twin.so", cpu="baseline", optimize=False)

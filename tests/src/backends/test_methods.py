@@ -4,17 +4,15 @@ A method is tried on the layers below for which it makes an offer. If there is n
 """
 
 import functools
-import re
 
 import ingot
 import numpy as np
 import onnx
 import pytest
-from commands import DIGITS, refusal, report
+from commands import cpu_methods, report
 from graphs import assert_same, build, model, new_folder, node, random
 from instruction_sets import VARIANTS
 
-METHODS = re.search(r"the methods are (.*)", refusal("inspect", DIGITS, "--prefer=?", status=2))[1].split(", ")
 MOST_LAYERS = 5
 # Each is a few roundings of a weight in that format. tests/kernels/engines.cpp holds the formats to exact sums.
 TOLERANCES = {"f32": 5e-5, "f16": 1e-3, "bf16": 8e-3, "int8": 2e-2}
@@ -145,7 +143,7 @@ def layers_by_method():
     return {method: sorted(numbers) for method, numbers in found.items()}
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", cpu_methods())
 def test_method_agrees_with_the_general_kernels(method):
     offered = layers_by_method()[method]
     source, feeds = side_by_side(offered[:: -(-len(offered) // MOST_LAYERS)])
