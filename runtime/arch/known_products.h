@@ -18,10 +18,11 @@ INGOT_INLINE Floats counting() {
 
 template <ByteProduct How>
 bool multiplies_bytes() {
-    // The pixels are 255, 255, 255 and the lane's number; the weights 1, 2, -3 and -4.
+    // The pixels are 255, 255, 255 and the lane's number; the weights 1, 2, -5 and -4. The first three
+    // products must not cancel, or it would not matter whether pixels have a sign.
     const Ints lanes = convert<i32>(counting());
-    const Ints sums = add_products<How>(splat(7), lanes << 24 | 0xFFFFFF, splat(static_cast<i32>(0xFCFD0201U)));
-    return fold_lanes(sums == 7 - 4 * lanes, [](Ints a, Ints b) { return a & b; }) != 0;
+    const Ints sums = add_products<How>(splat(7), lanes << 24 | 0xFFFFFF, splat(static_cast<i32>(0xFCFB0201U)));
+    return fold_lanes(sums == 7 - 2 * 255 - 4 * lanes, [](Ints a, Ints b) { return a & b; }) != 0;
 }
 
 }  // namespace ingot::INGOT_ISA
