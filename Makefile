@@ -104,10 +104,13 @@ bench-kernels: setup test-tools
 		-lbenchmark -pthread -o $(BUILD)/kernel_benchmarks
 	$(BUILD)/kernel_benchmarks
 
+# SAME_CODE_FLAGS takes --graphs.
+BASE ?= HEAD
 same-code: build test-tools test-packages
 	rm -rf $(BUILD)/base && mkdir $(BUILD)/base && git archive $(BASE) | tar -x -C $(BUILD)/base
 	$(MAKE) -C $(BUILD)/base build VENV=$(abspath $(VENV)) BUILD=build
-	PYTHONPATH=$(SITE):tests/helpers $(BIN)/python scripts/same_code.py $(BUILD)/base/build/site/ingot/bin/ingot $(INGOT) $(MODELS)
+	PYTHONPATH=$(SITE):tests/helpers $(BIN)/python scripts/same_code.py $(BUILD)/base/build/site/ingot/bin/ingot $(INGOT) \
+		$(MODELS) $(SAME_CODE_FLAGS)
 
 # A folder that checks and times the GPU code on a machine with a card. TARGET=windows-x64 makes it for Windows.
 gpu-check: build test-packages
