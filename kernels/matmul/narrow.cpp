@@ -36,7 +36,7 @@ struct ShortFloats {
                 const Vec<u16> bits = load(AllLanes{}, from);
                 line[vector] = AreHalves ? from_halves(bits) : bit_cast<Floats>(convert<i32>(bits) << 16);
             }
-            use(first++, turn, line);
+            use(first, turn, line);
         };
         // Memory gives more in two streams than in one, so the next panel is fetched in its two halves.
         const i64 half = (last - first) * kPanelWidth / 2;
@@ -44,12 +44,12 @@ struct ShortFloats {
             __builtin_prefetch(IsBrief ? next : from + kAheadBytes / 2, 0, 2);
             __builtin_prefetch(IsBrief ? next + half : from + (kAheadBytes + kCacheLine) / 2, 0, 2);
 #pragma unroll
-            for (int turn = 0; turn < kLinesTogether; ++turn) {
+            for (int turn = 0; turn < kLinesTogether; ++turn, ++first) {
                 read_line(turn);
             }
         }
 #pragma nounroll
-        while (first < last) {
+        for (; first < last; ++first) {
             read_line(0);
         }
         return from;
@@ -132,19 +132,20 @@ struct WholeCodes {
                 const Floats value = (codes_in(codes + vector * kLanes, is_low) - zero[vector]) * scale[vector];
                 line[vector] = InHalves ? to_half_digits(value) : value;
             }
-            use(first++, turn, line);
+            use(first, turn, line);
         };
         const auto bytes_now = [&] { return panel + natural_div(first, kLinesInByte) * kPanelWidth; };
         while (first < last) {
             if (first % kLinesInByte != 0 || first + kLinesTogether > last) {
                 read_line(bytes_now(), first % 2 == 0, 0);
+                ++first;
                 continue;
             }
             for (const i8* codes = bytes_now(); first + kLinesTogether <= last;
                  codes += kLinesTogether / kLinesInByte * kPanelWidth) {
                 __builtin_prefetch(codes + kAheadBytes);
 #pragma unroll
-                for (int turn = 0; turn < kLinesTogether; ++turn) {
+                for (int turn = 0; turn < kLinesTogether; ++turn, ++first) {
                     read_line(codes + turn / kLinesInByte * kPanelWidth, turn % 2 == 0, turn);
                 }
             }
