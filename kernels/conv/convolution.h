@@ -3,6 +3,7 @@
 #pragma once
 
 #include "contract/axis.h"
+#include "kernels/conv/pooling.h"
 #include "kernels/matmul/product.h"
 
 namespace ingot::INGOT_ISA {
@@ -34,7 +35,8 @@ struct Convolution {
     i64 groups;
     Partition partition;
     T padding = 0;
-    u8 flip = 0;  // the bit that makes signed bytes unsigned as they are copied
+    u8 flip = 0;                       // the bit that makes signed bytes unsigned as they are copied
+    const Pooling* pooling = nullptr;  // for the kernels that say so
 };
 
 /// A rectangle of one image. In the input it may reach into the padding.
@@ -51,17 +53,20 @@ struct Strips {
     i64 bands;
     i64 pieces;
 
+    /// In squares of pixels with that side.
     template <class T>
-    INGOT_INLINE Region outputs_of(const Convolution<T>& conv, i64 block) const {
+    INGOT_INLINE Region outputs_of(const Convolution<T>& conv, i64 block, i64 side = 1) const {
+        const i64 height = conv.y.output / side;
+        const i64 width = conv.x.output / side;
         const i64 piece = block % pieces;
         const i64 band = block / pieces % bands;
-        const i64 top = conv.y.output * band / bands;
-        const i64 left = conv.x.output * piece / pieces;
+        const i64 top = height * band / bands;
+        const i64 left = width * piece / pieces;
         return {.image = block / pieces / bands,
                 .top = top,
-                .height = conv.y.output * (band + 1) / bands - top,
+                .height = height * (band + 1) / bands - top,
                 .left = left,
-                .width = conv.x.output * (piece + 1) / pieces - left};
+                .width = width * (piece + 1) / pieces - left};
     }
 };
 

@@ -10,7 +10,9 @@ struct Run {
     i64 pixel_stride;
     const float* weights;
     i64 panel_stride;
-    i64 turns;  // or planes
+    i64 turns;
+    i64 turn_step;  // in the weights
+    i64 planes;
     i64 plane_step;
     float* sums;           // with the same pixel stride
     const Outlet& outlet;  // takes the sums instead, if its epilogue applies
@@ -26,39 +28,45 @@ struct Run {
 };
 
 /// What the passes over a window are.
-enum class Passes : u8 { kOne, kTurns, kPlanes };
+enum class Passes : u8 { kOne, kPlanes, kTurnsOfPlanes };
 
-/// Each lane takes the value of the one before it in its ring, or with `Swap` of its like in the neighbouring ring.
-template <bool Swap, int... Lane>
+/// Each lane takes the value of the one before it in its ring, or with `Swap` of the lane that far across.
+template <int Swap, int... Lane>
 INGOT_INLINE Floats turn(Floats sums) {
     if constexpr (sizeof...(Lane) < kLanes) {
         return turn<Swap, Lane..., sizeof...(Lane)>(sums);
     } else {
         return __builtin_shufflevector(
-            sums, sums, (Swap ? (Lane ^ kRing) % kLanes : Lane - Lane % kRing + (Lane + kRing - 1) % kRing)...);
+            sums, sums, (Swap > 0 ? (Lane ^ Swap) % kLanes : Lane - Lane % kRing + (Lane + kRing - 1) % kRing)...);
     }
 }
 
 /// Computes a run for each vector of channels. `add(sums, input, weights)` adds one window for each pixel.
 template <Passes Kind, int Length, class Add>
 INGOT_INLINE void for_each_channel_vector(const Convolution<float>& conv, const Run& run, Add add) {
-    constexpr bool kGrouped = Kind == Passes::kTurns;
-    const i64 turns = Kind == Passes::kOne ? 1 : run.turns;
+    const i64 turns = Kind == Passes::kTurnsOfPlanes ? run.turns : 1;
+    const i64 planes = Kind == Passes::kOne ? 1 : run.planes;
     for (i64 channel = 0; channel < run.pixel_stride; channel += kLanes) {
         Floats sums[Length][1] = {};
 #pragma nounroll
         for (i64 done = 0; done < turns; ++done) {
             // A vector that is one ring cannot swap with its neighbour, and does the neighbour's share instead.
-            const i64 source = kGrouped && kLanes == kRing && done + kRing < turns ? channel ^ kRing : channel;
-            if (kGrouped && done == kRing) {
-                for_each_sum(sums, [](i64, i64, Floats& sum) { sum = turn<true>(sum); });
+            const i64 source = kLanes == kRing && done + kRing < turns ? channel ^ kRing : channel;
+            if (done == kRing) {
+                for_each_sum(sums, [](i64, i64, Floats& sum) { sum = turn<kRing>(sum); });
             }
-            if (kGrouped) {
-                for_each_sum(sums, [](i64, i64, Floats& sum) { sum = turn<false>(sum); });
+            if (turns == 2) {
+                for_each_sum(sums, [](i64, i64, Floats& sum) { sum = turn<1>(sum); });
+            } else if (turns > 2) {
+                for_each_sum(sums, [](i64, i64, Floats& sum) { sum = turn<0>(sum); });
             }
-            add(sums, run.input + source + done * run.plane_step,
-                run.weights + natural_div(source, kPanelWidth) * run.panel_stride + (source & (kPanelWidth - 1)) +
-                    done * conv.y.taps * conv.x.taps * kPanelWidth);
+            const float* weights = run.weights + natural_div(source, kPanelWidth) * run.panel_stride +
+                                   (source & (kPanelWidth - 1)) + done * run.turn_step;
+#pragma nounroll
+            for (i64 plane = 0; plane < planes; ++plane) {
+                add(sums, run.input + source + plane * run.plane_step,
+                    weights + plane * conv.y.taps * conv.x.taps * kPanelWidth);
+            }
         }
         run.deliver(sums, channel);
     }
@@ -141,7 +149,8 @@ RunFunction run_function(const Axis<i64>& x, const Depthwise& how) {
     const bool common = (x.taps == 3 || x.taps == 5 || x.taps == 7) && x.stride <= 2 && x.dilation == 1;
     const bool is_commonest = common && x.taps == 3 && x.stride == 1;
     if (how.group_width > 1) {
-        return is_commonest ? sliding_run<3, 1, Length, Passes::kTurns> : general_run<Length, Passes::kTurns>;
+        return is_commonest ? sliding_run<3, 1, Length, Passes::kTurnsOfPlanes>
+                            : general_run<Length, Passes::kTurnsOfPlanes>;
     }
     if (how.z.taps > 1 || how.z.pad != 0 || how.z.reach(how.z.output) > how.z.input) {
         return is_commonest ? sliding_run<3, 1, Length, Passes::kPlanes> : general_run<Length, Passes::kPlanes>;
@@ -175,6 +184,20 @@ const float* widened(const Weights<float>& weights, i64 depth, i64 column, i64 c
     return weights.after(column, 1, depth).lines(depth, 0, depth, scratch.decoded);
 }
 
+/// The first block of so many rows that lie `stride` apart.
+Rows<float> evenly_spaced(const float* first, i64 stride, i64 count, i64 depth, BlockScratch& scratch) {
+    static constexpr i64 kNoOffset = 0;
+    const Rows<float> rows{.starts = scratch.starts(),
+                           .count = min(kMostBlockRows, count),
+                           .offsets = &kNoOffset,
+                           .taps = 1,
+                           .depth = depth};
+    for (i64 index = 0; index < rows.count; ++index) {
+        scratch.starts()[index] = first + index * stride;
+    }
+    return rows;
+}
+
 void expand(const Convolution<float>& conv, const Expansion& expansion, const Region& region, i64 column, i64 columns,
             BlockScratch& scratch, i64 pixel_stride, const ColdRows& upcoming) {
     const Region inside = fill_padding(conv, region, scratch.rest(), pixel_stride);
@@ -189,26 +212,29 @@ void expand(const Convolution<float>& conv, const Expansion& expansion, const Re
         .gap = (region.width - conv.x.input) * pixel_stride,
         .upcoming = upcoming};
     const i64 pixels = inside.height * conv.x.input;
-    const i64 offset = 0;
     for (i64 first = 0; first < pixels; first += kMostBlockRows) {
-        const Rows<float> rows{.starts = scratch.starts(),
-                               .count = min(kMostBlockRows, pixels - first),
-                               .offsets = &offset,
-                               .taps = 1,
-                               .depth = conv.channels};
-        for (i64 index = 0; index < rows.count; ++index) {
-            scratch.starts()[index] = part.data + (copy.first_row + first + index) * part.pixel_stride;
-        }
+        const Rows<float> rows = evenly_spaced(part.data + (copy.first_row + first) * part.pixel_stride,
+                                               part.pixel_stride, pixels - first, conv.channels, scratch);
         multiply_block(rows, copy.first_row + first, expansion.weights.after(column, 1, conv.channels), 0, columns,
                        columns, scratch, copy);
     }
 }
 
+void project(const Projection& projection, i64 channels, i64 first_row, i64 count, BlockScratch& scratch,
+             const Destination<float>& destination) {
+    for (i64 done = 0; done < count; done += kMostBlockRows) {
+        const Rows<float> rows = evenly_spaced(scratch.rest() + projection.offset + done * channels, channels,
+                                               count - done, channels, scratch);
+        multiply_block(rows, first_row + done, projection.weights, 0, projection.filters, projection.group, scratch,
+                       destination);
+    }
+}
+
 }  // namespace
 
-void convolve_depthwise(const Convolution<float>& conv, const Depthwise& how, const Destination<float>& destination,
+void convolve_depthwise(const Convolution<float>& conv, const Depthwise& how, const Destination<float>& result,
                         const Task& task, i64 begin, i64 end) {
-    auto [weights, z, group_width, strips, bands_alone, expansion] = how;
+    auto [weights, z, group_width, strips, bands_alone, expansion, projection] = how;
     auto& scratch = *static_cast<BlockScratch*>(task.scratch);
     const i64 widest = ceil_div(conv.x.output, strips.pieces);
     const bool shorter = ceil_div(widest, kDepthwiseRun - 1) == ceil_div(widest, kDepthwiseRun);
@@ -225,6 +251,13 @@ void convolve_depthwise(const Convolution<float>& conv, const Depthwise& how, co
     conv.partition.for_each_block(begin, end, conv.filters, [&](i64 block, i64 first_column, i64 last_column) {
         const auto [image, top, height, left, pixels] = strips.outputs_of(conv, block);
         const Planes planes(z, image);
+        const i64 first_row = (image * conv.y.output + top) * conv.x.output;
+        const Destination<float> destination = projection == nullptr
+                                                   ? result
+                                                   : Destination<float>{.data = scratch.rest() + projection->offset,
+                                                                        .stride = conv.filters,
+                                                                        .epilogue = projection->before,
+                                                                        .first_row = first_row};
         const i64 taps = conv.y.taps * conv.x.taps;
         Region region{.image = image,
                       .top = conv.y.start(top),
@@ -237,7 +270,7 @@ void convolve_depthwise(const Convolution<float>& conv, const Depthwise& how, co
             if (expansion != nullptr) {
                 const Patch<float> band{.sums = nullptr,
                                         .sums_stride = 0,
-                                        .row = (image * conv.y.output + top) * conv.x.output,
+                                        .row = first_row,
                                         .rows = height * conv.x.output,
                                         .column = column,
                                         .columns = columns};
@@ -255,7 +288,7 @@ void convolve_depthwise(const Convolution<float>& conv, const Depthwise& how, co
                 for (i64 x = 0; x < pixels; x += length) {
                     const Patch<float> patch{.sums = scratch.sums,
                                              .sums_stride = stride,
-                                             .row = (image * conv.y.output + top + y) * conv.x.output + left + x,
+                                             .row = first_row + y * conv.x.output + left + x,
                                              .rows = min(length, pixels - x),
                                              .column = column,
                                              .columns = columns};
@@ -269,8 +302,10 @@ void convolve_depthwise(const Convolution<float>& conv, const Depthwise& how, co
                                  .pixel_stride = stride,
                                  .weights = panels,
                                  .panel_stride = depth * kPanelWidth,
-                                 .turns = group_width * planes.count,
-                                 .plane_step = group_width > 1 ? 0 : plane_floats,
+                                 .turns = group_width,
+                                 .turn_step = z.taps * taps * kPanelWidth,
+                                 .planes = planes.count,
+                                 .plane_step = plane_floats,
                                  .sums = scratch.sums,
                                  .outlet = outlet});
                     if (!outlet.plain.applies) {
@@ -278,6 +313,9 @@ void convolve_depthwise(const Convolution<float>& conv, const Depthwise& how, co
                     }
                 }
             }
+        }
+        if (projection != nullptr) {
+            project(*projection, conv.filters, first_row, height * pixels, scratch, result);
         }
     });
 }

@@ -4,9 +4,10 @@
 //
 // Where a pointwise convolution feeds it, that writes the copy, and its large result is never in memory as a whole.
 //
-// Groups of four or eight channels would leave most of a product's lanes empty, so they run here too, as one depthwise
-// pass for each channel of a group. Before each of these turns the sums move on by one lane within a ring of four, and
-// so meet every channel. A group of eight is two rings, which swap their sums half way.
+// Groups of two, four or eight channels would leave most of a product's lanes empty, so they run here too, as one
+// depthwise pass for each channel of a group. Before each of these turns the sums move on by one lane within a ring of
+// four, and so meet every channel. A group of eight is two rings, which swap their sums half way. A pair is a ring of
+// two.
 #pragma once
 
 #include "kernels/conv/convolution.h"
@@ -31,14 +32,25 @@ struct Expansion {
     Epilogue<float> epilogue;
 };
 
+/// A pointwise convolution that reads each band of the result while it is in the cache. The destination is its own.
+struct Projection {
+    Epilogue<float> before;  // the depthwise one's
+    Weights<float> weights;
+    i64 filters;
+    i64 group;
+    i64 offset;  // of the band, in floats after the block's scratch
+};
+
 struct Depthwise {
-    Weights<float> weights;  // [panels][turns or planes][taps][16]
+    Weights<float> weights;  // [panels][turns][planes][taps][16]
     Axis<i64> z;             // of a volume, each of whose output slices counts as an image
-    i64 group_width;         // 1, or the 4 or 8 channels that mix, in as many turns
+    i64 group_width;         // 1, or the 2, 4 or 8 channels that mix, in as many turns
     Strips strips;
     i64 bands_alone;  // for a call that is given all the work, since bands that overlap repeat some of it
     // If set, the convolution's parts are its input, `channels` is its depth, and rows are not cut into pieces.
     const Expansion* expansion;
+    // If set, a unit of work has all the channels of a band, whose rows are whole.
+    const Projection* projection;
 };
 
 void convolve_depthwise(const Convolution<float>& conv, const Depthwise& how, const Destination<float>& destination,

@@ -27,6 +27,37 @@ Rows<T> window_runs(const Convolution<T>& conv, i64 planes, i64 plane_stride, i6
     return rows;
 }
 
+template <class T>
+T* after_runs(const Convolution<T>& conv, bool planar, BlockScratch& scratch) {
+    return scratch.rest<T>() +
+           run_table_bytes((planar ? conv.channels : 1) * conv.y.taps * conv.x.taps) / i64{sizeof(T)};
+}
+
+/// The windows of a block's outputs, in a padded copy that lies `skipped` elements after the table of runs.
+template <class T>
+Rows<T> staged_rows(const Convolution<T>& conv, const Region& outputs, i64 group, i64 block, bool planar, i64 skipped,
+                    const Task& task) {
+    auto& scratch = *static_cast<BlockScratch*>(task.scratch);
+    const i64 planes = planar ? conv.channels : 1;
+    const i64 pixel_stride = conv.channels / planes;
+    T* const copy = after_runs(conv, planar, scratch) + skipped;
+    const Region region = inputs_under(conv, outputs);
+    const i64 plane_stride = region.height * region.width;
+    if (!scratch_holds(task, block * conv.groups + group)) {
+        for (i64 plane = 0; plane < planes; ++plane) {
+            stage(conv, region, group * conv.channels + plane, pixel_stride, copy + plane * plane_stride, pixel_stride);
+        }
+    }
+    Rows<T> rows = window_runs(conv, planes, plane_stride, region.width * pixel_stride, pixel_stride, scratch);
+    for (i64 y = 0; y < outputs.height; ++y) {
+        for (i64 x = 0; x < outputs.width; ++x) {
+            scratch.starts<T>()[rows.count++] =
+                copy + (y * conv.y.stride * region.width + x * conv.x.stride) * pixel_stride;
+        }
+    }
+    return rows;
+}
+
 /// Calls `body(group, block, multiply)`, where `multiply(rows, first_row)` computes the block's share of the units.
 template <class T, class Body>
 void for_each_group_block(const Convolution<T>& conv, const Weights<T>& weights, const Destination<Sum<T>>& destination,
@@ -78,29 +109,42 @@ template <class T>
 void convolve_staged(const Convolution<T>& conv, const Weights<T>& weights, Strips strips, bool planar,
                      const Destination<Sum<T>>& destination, const Task& task, i64 begin, i64 end) {
     auto& scratch = *static_cast<BlockScratch*>(task.scratch);
-    const i64 planes = planar ? conv.channels : 1;
-    const i64 pixel_stride = conv.channels / planes;
-    T* const copy = scratch.rest<T>() + run_table_bytes(planes * conv.y.taps * conv.x.taps) / i64{sizeof(T)};
     for_each_group_block(
         conv, weights, destination, scratch, begin, end, [&](i64 group, i64 block, auto multiply_rows) {
             const Region outputs = strips.outputs_of(conv, block);
-            const Region region = inputs_under(conv, outputs);
-            const i64 plane_stride = region.height * region.width;
-            if (!scratch_holds(task, block * conv.groups + group)) {
-                for (i64 plane = 0; plane < planes; ++plane) {
-                    stage(conv, region, group * conv.channels + plane, pixel_stride, copy + plane * plane_stride,
-                          pixel_stride);
-                }
-            }
-            Rows<T> rows = window_runs(conv, planes, plane_stride, region.width * pixel_stride, pixel_stride, scratch);
-            for (i64 y = 0; y < outputs.height; ++y) {
-                for (i64 x = 0; x < outputs.width; ++x) {
-                    scratch.starts<T>()[rows.count++] =
-                        copy + (y * conv.y.stride * region.width + x * conv.x.stride) * pixel_stride;
-                }
-            }
-            multiply_rows(rows, (region.image * conv.y.output + outputs.top) * conv.x.output + outputs.left);
+            multiply_rows(staged_rows(conv, outputs, group, block, planar, 0, task),
+                          (outputs.image * conv.y.output + outputs.top) * conv.x.output + outputs.left);
         });
+}
+
+void convolve_pooled(const Convolution<float>& conv, const Weights<float>& weights, Strips strips, bool planar,
+                     const Destination<float>& destination, const Task& task, i64 begin, i64 end) {
+    auto& scratch = *static_cast<BlockScratch*>(task.scratch);
+    float* const pixels = after_runs(conv, planar, scratch);
+    conv.partition.for_each_block(begin, end, conv.filters, [&](i64 block, i64 first, i64 last) {
+        const auto [image, top, height, left, width] = strips.outputs_of(conv, block, 2);
+        const Rows<float> rows = staged_rows(conv, {image, 2 * top, 2 * height, 2 * left, 2 * width}, 0, block, planar,
+                                             kUnpooledFloats, task);
+        for (i64 column = first; column < last; column += conv.partition.group) {
+            const Patch<float> pooled{.sums = scratch.sums,
+                                      .sums_stride = kGroupWidth,
+                                      .row = (image * (conv.y.output / 2) + top) * (conv.x.output / 2) + left,
+                                      .rows = height * width,
+                                      .column = column,
+                                      .columns = min(conv.partition.group, last - column)};
+            destination.prefetch(pooled);
+            multiply_block(
+                rows, 0, weights.after(column, rows.taps, rows.depth), 0, pooled.columns, pooled.columns, scratch,
+                {.data = pixels, .stride = kGroupWidth, .epilogue = conv.pooling->before, .first_column = column});
+            Patch<float> line = pooled;
+            line.rows = width;
+            for (i64 y = 0; y < height; ++y, line.sums += width * kGroupWidth) {
+                const float* upper = pixels + 4 * y * width * kGroupWidth;
+                conv.pooling->pool(upper, upper + 2 * width * kGroupWidth, line);
+            }
+            destination.write(pooled);
+        }
+    });
 }
 
 template decltype(convolve_in_place<float>) convolve_in_place<float>;

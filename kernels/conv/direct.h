@@ -20,4 +20,10 @@ template <class T>
 void convolve_staged(const Convolution<T>& conv, const Weights<T>& weights, Strips strips, bool planar,
                      const Destination<Sum<T>>& destination, const Task& task, i64 begin, i64 end);
 
+/// The same with `conv.pooling`, for one group. The strips are of pooled pixels, a quarter as many as a block has rows.
+/// The finished pixels of a block come before the copy.
+void convolve_pooled(const Convolution<float>& conv, const Weights<float>& weights, Strips strips, bool planar,
+                     const Destination<float>& destination, const Task& task, i64 begin, i64 end);
+constexpr i64 kUnpooledFloats = kMostBlockRows * kGroupWidth;
+
 }  // namespace ingot::INGOT_ISA

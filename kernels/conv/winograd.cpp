@@ -77,6 +77,9 @@ public:
             for_each_tile(first, count, [&](i64 index, const Place& place) {
                 for_each_line(place, column, columns, [&](const Patch<float>& patch) { destination_.prefetch(patch); });
                 is_direct()[index] ? convolve_directly(index, column, columns) : transform_output(index, columns);
+                if (conv_.pooling != nullptr) {
+                    pool_tile(column, columns);
+                }
                 for_each_line(place, column, columns, [&](const Patch<float>& patch) { destination_.write(patch); });
             });
         }
@@ -401,16 +404,33 @@ private:
         }
     }
 
+    /// Leaves the pooled pixels in the tile's upper left quarter.
+    [[gnu::noinline]] void pool_tile(i64 column, i64 columns) const {
+        constexpr i64 kLine = Tile * kGroupWidth;
+        float* const sums = scratch_.sums;
+        Patch<float> tile = patch_at(sums, Tile * Tile, columns);
+        tile.column = destination_.first_column + column;
+        conv_.pooling->before.apply(conv_.pooling->before.closure, tile, sums, kGroupWidth);
+        for (i64 row = 0; row < Tile / 2; ++row) {
+            conv_.pooling->pool(sums + 2 * row * kLine, sums + (2 * row + 1) * kLine,
+                                patch_at(sums + row * kLine, Tile / 2, columns));
+        }
+    }
+
     template <class Body>
     INGOT_INLINE void for_each_line(const Place& place, i64 column, i64 columns, Body body) const {
-        const i64 together = across_.dilation == 1 ? Tile : 1;  // pixels that are neighbours in the result
-        for (i64 row = 0, y = place.y; row < Tile && y < conv_.y.output; ++row, y += down_.dilation) {
-            for (i64 pixel = 0, x = place.x; pixel < Tile && x < conv_.x.output;
+        const int halved = conv_.pooling != nullptr ? 1 : 0;
+        const i64 side = Tile >> halved;
+        const i64 height = conv_.y.output >> halved;
+        const i64 width = conv_.x.output >> halved;
+        const i64 together = across_.dilation == 1 ? side : 1;  // pixels that are neighbours in the result
+        for (i64 row = 0, y = place.y >> halved; row < side && y < height; ++row, y += down_.dilation) {
+            for (i64 pixel = 0, x = place.x >> halved; pixel < side && x < width;
                  pixel += together, x += across_.dilation) {
                 body({.sums = scratch_.sums + (row * Tile + pixel) * kGroupWidth,
                       .sums_stride = kGroupWidth,
-                      .row = (place.image * conv_.y.output + y) * conv_.x.output + x,
-                      .rows = min(together, conv_.x.output - x),
+                      .row = (place.image * height + y) * width + x,
+                      .rows = min(together, width - x),
                       .column = destination_.first_column + column,
                       .columns = columns});
             }

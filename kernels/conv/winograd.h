@@ -62,7 +62,7 @@ struct WinogradWeights {
     const float* evaluated;   // [group][group of columns][point][panels][channels][16], or null
 };
 
-/// F(tile x tile, 3 x 3). A "row" of the partition is a tile.
+/// F(tile x tile, 3 x 3). A "row" of the partition is a tile. It can pool if it has no dilation.
 void convolve_winograd(const Convolution<float>& conv, const WinogradWeights& weights, i64 tile,
                        const Destination<float>& destination, const Task& task, i64 begin, i64 end);
 

@@ -65,10 +65,11 @@ struct Ribbon {
 };
 
 /// The part of an operand that a ribbon reads, where neighbouring lines lie side by side in memory and columns do not.
+template <class T>
 class TurnedRibbon {
 public:
     /// `corner` is the element for the first line and column.
-    [[gnu::noinline]] TurnedRibbon(const Ribbon& ribbon, const float* corner, i64 column_stride)
+    [[gnu::noinline]] TurnedRibbon(const Ribbon& ribbon, const T* corner, i64 column_stride)
         : first_line_(ribbon.first_line), first_column_(ribbon.first_column) {
         const i64 columns = ribbon.last_column - ribbon.first_column;
         const i64 lines = ribbon.last_line - ribbon.first_line;
@@ -88,17 +89,21 @@ public:
         }
     }
 
-    INGOT_INLINE Floats at(i64 line, i64 column) const {
-        return load(AllLanes{}, lines_[line - first_line_] + (column - first_column_));
+    INGOT_INLINE Vec<T> at(i64 line, i64 column) const {
+        const Floats bits = load(AllLanes{}, lines_[line - first_line_] + (column - first_column_));
+        return __builtin_convertvector(bit_cast<Wide>(bits), Vec<T>);
     }
 
 private:
+    using Wide = Vec<decltype(+T{})>;  // the lanes hold its bits
+
     template <class Lanes>
-    INGOT_INLINE void turn(Lanes lines, const float* corner, i64 column_stride, i64 columns, float* to) {
+    INGOT_INLINE void turn(Lanes lines, const T* corner, i64 column_stride, i64 columns, float* to) {
         Floats square[kLanes];
 #pragma GCC unroll 16
         for (int lane = 0; lane < kLanes; ++lane) {
-            square[lane] = load(lines, corner + min(lane, columns - 1) * column_stride);
+            square[lane] = bit_cast<Floats>(
+                __builtin_convertvector(load(lines, corner + min(lane, columns - 1) * column_stride), Wide));
         }
         transpose_square(square);
 #pragma GCC unroll 16

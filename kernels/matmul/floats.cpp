@@ -71,7 +71,7 @@ void multiply_tiles(const Pass& pass, const float* const* starts, float* sums, i
         if (prefetch.result.count > 0) {
 #pragma nounroll
             for (i64 row = min(Height, prefetch.result.count); row > 0; --row) {
-                prefetch.result.prefetch_row(Panels * kCacheLine);
+                prefetch.result.prefetch_row(max(Panels, 1) * kCacheLine);
                 if (spacing > 0) {
                     add_steps(*tap + first, *tap + first + spacing);
                     first += spacing;
@@ -85,7 +85,7 @@ void multiply_tiles(const Pass& pass, const float* const* starts, float* sums, i
                 weights += kPanelWidth;
             } while (++tap != last_tap);
         }
-        if (Panels == 1 && prefetch.second != 0) {
+        if (Panels <= 1 && prefetch.second != 0) {
             for (; tap != last_tap; ++tap, first = pass.first) {
                 add_steps(*tap + first, *tap + pass.last, true);
             }
@@ -108,18 +108,18 @@ void multiply_tiles(const Pass& pass, const float* const* starts, float* sums, i
 using TileFunction = void (*)(const Pass&, const float* const*, float*, i64, Prefetch&, Outlet&);
 
 struct TileTable {
-    TileFunction functions[kMostTilePanels][kMostTileRows] = {};
-    int heights[kMostTilePanels] = {};
+    TileFunction functions[kMostTilePanels + 1][kMostTileRows] = {};
+    int heights[kMostTilePanels + 1] = {};
 
     template <int Entry = 0>
     constexpr TileTable& filled() {
-        constexpr int kPanels = Entry / kMostTileRows + 1;
+        constexpr int kPanels = Entry / kMostTileRows;
         constexpr int kHeight = Entry % kMostTileRows + 1;
-        if constexpr (kHeight <= tile_rows(kPanels)) {
-            functions[kPanels - 1][kHeight - 1] = multiply_tiles<kHeight, kPanels>;
-            heights[kPanels - 1] = kHeight;
+        if constexpr (kPanels > 0 ? kHeight <= tile_rows(kPanels) : kVectorsPerPanel > 1) {
+            functions[kPanels][kHeight - 1] = multiply_tiles<kHeight, kPanels>;
+            heights[kPanels] = kHeight;
         }
-        if constexpr (Entry + 1 < kMostTilePanels * kMostTileRows) {
+        if constexpr (Entry + 1 < (kMostTilePanels + 1) * kMostTileRows) {
             filled<Entry + 1>();
         }
         return *this;
@@ -131,7 +131,7 @@ constexpr TileTable kTiles = TileTable().filled();
 /// Few rows leave registers for more panels.
 int panels_at_once(i64 rows) {
     int panels = kMostTilePanels;
-    while (panels > kTilePanels && kTiles.heights[panels - 1] < rows) {
+    while (panels > kTilePanels && kTiles.heights[panels] < rows) {
         --panels;
     }
     return panels;
@@ -144,12 +144,15 @@ INGOT_INLINE u32 quotient(i64 a, i64 b) { return static_cast<u32>(a) / static_ca
 void run_pass(const Pass& pass, const Rows<float>& rows, Patch<float> patch, bool keep_sums,
               const Destination<float>* destination, const float* upcoming) {
     const i64 panels = ceil_div(patch.columns, kPanelWidth);
-    const i64 tiles = quotient(rows.count + kTiles.heights[panels - 1] - 1, kTiles.heights[panels - 1]);
+    const i64 width = kVectorsPerPanel > 1 && patch.columns <= kPanelWidth / 2 ? 0 : panels;
+    const i64 tiles = quotient(rows.count + kTiles.heights[width] - 1, kTiles.heights[width]);
     const i64 short_height = quotient(rows.count, tiles);
     const i64 tall_tiles = rows.count - short_height * tiles;
 
     Outlet outlet =
-        destination != nullptr ? outlet_at(*destination, patch, patch.columns % kPanelWidth == 0) : Outlet{};
+        destination != nullptr
+            ? outlet_at(*destination, patch, patch.columns == (width > 0 ? width * kPanelWidth : kPanelWidth / 2))
+            : Outlet{};
 
     // Shallow tiles are over so soon that several must share the cost of a call and of the epilogue's.
     const i64 depth = pass.taps * (pass.last - pass.first);
@@ -188,7 +191,7 @@ void run_pass(const Pass& pass, const Rows<float>& rows, Patch<float> patch, boo
         const i64 height = short_height + (tile < tall_tiles ? 1 : 0);
         const i64 count = min(contiguous ? together : 1, (tile < tall_tiles ? tall_tiles : tiles) - tile);
         patch.rows = count * height;
-        kTiles.functions[panels - 1][height - 1](pass, starts, const_cast<float*>(patch.sums), count, prefetch, outlet);
+        kTiles.functions[width][height - 1](pass, starts, const_cast<float*>(patch.sums), count, prefetch, outlet);
         if (has_epilogue) {
             destination->write(patch);
         }
@@ -234,7 +237,7 @@ void multiply_panels(const Rows<float>& rows, const float* weights, const Patch<
     const i64 panels = ceil_div(patch.columns, kPanelWidth);
     const i64 depth = rows.taps * rows.depth;
     const float* next_panels = weights + panels * depth * kPanelWidth;
-    if (depth * panels <= kDeepestPass * kMostTilePanels || rows.count <= kTiles.heights[panels - 1]) {
+    if (depth * panels <= kDeepestPass * kMostTilePanels || rows.count <= kTiles.heights[panels]) {
         run_pass(whole_pass(rows, weights, patch), rows, patch, destination == nullptr, destination, next_panels);
         return;
     }

@@ -25,7 +25,7 @@ constexpr int kTilePanels = kLanes == 16 ? 4 : 1;
 
 /// The rows that fit beside `panels` panels, leaving a quarter of the registers for the operands. May be 0.
 constexpr int tile_rows(int panels) {
-    return static_cast<int>(min(kMostTileRows, kRegisters * 3 / 4 / (panels * kVectorsPerPanel)));
+    return static_cast<int>(min(kMostTileRows, kRegisters * 3 / 4 / max(panels * kVectorsPerPanel, 1)));
 }
 
 /// Calls `body(row, column, sum)` for each vector of a tile.
@@ -45,9 +45,10 @@ INGOT_INLINE void store_tile(Floats (&sums)[Rows][Vectors], float* first, i64 st
     for_each_sum(sums, [&](i64 row, i64 at, Floats& sum) { store(AllLanes{}, first + row * stride + at, sum); });
 }
 
+/// No panels stands for the first half of one.
 template <int Rows, int Panels>
 struct Tile {
-    static constexpr int kVectors = Panels * kVectorsPerPanel;
+    static constexpr int kVectors = Panels > 0 ? Panels* kVectorsPerPanel : kVectorsPerPanel / 2;
 
     Floats sums[Rows][kVectors] = {};
 

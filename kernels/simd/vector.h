@@ -139,6 +139,17 @@ INGOT_INLINE void store(FirstLanes lanes, bool* address, Vec<bool> mask) {
     store(lanes, reinterpret_cast<u8*>(address), __builtin_convertvector(-mask, Vec<u8>));
 }
 
+/// Every second element. The second load starts early, so as not to pass the last of them.
+template <class T, int... Lane>
+INGOT_INLINE Vec<T> load_alternate(const T* address) {
+    if constexpr (sizeof...(Lane) < kLanes) {
+        return load_alternate<T, Lane..., sizeof...(Lane)>(address);
+    } else {
+        return __builtin_shufflevector(load(AllLanes{}, address), load(AllLanes{}, address + kLanes - 1),
+                                       (2 * Lane + (2 * Lane < kLanes ? 0 : 1))...);
+    }
+}
+
 /// Lanes that lie `stride` elements apart. A stride that is known only at run time is most often 1 or 0.
 template <class Lanes, class T>
 INGOT_INLINE Vec<T> load(Lanes lanes, const T* address, i64 stride) {
@@ -147,6 +158,9 @@ INGOT_INLINE Vec<T> load(Lanes lanes, const T* address, i64 stride) {
     }
     if (stride == 0) {
         return splat(*address);
+    }
+    if (kSame<Lanes, AllLanes> && __builtin_constant_p(stride) && stride == 2) {
+        return load_alternate(address);
     }
     Vec<T> vector{};
     for (int lane = 0; lane < lanes.count; ++lane) {

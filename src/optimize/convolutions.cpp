@@ -57,9 +57,12 @@ void skip_padding(Graph& graph) {
 
 void slice_volumes(Graph& graph) {
     rewrite_each<Conv>(graph, [](Builder& builder, const Conv& conv, const Node& node) {
-        const bool is_depthwise = conv.groups > 1 && conv.weights->dim(0) == conv.groups && conv.weights->dim(1) == 1;
+        const Size& width = conv.weights->dim(1);
+        const bool has_narrow_groups =
+            conv.groups > 1 && conv.weights->dim(0) == width * conv.groups &&
+            (width == 1 || (floor_mod(8, width) == 0 && constant_of(conv.weights) != nullptr));
         const bool suits =
-            !is_depthwise && !conv.transposed && node.result()->rank() == 5 &&
+            !has_narrow_groups && !conv.transposed && node.result()->rank() == 5 &&
             conv.finish == accumulator(DType::kF32) && constants_of(conv.weights->shape()) &&
             !has_undefined_weight(conv) &&
             estimate(node.result()->count()) * estimate(conv.weights->dim(1)) >= worth_packing(conv.weights);

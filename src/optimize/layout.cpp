@@ -118,14 +118,16 @@ Value* reorder_loop(Builder& builder, const Node& node, const Expr& body, bool m
 /// A few filters over long rows that lie in planes, as in a blur or a change of colours. With the channels last they
 /// would leave most lanes empty.
 bool filters_planes(const Conv& conv, const Value& result) {
-    constexpr double kMostFilters = 4;
-    constexpr double kLongestReach = 33;
+    constexpr double kLongestReach = 1025;
+    const double most_filters = conv.groups > 1 && conv.weights->dim(1) == 1 ? 12 : 4;
     const std::optional<Transposition> moved = as_transposition(conv.input);
     const double reach =
         ((estimate(conv.weights->dim(-1)) - 1) * static_cast<double>(conv.window.dilations.back())) + 1;
-    return (conv.input->dim(-1) == 1 || (moved && moved->order[result.rank() - 2] == result.rank() - 1)) &&
-           !conv.transposed && conv.finish == accumulator(DType::kF32) && conv.input->dtype() == DType::kF32 &&
-           estimate(result.dim(-1)) <= kMostFilters && conv.window.strides.back() <= 2 && reach <= kLongestReach &&
+    const bool lies_in_planes =
+        conv.input->dim(-1) == 1 || (moved && moved->order[result.rank() - 2] == result.rank() - 1);
+    return lies_in_planes && !conv.transposed && conv.finish == accumulator(DType::kF32) &&
+           conv.input->dtype() == DType::kF32 && estimate(result.dim(-1)) <= most_filters &&
+           conv.window.strides.back() <= 2 && reach <= kLongestReach &&
            estimate(result.dim(-2)) >= std::max(4 * reach, 32.0);
 }
 

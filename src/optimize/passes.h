@@ -52,7 +52,8 @@ void read_attention_in_place(Graph& graph);
 /// Rewrites a transposed convolution as ordinary ones that compute the phases of the stride, and a shuffle.
 void untranspose_convolutions(Graph& graph);
 
-/// Rewrites a convolution over three axes as one over two, unless it is depthwise.
+/// Rewrites a convolution over three axes as one over two, unless its groups are so narrow that their channels fill the
+/// lanes.
 void slice_volumes(Graph& graph);
 
 /// Decomposes a convolution with a weight that is infinite or NaN, since tuned kernels multiply the padding too.

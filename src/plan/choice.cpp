@@ -203,6 +203,18 @@ void choose_early_methods(Graph& graph, const Backend& backend, const Request& r
     }
 }
 
+void fuse_pairs(Graph& graph) {
+    for (Node* node : graph.nodes()) {
+        auto* offer = node->is_erased() ? nullptr : dynamic_cast<Offer*>(&node->operation());
+        Node* user = offer != nullptr && node->results().size() == 1 ? node->result()->only_user() : nullptr;
+        if (user != nullptr && offer->take_on(*node, *user)) {
+            Node& pair = graph.insert(user, Graph::take_operation(*node), {user->result()->type()});
+            pair.name = node->name;
+            replace_node(graph, *user, pair.result());
+        }
+    }
+}
+
 bool has_method(const Node& node, const Backend& backend, const Request& request) {
     return Auction(node, backend, request, Auction::Bidders::kLate).has_offer();
 }

@@ -39,6 +39,8 @@ public:
 
     /// Prepares the weights. Only the winner does.
     virtual void pack(Builder& /*builder*/) {}
+    /// Once all winners have packed: may take on the work of the result's only user, and is then put in its place.
+    virtual bool take_on(const Node& /*own*/, const Node& /*user*/) { return false; }
     virtual Launches launches(const Node& node) const = 0;
 };
 

@@ -79,6 +79,7 @@ void lower(Model& model, const Backend& backend, const Request& request, const A
         run("fold output scales", fold_output_scales);
         // While the views on their operands are still nodes of their own.
         run("choose methods", [&](Graph& graph) { choose_early_methods(graph, backend, request, room); });
+        run("fuse pairs", fuse_pairs);
     }
     // Whatever no method has claimed.
     run("decompose", decompose);

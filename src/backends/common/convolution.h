@@ -64,6 +64,9 @@ struct ConvOffer : Offer {
     Expr* epilogue() override { return &finish; }
     void visit(FieldVisitor& visit) override;
 
+    /// Whether it multiplies its input, as a matrix of pixels, by plain panels.
+    virtual bool is_matrix_product() const { return false; }
+
     /// Makes one group of a depthwise convolution's many. A few filters for each channel count too: `pack_depthwise`
     /// repeats each channel of the input. False for any other convolution.
     bool make_depthwise();

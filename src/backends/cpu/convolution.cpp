@@ -1,8 +1,51 @@
 #include "backends/cpu/convolution.h"
 
+#include <algorithm>
+
 #include "kernels/conv/direct.h"
 
 namespace ingot::cpu {
+
+void PoolingOffer::visit(FieldVisitor& visit) {
+    ConvOffer::visit(visit);
+    if (before_pooling) {
+        visit("before_pooling", before_pooling);
+    }
+}
+
+bool PoolingOffer::take_on(const Node& own, const Node& user) {
+    const auto* pool = user.as<Reduce>();
+    if (pool == nullptr || own.result()->rank() != 4 || user.result()->rank() != 4 || !leaves_the_cache(own) ||
+        (pool->reduction != Reduction::kMax && pool->reduction != Reduction::kSum) || pool->extents != Shape{2, 2} ||
+        own.result()->dtype() != DType::kF32 || pool->finish.dtype() != DType::kF32 ||
+        !is_vectorizable(pool->finish, 3) || conv.groups > 1 || conv.y.dilation * conv.x.dilation > 1) {
+        return false;
+    }
+    const Shape& shape = user.result()->shape();
+    const Shape at = indices_of(joined({shape, pool->extents}));
+    const bool is_plain = pool->body == load(own.result(), Shape{at[0], at[1] * 2 + at[4], at[2] * 2 + at[5], at[3]}) &&
+                          shape[0] == conv.images && shape[3] == conv.filters;
+    const auto reads_unpooled = [&](const Expr& element) { return element->source == own.result(); };
+    if (!is_plain || uses_index(finish, 0) || uses_index(finish, 1) || uses_index(finish, 2) ||
+        std::ranges::any_of(loads_in(pool->finish), reads_unpooled)) {
+        return false;
+    }
+    before_pooling = std::exchange(finish, pool->finish);
+    adds = pool->reduction == Reduction::kSum;
+    conv.y.output = shape[1] * 2;
+    conv.x.output = shape[2] * 2;
+    return true;
+}
+
+std::vector<CpuWriter::Field> PoolingOffer::write_pooling(CpuWriter& out) const {
+    if (!before_pooling) {
+        return {};
+    }
+    const Shape shape{conv.images, conv.y.output, conv.x.output, conv.filters};
+    const std::string before = write_epilogue(out, "unpooled", before_pooling, shape, DType::kF32);
+    out.line("const Pooling pooling{};", out.fields({{"before", before}, {"adds", adds ? "true" : "false"}}));
+    return {{"pooling", "&pooling"}};
+}
 
 Strips Strips::of(const Geometry& conv, const Size& most_pixels) {
     const Size height = clamp(floor_div(most_pixels, max(conv.x.output, 1)), 1, max(conv.y.output, 1));
@@ -86,14 +129,17 @@ Work work_of(const Geometry& conv, const Blocks& blocks, const Size& scratch_byt
 }
 
 Work write_direct(CpuWriter& out, const Geometry& conv, const std::string& weights, const Blocks& blocks,
-                  const std::optional<Strips>& strips, bool planar, const std::vector<CpuWriter::Field>& more) {
+                  const std::optional<Strips>& strips, bool planar, const std::vector<CpuWriter::Field>& more,
+                  bool pools) {
     out.link("conv/direct.cpp");
     write_convolution(out, conv, blocks, more);
     Size scratch_bytes = host::run_table_bytes((planar ? conv.channels : 1) * conv.taps());
     if (strips) {
-        out.line("convolve_staged(conv, {}, {}, {}, destination, task, begin, end);", weights, strips->text(out),
-                 planar);
-        const Size copy = conv.y.reach(strips->height) * conv.x.reach(strips->width) * conv.channels;
+        out.line("convolve_{}(conv, {}, {}, {}, destination, task, begin, end);", pools ? "pooled" : "staged", weights,
+                 strips->text(out), planar);
+        const i64 side = pools ? 2 : 1;
+        const Size copy = (conv.y.reach(strips->height * side) * conv.x.reach(strips->width * side) * conv.channels) +
+                          (pools ? host::kUnpooledFloats : 0);
         scratch_bytes += copy * byte_width(conv.parts[0].view.base->dtype()) + kQuadBytes;  // bytes are read in quads
     } else {
         out.line("convolve_in_place(conv, {}, destination, task, begin, end);", weights);

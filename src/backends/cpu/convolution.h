@@ -6,6 +6,25 @@
 
 namespace ingot::cpu {
 
+/// Whether the node's result would leave the second-level cache before its user reads it.
+inline bool leaves_the_cache(const Node& node) { return estimate(node.result()->count()) > 100'000; }
+
+/// An offer whose kernel takes the `Pooling` of kernels/conv/pooling.h.
+struct PoolingOffer : ConvOffer {
+    Expr before_pooling;  // empty unless it has taken on a pool
+    bool adds = false;
+
+    using ConvOffer::ConvOffer;
+
+    void visit(FieldVisitor& visit) override;
+    bool take_on(const Node& own, const Node& user) override;
+    /// Defines `pooling` if there is one, and returns the field for `write_convolution`.
+    std::vector<CpuWriter::Field> write_pooling(CpuWriter& out) const;
+    std::string kernel_name(const std::string& plain) const {
+        return with_format(plain, weights) + (before_pooling ? ".pooled" : "");
+    }
+};
+
 /// See `Strips` in kernels/conv/convolution.h.
 struct Strips {
     Size bands;
@@ -46,6 +65,7 @@ Work work_of(const Geometry& conv, const Blocks& blocks, const Size& scratch_byt
 
 /// Writes the call of kernels/conv/direct.h, and returns its work. Without strips the input is read where it lies.
 Work write_direct(CpuWriter& out, const Geometry& conv, const std::string& weights, const Blocks& blocks,
-                  const std::optional<Strips>& strips, bool planar, const std::vector<CpuWriter::Field>& more = {});
+                  const std::optional<Strips>& strips, bool planar, const std::vector<CpuWriter::Field>& more = {},
+                  bool pools = false);
 
 }  // namespace ingot::cpu

@@ -13,7 +13,7 @@ constexpr double kElementsPerUnit = 4096;
 constexpr i64 kWidestVector = 16;
 constexpr double kTypicalVector = 8;
 constexpr double kLongRow = 24;
-constexpr i64 kWidestMargin = 16;
+constexpr i64 kWidestMargin = 1024;
 
 bool all_hold(const Sweep& sweep, const Exprs& expressions, bool (*test)(const Expr&, i64)) {
     return std::ranges::all_of(sweep.phases, [&](const Shape& indices) {
@@ -51,9 +51,24 @@ Sweep longest_rows(const Shape& shape, const Exprs& expressions, i64 axis, i64 p
     return arranged(shape, axis, axis, period, 0);
 }
 
+/// Cuts the axis into rows of `run` columns.
+Sweep in_runs(const Shape& shape, i64 axis, i64 run) {
+    Shape cut = with_entry(shape, axis, floor_div(shape[axis], run));
+    cut.insert(cut.begin() + axis + 1, run);
+    Sweep sweep = arranged(cut, axis + 1, axis + 1, 1, 0);
+    const auto rejoin = [&](Shape& indices) {
+        indices[axis] = indices[axis] * run + indices[axis + 1];
+        indices.erase(indices.begin() + axis + 1);
+    };
+    std::ranges::for_each(sweep.phases, rejoin);
+    rejoin(sweep.edge_indices);
+    return sweep;
+}
+
 /// What is done to an index besides scaling it.
 struct Bends {
     i64 period = 1;  // of the constants that divide it
+    i64 run = 0;     // their common divisor
     bool is_compared = false;
 
     void add(const Size& size, i64 axis) {
@@ -64,8 +79,10 @@ struct Bends {
                 }
                 if (atom->kind != Atom::Kind::kFloorDiv) {
                     is_compared = true;
-                } else if (const i64 divisor = atom->arguments[1].constant().value_or(1); period < kWidestVector) {
-                    period = std::lcm(period, std::min(divisor, kLargestExtent));
+                } else {
+                    const i64 divisor = std::min(atom->arguments[1].constant().value_or(1), kLargestExtent);
+                    period = period < kWidestVector ? std::lcm(period, divisor) : period;
+                    run = std::gcd(run, divisor);
                 }
                 std::ranges::for_each(atom->arguments, [&](const Size& argument) { add(argument, axis); });
             }
@@ -82,6 +99,11 @@ std::optional<Sweep> along_axis(const Shape& shape, const Exprs& expressions, i6
     const i64 period = is_periodic ? bends.period : 1;
     if (Sweep sweep = longest_rows(shape, expressions, axis, period); all_hold(sweep, expressions, is_vectorizable)) {
         return sweep;
+    }
+    if (bends.run > 1 && floor_mod(shape[axis], bends.run) == 0) {
+        if (Sweep sweep = in_runs(shape, axis, bends.run); all_hold(sweep, expressions, is_vectorizable)) {
+            return sweep;
+        }
     }
     // With an index that stays clear of the ends, the rules of sizes decide the comparisons.
     const auto suffices = [&](i64 margin) {

@@ -141,17 +141,52 @@ def test_taps_in_the_padding_are_clipped():
     assert {name for name in layers.check(exact=True) if "conv" in name} == {"conv.clipped"}
 
 
-def test_groups_of_four_and_eight_channels():
+def test_groups_of_two_four_and_eight_channels():
     layers = Layers()
-    for width, groups in [(4, 32), (4, 3), (8, 13), (8, 2)]:
+    for width, groups in [(4, 32), (4, 3), (8, 13), (8, 2), (2, 19)]:
         channels = width * groups
         layers.add("Conv", (2, channels, 15, 14), (channels, width, 3, 3), group=groups, pads=[1, 1, 1, 1])
         layers.add(
             "Conv", (1, channels, 9, 23), (channels, width, 2, 5), group=groups, strides=[2, 2], pads=[1, 0, 0, 3]
         )
     layers.add("Conv", (1, 24, 90), (24, 8, 3), group=3, dilations=[4])
-    layers.feeds["x4"][0, 13, 5, 5] = np.nan  # which must stay within its group
+    layers.add("Conv", (2, 20, 5, 9, 11), (20, 4, 3, 3, 3), group=5, pads=[1] * 6, strides=[2, 1, 1])
+    layers.feeds["x4"][0, 13, 5, 5] = layers.feeds["x8"][0, 13, 5, 5] = np.nan  # which must stay within its group
     assert {name for name in layers.check() if "conv" in name} == {"conv.narrow_groups"}
+
+
+def test_filters_of_a_narrow_group_keep_their_own_scales_in_bytes():
+    weights = np.sign(random(32, 4, 3, 3)) * np.float32([1, 2**-12] * 16)[:, None, None, None]
+    feeds = {"x": whole(1, 32, 9, 9)}
+    check(model([node("Conv", "x w", "y", group=8)], feeds, "y", {"w": weights}), feeds, tolerance=0, weights="int8")
+
+
+@pytest.mark.parametrize("exact", [False, True])
+def test_a_large_result_is_pooled_before_it_leaves_the_cache(exact):
+    nodes, feeds, constants = [], {}, {}
+    cases = [((2, 1, 61, 301), 9, 5, "MaxPool"), ((1, 24, 51, 47), 70, 3, "MaxPool")]
+    cases += [((3, 16, 30, 40), 40, 3, "AveragePool"), ((1, 16, 90, 90), 24, 1, "AveragePool")]
+    for number, (shape, filters, side, pool) in enumerate(cases):
+        x, w, b, c, a, p, y = (f"{name}{number}" for name in "xwbcapy")
+        feeds[x] = random(*shape)
+        feeds[x][0, 0, 7, 7] = np.nan if pool == "AveragePool" else 0
+        constants |= {w: random(filters, shape[1], side, side) / 9, b: random(filters)}
+        nodes += [node("Conv", [x, w, b], c, pads=[side // 2] * 4), node(["Relu", "Abs"][number % 2], c, a)]
+        nodes += [node(pool, a, p, kernel_shape=[2, 2], strides=[2, 2]), node("Neg", p, y)]
+    chosen = kernels(check_every_set(model(nodes, feeds, "y0 y1 y2 y3", constants), feeds, 3e-5, exact=exact))
+    assert sum(name.endswith(".pooled") for name in chosen) == len(cases)
+
+
+def test_a_depthwise_layer_feeds_its_projection_band_by_band():
+    nodes = [
+        node("Conv", "x each b", "a", group=72, pads=[1] * 4),
+        node("Relu", "a", "r"),
+        node("Conv", "r mix", "m"),
+        node("Add", "m skip", "y"),
+    ]
+    feeds = {"x": whole(2, 72, 45, 37), "skip": whole(2, 88, 45, 37)}
+    source = model(nodes, feeds, "y", {"each": whole(72, 1, 3, 3), "b": whole(72), "mix": whole(88, 72, 1, 1)})
+    assert "conv.depthwise.projected" in kernels(check_every_set(source, feeds, tolerance=0))
 
 
 def test_products_are_exact_on_whole_numbers():

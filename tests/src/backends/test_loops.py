@@ -28,6 +28,18 @@ def test_short_last_axes_and_shuffles_are_interleaved():
     assert set(side_by_side(cases, tolerance=0)) == {"map.vector"}
 
 
+def test_an_axis_is_cut_where_its_index_is_divided():
+    assert side_by_side([("Tile", whole(30, 21), [[3, 5]], {})], tolerance=0) == ["map.vector"]
+
+
+def test_narrow_integers_are_turned_and_reduced_in_lanes():
+    codes = np.random.default_rng(0).integers(0, 256, (70, 131))
+    cases = [("Transpose", codes.astype(dtype), [], {}) for dtype in (np.uint8, np.int8, np.int16, np.int32)]
+    for dtype, axis in product((np.uint8, np.int8), (0, 1)):
+        cases += [("ArgMax", codes.astype(dtype), [], {"axis": axis}), ("ReduceMin", codes.astype(dtype), [[axis]], {})]
+    assert not any(name.endswith("general") for name in side_by_side(cases))
+
+
 def test_padding_along_the_lanes_is_left_to_the_margins():
     pads = [[0, 0, 3, 0, 0, 1], [0, 2, 0, 0, 1, 16], [0, 0, 5, 0, 0, -2]]
     cases = [("Pad", whole(3, 9, 131), [each], {"mode": mode}) for each in pads for mode in ("constant", "edge")]
@@ -35,6 +47,7 @@ def test_padding_along_the_lanes_is_left_to_the_margins():
     window = {"kernel_shape": [3, 4], "pads": [1, 2, 1, 1]}
     cases += [("MaxPool", whole(1, 3, 20, 101), [], window | {"strides": [step, step]}) for step in (1, 2)]
     cases += [("Conv", whole(2, 3, 9, 150), [whole(3, 1, 3, 11)], {"group": 3, "pads": [1, 5, 1, 5]})]
+    cases += [("Conv", whole(1, 1, 3001), [whole(1, 1, 127)], {"pads": [126, 3]})]
     cases += [("Conv", whole(1, 5, 9, 150), [whole(2, 5, 3, 3)], {"dilations": [1, 4], "pads": [1, 4, 0, 2]})]
     assert set(side_by_side(cases, tolerance=0)) == {"map.vector", "reduce.across_results"}
 
@@ -46,11 +59,11 @@ def test_margins_hold_at_any_width():
     assert kernels(library) == ["reduce.across_results", "map.vector"]
 
 
-@pytest.mark.parametrize(("op", "last"), list(product(["ArgMax", "ArgMin"], [0, 1])))
-def test_positions_take_ties_and_nan_as_numpy_does(op, last):
+@pytest.mark.parametrize(("op", "last", "dtype"), [*product(["ArgMax", "ArgMin"], [0, 1], ["f4"]), ("ArgMax", 0, "f8")])
+def test_positions_take_ties_and_nan_as_numpy_does(op, last, dtype):
     feeds, nodes, wanted = {}, [], []
     for number, (shape, axis) in enumerate([((19, 1003), 0), ((301, 19), 1), ((9, 5003), 1), ((3, 7, 700), 1)]):
-        x = feeds[f"x{number}"] = whole(*shape)
+        x = feeds[f"x{number}"] = whole(*shape).astype(dtype)
         x.flat[:: x.size // 7] = np.nan
         x.flat[5 :: x.size // 5] = [np.inf, -np.inf][number % 2]
         nodes.append(node(op, f"x{number}", f"y{number}", axis=axis, keepdims=0, select_last_index=last))
@@ -66,6 +79,7 @@ def test_every_choice_of_reduced_axes():
     choices = [[0], [1], [2], [0, 1], [0, 2], [1, 2], [0, 1, 2]]
     cases = [("ReduceSum", whole(*shape), [axes], {}) for shape in [(41, 47, 43), (5, 4999, 3)] for axes in choices]
     cases += [("ReduceMax", whole(count), [[0]], {}) for count in (65_537, 70_000)]
+    cases += [("ReduceSum", whole(90, 201).astype(np.float64), [[axis]], {}) for axis in (0, 1)]
     cases += [("ReduceMin", whole(300, 301).astype(np.int32), [[axis]], {}) for axis in (0, 1)]
     side_by_side(cases, tolerance=0)
 

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from graphs import check, kernels, model, node, random, value
+from graphs import check, kernels, load, model, node, random, value
 
 
 def families(library):
@@ -56,3 +56,11 @@ def test_functions_keep_infinities_and_nan():
     nodes = [one for name in names for one in (node(name, "x", f"{name}0"), node("Neg", f"{name}0", name))]
     library = check(model(nodes, feeds, " ".join(names)), feeds, tolerance=1e-6, cpu="portable")
     assert kernels(library) == ["map.vector"] * len(names)
+
+
+def test_mish_that_is_spelled_out_keeps_its_digits_and_its_ends():
+    nodes = [node("Softplus", "x", "soft"), node("Tanh", "soft", "y")]
+    x = np.float32([-np.inf, -60, -9, -1e-3, 0, 0.7, 19, 21, 1e30, np.inf, np.nan])
+    got, soft = load(model(nodes, {"x": x}, "y soft")).run({"x": x})
+    np.testing.assert_allclose(got, np.tanh(np.logaddexp(0, x.astype(np.float64))), rtol=1e-6)
+    np.testing.assert_allclose(got, np.tanh(soft), rtol=1e-6)

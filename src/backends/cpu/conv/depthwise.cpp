@@ -1,4 +1,5 @@
-// Depthwise convolutions of floats, alone or with the pointwise one before them, and groups of four or eight channels.
+// Depthwise convolutions of floats, alone or with the pointwise one before or after them, and groups of two, four or
+// eight channels.
 #include "kernels/conv/depthwise.h"
 
 #include <algorithm>
@@ -10,17 +11,20 @@ namespace {
 
 using host::kRing;
 
-/// `weights` is `[filters, 4 or 8, taps...]`.
+constexpr i64 kBandFloats = 32'768;
+
+/// `weights` is `[filters, 2, 4 or 8, taps...]`.
 Panels pack_narrow_groups(Builder& builder, const Tensor& weights, const std::string& format) {
     const i64 filters = weights.shape()[0];
     const i64 width = weights.shape()[1];
     const i64 taps = weights.count() / filters / width;
+    const i64 ring = std::min(width, kRing);
     std::vector<float> turned;
     for (i64 turns_left = width - 1; turns_left >= 0; --turns_left) {
         for (i64 tap = 0; tap < taps; ++tap) {
             for (i64 lane = 0; lane < filters; ++lane) {
                 // Where the lane's sum will have come to after the remaining turns.
-                const i64 filter = (lane - (lane % kRing) + ((lane + turns_left) % kRing)) ^ (turns_left & kRing);
+                const i64 filter = (lane - (lane % ring) + ((lane + turns_left) % ring)) ^ (turns_left & kRing);
                 turned.push_back(weights.at<float>((((filter * width) + (lane % width)) * taps) + tap));
             }
         }
@@ -35,9 +39,14 @@ struct Depthwise final : ConvOffer {
         Launches launches(const Node& /*node*/) const override { return {}; }
     };
 
+    struct Projection {
+        Panels weights;
+        Expr before;  // the depthwise layer's epilogue
+    };
+
     i64 group_width = 1;
     std::optional<Expansion> expansion;
-
+    std::optional<Projection> projection;
     std::string format;
 
     Depthwise(const Node& node, const Request& request) : ConvOffer(node, true), format(request.weights) {}
@@ -53,12 +62,38 @@ struct Depthwise final : ConvOffer {
             expansion->weights.visit(visit);
             visit("expansion_epilogue", expansion->finish);
         }
+        if (projection) {
+            projection->weights.visit(visit);
+            visit("before_projection", projection->before);
+        }
+    }
+
+    // Short bands would make an expansion repeat much of its work, and many weights would not stay in the cache.
+    bool take_on(const Node& own, const Node& user) override {
+        constexpr double kMostWeights = 32'768;
+        const auto* next = dynamic_cast<const ConvOffer*>(&user.operation());
+        if (next == nullptr || !next->is_matrix_product() || expansion || !leaves_the_cache(own) ||
+            own.result()->rank() != 4 || estimate(next->weights.data->count()) > kMostWeights ||
+            estimate(conv.x.output * conv.filters) > kBandFloats / 2) {
+            return false;
+        }
+        const View& read = next->conv.parts[0].view;
+        const auto reads_between = [&](const Expr& element) { return element->source == own.result(); };
+        if (read.base != own.result() || read.offset != 0 || read.strides != compact_view(own.result()).strides ||
+            user.result()->shape() != with_entry(own.result()->shape(), 3, next->conv.filters) ||
+            next->conv.channels != conv.filters || std::ranges::any_of(loads_in(next->finish), reads_between)) {
+            return false;
+        }
+        projection = {.weights = next->weights, .before = std::exchange(finish, next->finish)};
+        return true;
     }
 
     void pack(Builder& builder) override {
         const std::string own_format = conv.taps() * group_width <= host::kMostNarrowTaps ? format : "f32";
         if (group_width > 1) {
-            weights = pack_narrow_groups(builder, *constant_of(weights.data), own_format);
+            // A lane meets several filters, which must not share one scale.
+            weights =
+                pack_narrow_groups(builder, *constant_of(weights.data), own_format == "int8" ? "bf16" : own_format);
             return;
         }
         pack_depthwise(builder, own_format);
@@ -71,32 +106,47 @@ struct Depthwise final : ConvOffer {
 
     Launches launches(const Node& node) const override {
         const bool expands = expansion.has_value();
+        const bool has_whole_rows = expands || projection;
         const i64 group = column_group(conv.filters);
         // A long signal is cut so that its copy stays in the cache, into pieces that are well longer than their
         // overlap.
-        const Size longest = expands ? conv.x.output : max(256, conv.x.reach(1) * 2);
+        const Size longest = has_whole_rows ? conv.x.output : max(256, conv.x.reach(1) * 2);
         const Size width =
             host::depthwise_copy_width(conv.x, min(conv.x.output, longest) + host::kDepthwiseRun, expands);
         // The rows that two bands share are expanded twice, so an expansion wants tall bands.
-        const i64 copy_floats = (expands ? 65'536 : 32'768) * block_percent / 100;
-        const Size height = clamp(floor_div(copy_floats, width * group * conv.y.stride * conv.z.taps), 2 * conv.y.taps,
-                                  max(conv.y.output, 1));
+        const i64 copy_floats = (expands ? 2 : 1) * kBandFloats * block_percent / 100;
+        const Size height = clamp(
+            floor_div(copy_floats, width * max(group * conv.y.stride * conv.z.taps, projection ? conv.filters : 0)),
+            projection ? 2 : 2 * conv.y.taps, max(conv.y.output, 1));
         const Size bands_alone = ceil_div(conv.y.output, height);
         // Cores that split the channels would have to exchange the whole result, since the next layer splits the rows.
         const bool split_rows =
             estimate(conv.y.output * conv.x.output) > (expands ? 1.5 * static_cast<double>(conv.channels) : 64);
         const Strips strips{.bands = split_rows ? min(round_up(bands_alone, 2), conv.y.output) : bands_alone,
-                            .pieces = expands ? 1 : ceil_div(conv.x.output, longest)};
-        const Blocks blocks = strips.blocks(conv, group);
+                            .pieces = has_whole_rows ? 1 : ceil_div(conv.x.output, longest)};
+        const Blocks blocks = strips.blocks(conv, projection ? conv.filters : group);
 
         const char* kernel =
             expands ? "conv.expand_depthwise" : (group_width > 1 ? "conv.narrow_groups" : "conv.depthwise");
-        CpuWriter out(with_format(kernel, weights), Tuning::kTuned, "conv/depthwise.h");
+        CpuWriter out(with_format(kernel, weights) + (projection ? ".projected" : ""), Tuning::kTuned,
+                      "conv/depthwise.h");
         out.link("conv/depthwise.cpp");
         write_destination(out, node);
         write_convolution(out, conv, blocks);
-        Work work = work_of(conv, blocks, conv.y.reach(height) * width * group * conv.z.taps * 4,
-                            conv.filters * conv.taps() * group_width);
+        const Size copy = conv.y.reach(height) * width * group * conv.z.taps;
+        Work work = work_of(conv, blocks, copy * 4, conv.filters * conv.taps() * group_width);
+        if (projection) {
+            const Size& filters = node.result()->dim(-1);
+            const std::string before = write_epilogue(out, "unprojected", projection->before,
+                                                      with_entry(node.result()->shape(), 3, conv.filters), DType::kF32);
+            out.line("const Projection projection{};", out.fields({{"before", before},
+                                                                   {"weights", weights_text(out, projection->weights)},
+                                                                   {"filters", filters},
+                                                                   {"group", column_group(filters)},
+                                                                   {"offset", copy}}));
+            work.scratch_bytes += height * conv.x.output * conv.filters * 4;
+            work.operations += node.result()->count() * conv.filters * 2;
+        }
         if (expands) {
             const Shape shape{conv.images, conv.y.input, conv.x.input, conv.filters};
             const std::string epilogue = write_epilogue(out, "expanded", expansion->finish, shape, DType::kF32);
@@ -110,7 +160,8 @@ struct Depthwise final : ConvOffer {
                              {"group_width", group_width},
                              {"strips", strips.text(out)},
                              {"bands_alone", bands_alone},
-                             {"expansion", expands ? "&expansion" : "nullptr"}}));
+                             {"expansion", expands ? "&expansion" : "nullptr"},
+                             {"projection", projection ? "&projection" : "nullptr"}}));
         return {out.finish(work)};
     }
 };
@@ -128,14 +179,14 @@ Answer offer_depthwise(const Node& node, const Request& request) {
 }
 
 Answer offer_narrow_groups(const Node& node, const Request& request) {
-    if (const char* reason = why_not_floats(node)) {
+    if (const char* reason = why_not_floats(node, false, 3)) {
         return reason;
     }
     Depthwise offer(node, request);
     Geometry& conv = offer.conv;
-    if (conv.groups == 1 || conv.channels != conv.filters || (conv.channels != kRing && conv.channels != 2 * kRing) ||
+    if (conv.groups == 1 || conv.channels != conv.filters || (2 * kRing) % conv.channels != 0 || conv.channels == 1 ||
         constant_of(offer.weights.data) == nullptr) {
-        return "it is for groups of four or eight channels and as many filters, with constant weights";
+        return "it is for groups of two, four or eight channels and as many filters, with constant weights";
     }
     offer.group_width = conv.channels;
     conv.channels = conv.filters *= std::exchange(conv.groups, 1);

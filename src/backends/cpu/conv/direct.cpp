@@ -7,21 +7,31 @@ namespace {
 
 enum class Source : u8 { kInPlace, kStaged, kPlanar };
 
-struct Direct : ConvOffer {
+struct Direct : PoolingOffer {
     Source source;
     std::string format;
 
     Direct(const Node& node, const Request& request, Source from)
-        : ConvOffer(node, true), source(from), format(request.weights) {
+        : PoolingOffer(node, true), source(from), format(request.weights) {
         cost = source == Source::kInPlace ? direct_cost(conv) : direct_cost(conv) + staging_cost(conv);
     }
 
     void pack(Builder& builder) override { weights = packed_direct(builder, format, source == Source::kPlanar); }
 
+    bool is_matrix_product() const override { return conv.is_pointwise() && weights.format != kThin; }
+
+    bool take_on(const Node& own, const Node& user) override {
+        if (weights.format == kThin || !PoolingOffer::take_on(own, user)) {
+            return false;
+        }
+        source = source == Source::kInPlace ? Source::kStaged : source;
+        return true;
+    }
+
     Launches launches(const Node& node) const override {
         const char* kernel =
             source == Source::kInPlace ? "conv.direct" : (source == Source::kStaged ? "conv.staged" : "conv.planar");
-        CpuWriter out(with_format(kernel, weights), Tuning::kTuned, "conv/direct.h");
+        CpuWriter out(kernel_name(kernel), Tuning::kTuned, "conv/direct.h");
         write_destination(out, node, node.result()->dtype(), lanes_for(weights));
         const std::string panels = weights_text(out, weights);
         if (source == Source::kInPlace) {
@@ -29,9 +39,15 @@ struct Direct : ConvOffer {
                 blocks_of_floats(conv.pixels(), conv.taps() * conv.channels, conv.filters, block_percent);
             return {out.finish(write_direct(out, conv, panels, blocks, std::nullopt, false))};
         }
-        const auto [strips, span] = strips_of_floats(conv, block_percent, false);
-        return {
-            out.finish(write_direct(out, conv, panels, strips.blocks(conv, span), strips, source == Source::kPlanar))};
+        auto [strips, span] = strips_of_floats(conv, block_percent, false);
+        if (before_pooling) {
+            Geometry pooled = conv;
+            pooled.y.output = node.result()->dim(1);
+            pooled.x.output = node.result()->dim(2);
+            strips = Strips::of(pooled, kMostBlockRows / 4);
+        }
+        return {out.finish(write_direct(out, conv, panels, strips.blocks(conv, span), strips, source == Source::kPlanar,
+                                        write_pooling(out), static_cast<bool>(before_pooling)))};
     }
 };
 

@@ -100,14 +100,14 @@ void evaluate_filter(const Tensor& weights, i64 position, float* out, i64 point_
 }
 
 template <int Tile>
-struct Winograd final : ConvOffer {
+struct Winograd final : PoolingOffer {
     static constexpr i64 kPoints = i64{Tile + 2} * (Tile + 2);
 
     std::string format;
     Value* importance = nullptr;
     Value* evaluated = nullptr;
 
-    Winograd(const Node& node, const Request& request) : ConvOffer(node, true), format(request.weights) {
+    Winograd(const Node& node, const Request& request) : PoolingOffer(node, true), format(request.weights) {
         rounds_differently = true;
     }
 
@@ -137,7 +137,7 @@ struct Winograd final : ConvOffer {
     }
 
     void visit(FieldVisitor& visit) override {
-        ConvOffer::visit(visit);
+        PoolingOffer::visit(visit);
         visit("importance", importance);
         visit("evaluated", evaluated);
     }
@@ -168,13 +168,12 @@ struct Winograd final : ConvOffer {
     }
 
     Launches launches(const Node& node) const override {
-        CpuWriter out(with_format(fmt::format("conv.winograd{0}x{0}", Tile), weights), Tuning::kTuned,
-                      "conv/winograd.h");
+        CpuWriter out(kernel_name(fmt::format("conv.winograd{0}x{0}", Tile)), Tuning::kTuned, "conv/winograd.h");
         out.link("conv/winograd.cpp");
         write_destination(out, node);
         const Size tiles = conv.images * host::tiles_along(conv.y, Tile) * host::tiles_along(conv.x, Tile);
         const Blocks blocks{ceil_div(tiles, block_tiles(has_room)), column_group(conv.filters), conv.filters};
-        write_convolution(out, conv, blocks);
+        write_convolution(out, conv, blocks, write_pooling(out));
         out.line("convolve_winograd(conv, {}, {}, destination, task, begin, end);",
                  out.fields({{"taps", weights_text(out, weights)},
                              {"importance", out.input(importance)},

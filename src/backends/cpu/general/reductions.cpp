@@ -129,11 +129,24 @@ void write_bundles(CpuWriter& out, const Reduce& reduce, const Sweep& sweep, i64
     out.close("});");
 }
 
+/// The node's reduction, with narrow integers as int32. The result of an empty one would differ.
+Reduce widened(const Node& node) {
+    Reduce reduce = *node.as<Reduce>();
+    const DType dtype = reduce.body.dtype();
+    if (is_integer(dtype) && byte_width(dtype) < 4 && provably_at_most(1, product(reduce.extents))) {
+        reduce.body = cast(DType::kI32, reduce.body);
+        reduce.finish = gives_position(reduce.reduction)
+                            ? reduce.finish
+                            : substitute_accumulator(reduce.finish, cast(dtype, accumulator(DType::kI32)));
+    }
+    return reduce;
+}
+
 /// With neither `across` nor `lane_axis` it is all in scalars.
 Answer offer_loops(const Node& node, const Cost& cost, const std::optional<Sweep>& across,
                    std::optional<i64> lane_axis) {
     return as_it_stands(node, cost, [=](const Node& same) -> Launches {
-        const Reduce& reduce = *same.as<Reduce>();
+        const Reduce reduce = widened(same);
         const Sweep sweep = across ? *across : Sweep::plain(same.result()->shape(), {reduce.body, reduce.finish});
         const i64 chains = terms_of(same) >= kWorthChains && cost_of(reduce.body) <= kCheapTerm ? 4 : 1;
         const char* name = across ? "reduce.across_results" : (lane_axis ? "reduce.along_terms" : "reduce.general");
@@ -154,19 +167,19 @@ Answer offer_scalar_reduction(const Node& node, const Request& /*request*/) {
 }
 
 const char* why_not_in_lanes(const Node& node, const Request& request) {
-    const Reduce& reduce = *node.as<Reduce>();
+    const Reduce reduce = widened(node);
     if (!request.optimize || terms_of(node) < kFewestTerms) {
         return "it is small, or not to be optimized";
     }
     const DType dtype = reduce.body.dtype();
-    return dtype == DType::kF32 || dtype == DType::kI32 ? nullptr : "it is for values of float32 and int32";
+    return is_float(dtype) || dtype == DType::kI32 ? nullptr : "it is for floats, and integers that fit in int32";
 }
 
 Answer offer_across_results(const Node& node, const Request& request) {
     if (const char* reason = why_not_in_lanes(node, request)) {
         return reason;
     }
-    const Reduce& reduce = *node.as<Reduce>();
+    const Reduce reduce = widened(node);
     const Size depth = product(reduce.extents);
     if (gives_position(reduce.reduction) &&
         (depth.range().low < 1 || depth.range().high > std::numeric_limits<i32>::max())) {
@@ -189,7 +202,7 @@ Answer offer_along_terms(const Node& node, const Request& request) {
     if (const char* reason = why_not_in_lanes(node, request)) {
         return reason;
     }
-    const Reduce& reduce = *node.as<Reduce>();
+    const Reduce reduce = widened(node);
     std::optional<i64> best;
     Cost least;
     for (i64 axis = length(reduce.extents) - 1; axis >= 0; --axis) {

@@ -47,8 +47,9 @@ struct Layout {
     static bool is_turned(const Expr& element) {
         const Address address = address_of(element);
         const std::optional<Size> across = stride_along(address.offset, kColumnIndex);
-        return element.dtype() == DType::kF32 && address.data_terms.empty() && across && across->range().high > 1 &&
-               !across->has_index() && stride_along(address.offset, kLineIndex) == 1;
+        return byte_width(element.dtype()) <= 4 && element.dtype() != DType::kBool && address.data_terms.empty() &&
+               across && across->range().high > 1 && !across->has_index() &&
+               stride_along(address.offset, kLineIndex) == 1;
     }
 
     /// The area of the lines and columns, or 0 if the kernel cannot take this layout.
@@ -137,7 +138,7 @@ Answer offer_turned(const Node& node, const Request& request) {
     }
     const std::optional<Layout> layout = best_layout(node.result()->shape(), body);
     if (!layout) {
-        return "it reads no floats across memory";
+        return "it reads nothing across memory that fits in a lane";
     }
     return as_it_stands(node, {.vector_operations = count * static_cast<double>(cost_of(body))},
                         [layout](const Node& same) { return emit_turned(same, *layout); });

@@ -167,6 +167,9 @@ void import_local_response_normalization(NodeImport& node) {
     });
     node.set_output(builder.map(input->shape(), [&](const Shape& at) {
         const Expr base = load(sums, at) * weight + bias;
+        if (exponent == 0.75) {  // nearly every model's, and far cheaper than a logarithm
+            return load(input, at) / (sqrt(base) * sqrt(sqrt(base)));
+        }
         // A whole exponent allows a base that is negative or zero.
         const bool odd = std::abs(std::fmod(exponent, 2)) == 1;
         const Expr magnitude = exp(log(std::trunc(exponent) == exponent ? abs(base) : base) * exponent);

@@ -21,11 +21,24 @@ Expr tanh(const Expr& x) { return apply(Function::kTanh, {x}); }
 
 Expr softsign(const Expr& x) { return x / (1 + abs(x)); }
 
-/// `tanh(softplus(x))` is `n / (n + 2)` with `n = e^x (e^x + 2)`, and is 1 to the last bit from 20 on.
-Expr mish(const Expr& x) {
+/// It is `n / (n + 2)` with `n = e^x (e^x + 2)`, and is 1 to the last bit from 20 on.
+Expr tanh_of_softplus(const Expr& x) {
     const Expr grown = exp(minimum(x, 20));
     const Expr n = grown * (grown + 2);
-    return x * (n / (n + 2));
+    return n / (n + 2);
+}
+
+Expr mish(const Expr& x) { return x * tanh_of_softplus(x); }
+
+/// Before opset 18, exporters spell Mish out.
+void import_tanh(NodeImport& node) {
+    const auto* map = node.input(0)->made_by<Map>();
+    const Exprs loads = map != nullptr ? loads_in(map->body) : Exprs();
+    if (loads.size() == 1 && is_float(loads[0].dtype()) && map->body == softplus(loads[0])) {
+        node.set_output(node.builder().map(node.input(0)->shape(), tanh_of_softplus(loads[0])));
+    } else {
+        map_unary(node, tanh);
+    }
 }
 
 Expr elu(const Expr& x, double height, double width) { return select(less(x, 0), expm1(x / width) * height, x); }
@@ -147,6 +160,7 @@ Operators activation_operators() {
         {"Softsign", 1, import_unary<softsign>},
         {"SwiGLU", 28, import_gated<swish>},
         {"Swish", 24, import_activation<swish>},
+        {"Tanh", 6, import_tanh},
         {"ThresholdedRelu", 1, import_thresholded_relu},
     };
 }

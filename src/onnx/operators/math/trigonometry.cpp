@@ -59,7 +59,6 @@ Operators trigonometry_operators() {
         {"Sin", 7, import_function<Function::kSin>},
         {"Sinh", 9, import_unary<sinh>},
         {"Tan", 7, import_unary<tan>},
-        {"Tanh", 6, import_function<Function::kTanh>},
     };
 }
 
