@@ -8,7 +8,7 @@ import onnx
 from graphs import model
 from ingot._allowance import all_nodes
 
-from differential import arithmetic, control_flow, foreign, layers, movement, open_ranks, quantized
+from differential import arithmetic, control_flow, foreign, large, layers, movement, open_ranks, quantized
 from differential.builder import CHANNELS, FEEDS, Builder, Unsuitable, fixed, need
 
 OPSET = 21
@@ -17,7 +17,7 @@ GLUE = arithmetic.SAME_SHAPE + movement.STEPS[:9]
 EVERYTHING = arithmetic.SAME_SHAPE + arithmetic.OTHERS + movement.STEPS
 THEMES = [
     ("image", layers.IMAGE_STEPS * 2 + GLUE + arithmetic.SAME_SHAPE),
-    ("image", layers.IMAGE_STEPS + layers.TOKEN_STEPS + EVERYTHING + foreign.STEPS * 2),
+    ("image", layers.IMAGE_STEPS + layers.TOKEN_STEPS + EVERYTHING + foreign.STEPS * 2 + large.STEPS * 2),
     ("tokens", layers.TOKEN_STEPS * 2 + GLUE),
     ("image", quantized.STEPS * 3 + GLUE),
     ("any", EVERYTHING + open_ranks.STEPS * 2),

@@ -71,7 +71,7 @@ def wide_convolution(g, x):
 
 
 def narrow_groups(g, x):
-    groups, width = g.between(2, 9), g.pick([4, 8])
+    groups, width = g.between(2, 9), g.pick([2, 4, 8])
     wide = pointwise(g, image(g, floats(g, x)), groups * width)
     return convolve(g, wide, groups, groups * width, *window(g, wide))
 

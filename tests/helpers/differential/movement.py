@@ -139,5 +139,12 @@ def sized_by_data(g, x):
     return x.then(g.op("Gather", padded, [0, 1, 5, -9 if kind == 2 else -8]), [fixed(4)])
 
 
+def roll(g, x):
+    axis, shift = g.axis(x), g.between(-3, 3)
+    parts = g.op("Slice", x, [shift], [2**40], [axis]), g.op("Slice", x, [0], [shift], [axis])
+    return x.then(g.op("Concat", *parts, axis=axis))
+
+
 STEPS = [transposition] * 3 + [regrouping, slicing, joining, gathering] * 2
 STEPS += [splitting, padding, repeating, scattering, triangle, largest, sized_by_data]
+STEPS += [roll]
