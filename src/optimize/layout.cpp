@@ -115,6 +115,14 @@ Value* reorder_loop(Builder& builder, const Node& node, const Expr& body, bool m
     return builder.transpose(result, moved->order);
 }
 
+/// Whether the channels fill the lanes, and each is read so often that putting them last pays.
+bool reuses_many_channels(const Conv& conv) {
+    constexpr double kManyChannels = 16;
+    constexpr double kFewReads = 9;
+    const double channels = estimate(conv.weights->dim(1));
+    return channels >= kManyChannels && estimate(conv.weights->count()) > kFewReads * channels;
+}
+
 /// A few filters over long rows that lie in planes, as in a blur or a change of colours. With the channels last they
 /// would leave most lanes empty.
 bool filters_planes(const Conv& conv, const Value& result) {
@@ -128,7 +136,7 @@ bool filters_planes(const Conv& conv, const Value& result) {
     return lies_in_planes && !conv.transposed && conv.finish == accumulator(DType::kF32) &&
            conv.input->dtype() == DType::kF32 && estimate(result.dim(-1)) <= most_filters &&
            conv.window.strides.back() <= 2 && reach <= kLongestReach &&
-           estimate(result.dim(-2)) >= std::max(4 * reach, 32.0);
+           estimate(result.dim(-2)) >= std::max(4 * reach, 32.0) && !reuses_many_channels(conv);
 }
 
 Value* convolve_planes(Builder& builder, const Node& node) {

@@ -52,6 +52,11 @@ def test_padding_along_the_lanes_is_left_to_the_margins():
     assert set(side_by_side(cases, tolerance=0)) == {"map.vector", "reduce.across_results"}
 
 
+def test_a_few_filters_over_many_planes_put_the_channels_last():
+    found = side_by_side([("Conv", whole(1, 64, 9, 150), [whole(3, 64, 3, 3)], {"pads": [1] * 4})], tolerance=0)
+    assert [name for name in found if not name.startswith("map")] == ["conv.thin"]
+
+
 def test_margins_hold_at_any_width():
     nodes = [node("Conv", "x w", "blurred", group=3, pads=[0, 4, 0, 4]), node("Pad", "blurred pads", "y")]
     source = model(nodes, [value("x", [1, 3, "h", "w"])], "y", {"w": whole(3, 1, 1, 9), "pads": [0, 0, 0, 6] * 2})
