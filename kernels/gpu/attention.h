@@ -6,9 +6,9 @@
 #pragma once
 
 #include "kernels/gpu/arithmetic.h"
+#include "kernels/gpu/attention_constants.h"
 
-// src/backends/gpu/methods/attention.cpp repeats the first four.
-enum { kQueries = 16, kKeys = 64, kWidth = 64, kTeam = 8, kKeysEach = kKeys / kTeam, kDepthStep = 32 };
+enum { kKeys = 64, kKeysEach = kKeys / kTeam, kDepthStep = 32 };
 
 /// The block's memory. The rows are padded so that the lanes of a warp read different banks.
 typedef struct {

@@ -2,14 +2,10 @@
 
 #include "backends/common/attention.h"
 #include "backends/gpu/gpu_writer.h"
+#include "kernels/gpu/attention_constants.h"
 
 namespace ingot::gpu {
 namespace {
-
-// As in kernels/gpu/attention.h.
-constexpr i64 kQueries = 16;
-constexpr i64 kWidth = 64;
-constexpr i64 kTeam = 8;
 
 void write_matrix(GpuWriter& out, const char* name, const Expr& element, Attention::Index row, const Size& rows,
                   const Size& columns) {
