@@ -82,6 +82,16 @@ def atrous(g, x):
     return convolve(g, wide, 1, g.pick(CHANNELS), [3, 3], attributes, wide.shape[2:])
 
 
+def undefined_weight(g, x):
+    """Without padding, about which runtimes differ. Its filter's results are hidden from the later steps."""
+    x, filters = image(g, floats(g, x)), g.pick(CHANNELS[1:])
+    weights = g.weights(filters, x.static(1), 1, 1, fan_in=x.static(1))
+    weights.flat[g.between(0, weights.size - 1)] = g.pick([np.inf, np.nan])
+    sums = g.op("Conv", x, weights)
+    finite = g.op("Where", g.op("Less", g.op("Abs", sums), math.inf), sums, 0.0)
+    return x.then(finite, x.resized(1, fixed(filters)), exact=False)
+
+
 def inverted_residual(g, x):
     wide = activation(g, pointwise(g, image(g, floats(g, x)), channels := g.pick(CHANNELS[3:])))
     if g.chance(0.15):
@@ -191,6 +201,13 @@ def single_row(g, _):
     return project(g, g.input([fixed(1), fixed(g.pick([17, 40]))]), g.pick([17, 64, 70]))
 
 
+def few_rows(g, _):
+    """Times long rows that are known only at run time."""
+    rows, depth, columns = (fixed(g.pick(sizes)) for sizes in ([1, 2, 5], [3, 17], [64, 70, 150]))
+    left = g.input([rows, depth])
+    return left.then(g.op("MatMul", left, g.input([depth, columns])), [rows, columns], exact=False)
+
+
 def embedding(g, x):
     """A table in a narrow type or in float32, which may be the weights of a product too."""
     x, width, rows = floats(g, x), g.pick([17, 24, 40]), 1000
@@ -277,4 +294,5 @@ def attention(g, x):
 
 IMAGE_STEPS = [convolution] * 7 + [inverted_residual, excitation, transposed_convolution, pooling] * 2
 IMAGE_STEPS += [resizing, channel_norm, regions, narrow_groups, atrous, wide_convolution, wide_convolution]
-TOKEN_STEPS = [dense] * 3 + [attention, layer_norm] * 2 + [batched_product, softmax, embedding, single_row]
+IMAGE_STEPS += [undefined_weight]
+TOKEN_STEPS = [dense] * 3 + [attention, layer_norm] * 2 + [batched_product, softmax, embedding, single_row, few_rows]
