@@ -36,10 +36,13 @@ public:
           rows_(value_->count().value() / columns_) {}
 
     bool is_looked_up() const {
-        return std::ranges::any_of(value_->users(), [&](const Node* user) {
-            return has_part(user->as<Map>() != nullptr ? user->as<Map>()->body : user->as<Reduce>()->body,
-                            [&](const Expr& part) { return part->source == value_ && !static_indices(part); });
-        });
+        return has_read([](const Expr& element) { return !static_indices(element); });
+    }
+
+    /// A table of which data picks single numbers is a function or a renumbering, which must not be rounded.
+    bool is_embedding() const {
+        return is_looked_up() && columns_ >= kShortestRoundedRow &&
+               !has_read([](const Expr& element) { return !element->arguments.back().as_size(); });
     }
 
     /// Packs the table as the product would have. The library stores equal bytes once.
@@ -75,8 +78,7 @@ public:
 
     void narrow(const std::string& format) {
         const Lines lines{.depth = columns_, .width = 1};
-        const Panels stored =
-            store_weights(builder_, *constant_of(value_), lines, columns_ < kShortestRoundedRow ? kLossless : format);
+        const Panels stored = store_weights(builder_, *constant_of(value_), lines, is_embedding() ? format : kLossless);
         if (stored.format != "f32") {
             read_with([&](const Expr& row, const Expr& column) {
                 return stored_weight(builder_, stored, lines, {row, column, Size(0)});
@@ -85,6 +87,13 @@ public:
     }
 
 private:
+    bool has_read(bool (*test)(const Expr& element)) const {
+        return std::ranges::any_of(value_->users(), [&](const Node* user) {
+            return has_part(user->as<Map>() != nullptr ? user->as<Map>()->body : user->as<Reduce>()->body,
+                            [&](const Expr& part) { return part->source == value_ && test(part); });
+        });
+    }
+
     void read_with(const Reader& reader) {
         const auto replace = [&](const Expr& part) {
             if (part->source != value_) {
@@ -135,10 +144,9 @@ void store_tables(Graph& graph, const std::string& format) {
             return;
         }
         Table table(owner, node);
-        const bool is_looked_up = table.is_looked_up();
         const auto shares = [&](const Node* product) { return table.share_with(*product, format); };
-        if (!(is_looked_up && std::ranges::any_of(products, shares)) && format != "f32") {
-            table.narrow(is_looked_up ? format : kLossless);
+        if (!(table.is_looked_up() && std::ranges::any_of(products, shares)) && format != "f32") {
+            table.narrow(format);
         }
     });
 }

@@ -5,7 +5,7 @@ import ml_dtypes
 import numpy as np
 import onnx
 import pytest
-from graphs import assert_same, build, graph, kernels, model, node, random, value
+from graphs import assert_same, build, check, graph, kernels, model, node, random, value
 
 FLOAT = onnx.TensorProto.FLOAT
 
@@ -199,3 +199,12 @@ def test_one_weight_that_no_format_holds_is_kept(odd_one):
     feeds = {"x": np.eye(64, dtype=np.float32)[-1:]}
     got = ingot.load(build(model(nodes, feeds, "y z", constants | {"w": weights}))).run(feeds)
     np.testing.assert_array_equal(got[0], weights[-1:])
+
+
+@pytest.mark.parametrize("weights", ["f16", "int8"])
+def test_a_table_of_single_numbers_is_never_rounded(weights):
+    numbers = np.arange(20_000, dtype=np.float32)
+    feeds = {"ids": np.array([1, 77, 4099, 9999])}
+    nodes = [node("Gather", "flat ids", "y"), node("Gather", "curves ids", "z", axis=1)]
+    source = model(nodes, feeds, "y z", {"flat": numbers, "curves": numbers.reshape(2, -1) + 1})
+    check(source, feeds, tolerance=0, weights=weights)
