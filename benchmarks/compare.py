@@ -13,6 +13,7 @@ import numpy as np
 from engines import OPENERS, Engine
 
 Result = dict[str, Any]
+FILES = ("model.onnx", "model.so")  # each with the files of weights beside it
 FLOAT_ERROR = 5e-4
 INT8_ERROR = 0.1  # one differently rounded activation spreads
 
@@ -41,7 +42,7 @@ def measure(folder: Path, threads: int, rounds: int) -> Result:
         "ms": {name: statistics.median(turn[name] for turn in turns) for name in names},
         "lead": {name: statistics.median(turn[name] / turn["Ingot"] for turn in turns) for name in names[1:]},
         "error": disagreement(engines["Ingot"].outputs, engines["ONNX Runtime"].outputs),
-        "bytes": {name: (folder / name).stat().st_size for name in ("model.onnx", "model.so")},
+        "bytes": {name: sum(file.stat().st_size for file in folder.glob(f"{name}*")) for name in FILES},
         "kernels": Counter(layer["kernel"] for layer in ingot.inspect(folder / "model.so")["models"][0]["layers"]),
     }
 
@@ -58,6 +59,7 @@ def is_wrong(result: Result) -> bool:
 def row_of(result: Result) -> str:
     times = [f"{result['ms'][name]:.1f}" if name in result["ms"] else "" for name in OPENERS]
     cells = [result["model"], str(result["threads"]), *times, f"{lead_of(result):.2f}", f"{result['error']:.0e}"]
+    cells += [f"{result['bytes'][name] / 1e6:.1f}" for name in FILES]
     return f"| {' | '.join(cells)} |"
 
 
@@ -101,7 +103,7 @@ def main() -> None:
             export(folder.name, folder)
         ingot.compile(folder / "model.onnx", folder / "model.so")
 
-    header = ["Model", "Threads", *(f"{name}, ms" for name in OPENERS), "Lead", "Error"]
+    header = ["Model", "Threads", *(f"{name}, ms" for name in OPENERS), "Lead", "Error", "Model, MB", "Library, MB"]
     print(f"| {' | '.join(header)} |\n|{' --- |' * len(header)}")
     results = []
     for folder in folders:
