@@ -89,8 +89,8 @@ void product(benchmark::State& state) {
     Buffer weights(depth * columns);
     const Partition partition{.row_blocks = ceil_div(rows, 100), .span = columns, .group = kGroupWidth};
     time_kernel(state, rows, columns, depth, [&](const Destination<float>& destination, const Task& task) {
-        multiply({left.data(), depth, rows, depth, columns, {multiply_f32, weights.data()}, partition}, destination,
-                 task, 0, partition.row_blocks);
+        multiply_matrices<float>({left.data(), depth, rows, depth, columns, {multiply_f32, weights.data()}, partition},
+                                 destination, task, 0, partition.row_blocks);
     });
 }
 

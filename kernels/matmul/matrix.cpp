@@ -28,6 +28,7 @@ void multiply_matrices(const Product<T>& product, const Destination<T>& destinat
         if (partition.span >= product.columns && product.row_stride == product.depth &&
             product.rows >= 2 * kMostBlockRows) {
             rows.next = product.left + (row + rows.count) * product.row_stride;
+            rows.next_share = rows.count;
         }
         multiply_block(rows, destination.first_row + row, product.weights, first, last, partition.group, scratch,
                        destination);

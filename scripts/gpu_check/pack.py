@@ -33,7 +33,7 @@ def compile_cases(folder: Path, target: str, extension: str, quick: bool) -> lis
         for precision in precisions:
             library = f"{build.__name__}_{precision}.{extension}"
             device = "cuda,opencl" if precision == "f32" else "cuda"
-            # Winograd's weights are only for the CPU, and would not compress.
+            # With Winograd's method the CPU would have a copy of the weights of its own.
             ingot.compile(
                 model, folder / library, target=target, cpu="baseline", device=device, precision=precision, exact=True
             )

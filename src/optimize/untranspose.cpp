@@ -123,9 +123,21 @@ private:
         direct.weights = weights_of_chosen(filter_axes);
         if (is_depthwise()) {
             direct.groups = shape.back().value();
-            direct.input = builder_.concat(Values(direct.groups / conv_.groups, conv_.input), length(result_) - 1);
+            direct.input = repeated_input(direct.groups / conv_.groups);
         }
         return load(builder_.add(direct, {.dtype = DType::kF32, .shape = shape}), source);
+    }
+
+    /// A convolution reads a few parts where they lie.
+    Value* repeated_input(i64 times) {
+        constexpr i64 kFewParts = 16;
+        const i64 last = length(result_) - 1;
+        if (times <= kFewParts) {
+            return builder_.concat(Values(times, conv_.input), last);
+        }
+        return builder_.map(with_entry(conv_.input->shape(), last, times * conv_.groups), [&](const Shape& at) {
+            return load(conv_.input, with_entry(at, last, floor_mod(at.back(), conv_.groups)));
+        });
     }
 
     Value* weights_of_chosen(const Shape& filter_axes) {

@@ -40,8 +40,8 @@ i64 length(const Items& items) {
 
 /// `function` of each item, called in order. It may be a pointer to a member.
 template <class Items, class Function>
-auto mapped(const Items& items, Function function) {
-    std::vector<std::decay_t<std::invoke_result_t<Function&, decltype(*std::begin(items))>>> results;
+auto mapped(const Items& items, const Function& function) {
+    std::vector<std::decay_t<std::invoke_result_t<const Function&, decltype(*std::begin(items))>>> results;
     results.reserve(std::size(items));
     for (const auto& item : items) {
         results.push_back(std::invoke(function, item));

@@ -74,7 +74,7 @@ struct Depthwise final : ConvOffer {
         const auto* next = dynamic_cast<const ConvOffer*>(&user.operation());
         if (next == nullptr || !next->is_matrix_product() || expansion || !leaves_the_cache(own) ||
             own.result()->rank() != 4 || estimate(next->weights.data->count()) > kMostWeights ||
-            estimate(conv.x.output * conv.filters) > kBandFloats / 2) {
+            estimate(conv.x.output * conv.filters * 2) > kBandFloats) {
             return false;
         }
         const View& read = next->conv.parts[0].view;
