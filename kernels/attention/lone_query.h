@@ -8,14 +8,6 @@
 
 namespace ingot::INGOT_ISA {
 
-template <int Count, class Body>
-INGOT_INLINE void unrolled(Body body) {
-    if constexpr (Count > 0) {
-        unrolled<Count - 1>(body);
-        body(Count - 1);
-    }
-}
-
 /// `results[row]` is that row of `matrix` times `vector`. The stride of the columns is 1.
 inline void multiply_rows(StridedMatrix matrix, i64 rows, i64 columns, const float* vector, float* results) {
     for_each_vector(0, rows, [&](auto rows_here, i64 first) INGOT_INLINE_LAMBDA {

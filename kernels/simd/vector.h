@@ -180,6 +180,20 @@ INGOT_INLINE void for_each_vector(i64 first, i64 last, Body body) {
     }
 }
 
+template <int Number>
+struct Step {
+    constexpr operator int() const { return Number; }  // NOLINT(google-explicit-constructor): it stands for its number
+};
+
+/// Calls `body` with each step below `Count`, in code that has no loop.
+template <int Count, class Body>
+INGOT_INLINE void unrolled(Body body) {
+    if constexpr (Count > 0) {
+        unrolled<Count - 1>(body);
+        body(Step<Count - 1>{});
+    }
+}
+
 /// Combines all lanes pairwise.
 template <Vector V, class Combine>
 INGOT_INLINE Element<V> fold_lanes(V vector, Combine combine) {
