@@ -194,7 +194,7 @@ private:
                     [&](int at, Floats value) { half[at][row] = value; });
                 energy = squares * importance + energy;
             }
-            unrolled<4>([&]<int At>(Step<At>) INGOT_INLINE_LAMBDA {
+            unrolled<4>([&]<int At>(UnrolledStep<At>) INGOT_INLINE_LAMBDA {
                 const Floats value = load(lanes, pixels[rows[At / 2]][columns[At % 2]] + channel);
                 witnesses[At] = (value * value + kHum) * importance + witnesses[At];
             });
@@ -322,7 +322,7 @@ private:
         const auto evaluate = [&](auto across) INGOT_INLINE_LAMBDA {
             for (const float* last = to + depth * kPanelWidth; to != last; to += kPanelWidth, taps += 9 * kPanelWidth) {
                 Floats points[kSide][kVectorsPerPanel];
-                unrolled<kVectorsPerPanel>([&]<int At>(Step<At>) INGOT_INLINE_LAMBDA {
+                unrolled<kVectorsPerPanel>([&]<int At>(UnrolledStep<At>) INGOT_INLINE_LAMBDA {
                     const float* first = taps + At * kLanes;
                     evaluate_taps<Tile>(across(first), across(first + 3 * kPanelWidth), across(first + 6 * kPanelWidth),
                                         [&](int row, Floats value) { points[row][At] = value; });

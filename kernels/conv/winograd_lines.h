@@ -41,10 +41,10 @@ struct Roots {
 template <int Tile, class In, class Out>
 INGOT_INLINE void evaluate_line(In in, Out out) {
     Floats values[Tile + 2];
-    unrolled<Tile + 2>([&]<int At>(Step<At>) INGOT_INLINE_LAMBDA { values[At] = in(At); });
+    unrolled<Tile + 2>([&]<int At>(UnrolledStep<At>) INGOT_INLINE_LAMBDA { values[At] = in(At); });
     constexpr Roots kAll(Tile, -1);
     out(0, kAll.weigh(values));
-    unrolled<Tile / 2>([&]<int Pair>(Step<Pair>) INGOT_INLINE_LAMBDA {
+    unrolled<Tile / 2>([&]<int Pair>(UnrolledStep<Pair>) INGOT_INLINE_LAMBDA {
         constexpr Roots kOthers(Tile, Pair);
         constexpr float kPoint = winograd_point(Tile, Pair);
         const Floats odd = kOthers.weigh(values + 1);
@@ -59,7 +59,7 @@ INGOT_INLINE void evaluate_line(In in, Out out) {
 template <int Tile, class V, class Out>
 INGOT_INLINE void evaluate_taps(V first, V second, V third, Out out) {
     out(0, first);
-    unrolled<Tile / 2>([&]<int Pair>(Step<Pair>) INGOT_INLINE_LAMBDA {
+    unrolled<Tile / 2>([&]<int Pair>(UnrolledStep<Pair>) INGOT_INLINE_LAMBDA {
         constexpr float kPoint = winograd_point(Tile, Pair);
         const V even = third * (kPoint * kPoint) + first;
         out(2 * Pair + 1, second * kPoint + even);
@@ -83,16 +83,16 @@ constexpr double power_of(double base, int exponent) { return exponent == 0 ? 1 
 template <int Tile, class In, class Out>
 INGOT_INLINE void interpolate_line(In in, Out out) {
     Floats mixed[2][Tile / 2];  // sums for the even outputs, differences for the odd
-    unrolled<Tile / 2>([&]<int Pair>(Step<Pair>) INGOT_INLINE_LAMBDA {
+    unrolled<Tile / 2>([&]<int Pair>(UnrolledStep<Pair>) INGOT_INLINE_LAMBDA {
         const Floats plus = in(2 * Pair + 1);
         const Floats minus = in(2 * Pair + 2);
         mixed[0][Pair] = plus + minus;
         mixed[1][Pair] = plus - minus;
     });
-    unrolled<Tile>([&]<int At>(Step<At>) INGOT_INLINE_LAMBDA {
+    unrolled<Tile>([&]<int At>(UnrolledStep<At>) INGOT_INLINE_LAMBDA {
         constexpr auto kAtZero = static_cast<float>(lagrange_factor(Tile, 0));
         Floats sum = At == 0 ? in(0) * kAtZero : At == Tile - 1 ? in(Tile + 1) : splat(-0.0F);
-        unrolled<Tile / 2>([&]<int Pair>(Step<Pair>) INGOT_INLINE_LAMBDA {
+        unrolled<Tile / 2>([&]<int Pair>(UnrolledStep<Pair>) INGOT_INLINE_LAMBDA {
             constexpr double kPoint = winograd_point(Tile, Pair);
             constexpr auto kFactor = static_cast<float>(power_of(kPoint, At) * lagrange_factor(Tile, kPoint));
             sum = mixed[At % 2][Pair] * kFactor + sum;

@@ -181,7 +181,7 @@ INGOT_INLINE void for_each_vector(i64 first, i64 last, Body body) {
 }
 
 template <int Number>
-struct Step {
+struct UnrolledStep {
     constexpr operator int() const { return Number; }  // NOLINT(google-explicit-constructor): it stands for its number
 };
 
@@ -190,7 +190,7 @@ template <int Count, class Body>
 INGOT_INLINE void unrolled(Body body) {
     if constexpr (Count > 0) {
         unrolled<Count - 1>(body);
-        body(Step<Count - 1>{});
+        body(UnrolledStep<Count - 1>{});
     }
 }
 
