@@ -108,8 +108,8 @@ void convolution(benchmark::State& state) {
     const Convolution<float> conv{&part, 1, 1, axis, axis, channels, channels, 1, {blocks, channels, kGroupWidth}};
     time_kernel(state, side * side, channels, 9 * channels,
                 [&](const Destination<float>& destination, const Task& task) {
-                    tile > 0 ? convolve_winograd(conv, {{multiply_f32, weights.data()}, weights.data(), nullptr}, tile,
-                                                 destination, task, 0, blocks)
+                    tile > 0 ? convolve_winograd(conv, {{multiply_f32, weights.data()}, weights.data(), weights.data()},
+                                                 tile, destination, task, 0, blocks)
                              : convolve_staged(conv, {multiply_f32, weights.data()}, {blocks, 1}, false, destination,
                                                task, 0, blocks);
                 });
