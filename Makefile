@@ -130,7 +130,7 @@ test-windows: build test-tools test-packages
 	INGOT_EXE=$(BUILD)/windows/site/ingot/bin/ingot.exe PYTHONPATH=$(SITE):tests/helpers \
 		$(BIN)/python -m pytest -q tests/windows
 
-# docs/reliability.md describes the next five.
+# docs/internals/testing.md describes the next five.
 FIRST_SEED ?= 0
 GRAPHS ?= 5000
 FUZZ_SECONDS ?= 300

@@ -1,4 +1,4 @@
-# One libFuzzer program for each tests/fuzz/NAME_fuzzer.cpp. See docs/reliability.md.
+# One libFuzzer program for each tests/fuzz/NAME_fuzzer.cpp. See docs/internals/testing.md.
 file(GLOB fuzzer_sources CONFIGURE_DEPENDS tests/fuzz/*_fuzzer.cpp)
 foreach(source ${fuzzer_sources})
     get_filename_component(name ${source} NAME_WE)

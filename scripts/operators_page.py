@@ -1,4 +1,4 @@
-"""Prints docs/operators.md, from the importer's table and the operators that the installed onnx package defines."""
+"""Prints docs/reference/operators.md, from the importer's table and the operators that the onnx package defines."""
 
 import json
 import subprocess
@@ -17,20 +17,18 @@ opset {newest}. `ingot operators` prints the same table. Functions that a model 
 their domain. [Control flow](control-flow.md) covers If, Loop, Scan, sequences, optionals and the recurrent layers.
 
 The table also has the experimental operators that ONNX withdrew, and those of
-[MMDeploy and TensorRT](detection.md#mmdeploys-and-tensorrts-operators), where `*::` stands for any domain. Sparse
+[MMDeploy and TensorRT](operator-notes.md#mmdeploys-and-tensorrts-operators), where `*::` stands for any domain. Sparse
 tensors are made dense, and an attribute whose name starts with `__` is ignored.
 
-[ONNX Runtime's own operators](onnx-runtime-models.md) are those of `com.microsoft`. Bitcast, Bucketize, Erfc, Erfinv
-and TruncateMod are TensorFlow's, which tf2onnx passes through. For a convolution in groups, Keras on TensorFlow writes
-a `StatefulPartitionedCall` without its body, which nothing can run: call `tf.config.run_functions_eagerly(True)` before
-the export.
+[ONNX Runtime's own operators](operator-notes.md#onnx-runtimes-operators) are those of `com.microsoft`. Bitcast,
+Bucketize, Erfc, Erfinv and TruncateMod are TensorFlow's, which tf2onnx passes through.
 
-This page is generated: `python scripts/operators_page.py > docs/operators.md`, with `build/site` on `PYTHONPATH`.
+<!-- Generated: python scripts/operators_page.py > docs/reference/operators.md, with build/site on PYTHONPATH -->
 
 ## Not supported
 
 Compiling stops with one message that names every such operator in the model. Tensors of complex numbers are
-refused too. [Strings](classical.md#strings) pass only through operators that are made for them or move elements.
+refused too. [Strings](operator-notes.md#strings) pass only through operators that are made for them or move elements.
 """
 
 NODE_TESTS = """\

@@ -1,4 +1,4 @@
-// From a conversation to a prompt, by a template that src/chat compiled. See docs/chat-templates.md.
+// From a conversation to a prompt, by a template that src/chat compiled. See docs/reference/chat-templates.md.
 #pragma once
 
 #include "contract/workspace.h"

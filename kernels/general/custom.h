@@ -1,4 +1,4 @@
-// What the source of a custom operator sees. docs/custom-operators.md is its manual.
+// What the source of a custom operator sees. docs/guide/custom-operators.md is its manual.
 #pragma once
 
 #include <stddef.h>

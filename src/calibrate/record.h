@@ -1,4 +1,4 @@
-// The file that `--quantize` writes and `--quantization` reads. docs/quantization.md has the format.
+// The file that `--quantize` writes and `--quantization` reads. docs/reference/formats.md has the format.
 #pragma once
 
 #include <optional>

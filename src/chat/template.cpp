@@ -19,7 +19,7 @@ void try_plain_conversation(const Bytes& program) {
         rendering = render(program, {{.role = "system", .content = "Be brief."}, question}, 0);
     }
     if (rendering.outcome == host::ChatOutcome::kUnsupported || rendering.outcome == host::ChatOutcome::kPastLimit) {
-        fail("{}; change the template to what docs/chat-templates.md lists", inert(rendering.text));
+        fail("{}; change the template to what docs/reference/chat-templates.md lists", inert(rendering.text));
     }
 }
 

@@ -1,4 +1,4 @@
-// Compiles a model's chat template, which is Jinja, for kernels/chat/render.h. See docs/chat-templates.md.
+// Compiles a model's chat template, which is Jinja, for kernels/chat/render.h. See docs/reference/chat-templates.md.
 //
 // A program is position independent, needs an alignment of four bytes, and is the same bytes from every host.
 #pragma once

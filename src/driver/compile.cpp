@@ -196,8 +196,9 @@ void check_custom_code(const std::map<std::string, Path>& files, const std::vect
             build_library(library_of(custom, sets), toolchain, alone, none);
         } catch (const InternalError& error) {
             const std::string_view message = error.what();
-            fail("the custom operator in {} does not build; see docs/custom-operators.md for what it may use:\n{}",
-                 in_quotes(custom.source->file_name), message.substr(message.find('\n') + 1));
+            fail(
+                "the custom operator in {} does not build; see docs/guide/custom-operators.md for what it may use:\n{}",
+                in_quotes(custom.source->file_name), message.substr(message.find('\n') + 1));
         }
     }
 }

@@ -1,4 +1,4 @@
-// The file that `--tune` writes and `--tuning` reads. docs/performance.md has the format.
+// The file that `--tune` writes and `--tuning` reads. docs/reference/formats.md has the format.
 #pragma once
 
 #include <map>

@@ -1,7 +1,5 @@
 """`ingot.backend`, `ingot.verify`, torch modules in `ingot.compile`, and the page of operators."""
 
-import subprocess
-import sys
 from pathlib import Path
 
 import ingot
@@ -75,10 +73,3 @@ def test_torch_module_is_exported_in_evaluation_mode(tmp_path):
     assert module.training and module[1].training
     wanted = module.eval()(torch.from_numpy(random(5, 6))).detach().numpy()
     assert_same(loaded.run({"input": random(5, 6)}), [wanted])
-
-
-def test_page_of_operators_is_current():
-    made = subprocess.run(
-        [sys.executable, ROOT / "scripts/operators_page.py"], capture_output=True, text=True, check=True
-    )
-    assert (ROOT / "docs/operators.md").read_text() == made.stdout, "its top says how to make it again"

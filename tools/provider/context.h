@@ -1,4 +1,4 @@
-// EPContext nodes, which hold a compiled group or name its file. docs/provider.md describes their attributes.
+// EPContext nodes, which hold a compiled group or name its file. docs/reference/formats.md describes their attributes.
 #pragma once
 
 #include "tools/provider/group.h"

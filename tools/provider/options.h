@@ -1,4 +1,4 @@
-// The provider's options. docs/provider.md has the table. Nothing here knows ONNX Runtime, or reads a file.
+// The provider's options. docs/tools/provider.md has the table. Nothing here knows ONNX Runtime, or reads a file.
 #pragma once
 
 #include <map>

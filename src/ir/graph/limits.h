@@ -1,5 +1,5 @@
 // What a model may ask of the compiler. Each is far above real use, and bounds the time and memory that a damaged or
-// hostile file can cost. docs/reliability.md lists them.
+// hostile file can cost. docs/reference/limits.md lists them.
 #pragma once
 
 #include "ir/expr/size.h"

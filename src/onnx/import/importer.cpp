@@ -38,7 +38,7 @@ void refuse_unsupported(const GraphProto& graph, const CustomOperators& custom) 
     if (!first_nodes.empty()) {
         fail(
             "unsupported operators: {}; export the model without them, or give their code with --op NAME=file.cpp (see "
-            "docs/custom-operators.md)",
+            "docs/guide/custom-operators.md)",
             join(first_nodes, ", ", [](const auto& entry) {
                 return fmt::format("{} (node {})", in_quotes(entry.first), in_quotes(entry.second));
             }));

@@ -9,7 +9,7 @@ struct Operator {
     const char* name;                  // "DOMAIN::NAME" outside the default domain; the domain "*" stands for any
     int since;                         // the oldest opset that has this form
     void (*import)(NodeImport& node);  // null for If, which takes over the nodes that follow it: see branching.h
-    const char* limits = "";           // for docs/operators.md
+    const char* limits = "";           // for docs/reference/operators.md
 };
 
 using Operators = std::vector<Operator>;

@@ -1,4 +1,4 @@
 """Differential testing: seeded graphs that aim at the passes, compared with other ways to compute them.
 
-See docs/reliability.md. `python -m differential --help` runs it, with tests/helpers on PYTHONPATH.
+See docs/internals/testing.md. `python -m differential --help` runs it, with tests/helpers on PYTHONPATH.
 """

@@ -1,4 +1,4 @@
-"""A short run of the differential tests, and the failures that longer ones have shrunk. See docs/reliability.md."""
+"""A short run of the differential tests, and the failures that longer ones shrank. See docs/internals/testing.md."""
 
 import sys
 from pathlib import Path

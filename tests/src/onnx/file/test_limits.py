@@ -1,4 +1,4 @@
-"""What a damaged or hostile model can cost, and sizes at the ends of their types. See docs/reliability.md."""
+"""What a damaged or hostile model can cost, and sizes at the ends of their types. See docs/reference/limits.md."""
 
 import itertools
 import re
