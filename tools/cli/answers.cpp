@@ -5,6 +5,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "support/text.h"
+
 namespace ingot::cli {
 namespace {
 
@@ -26,6 +28,12 @@ std::vector<std::string> keys_of(const ingot_port& port) {
 bool looks_like_scores(const Array& array) {
     return is_float(traits(array.type).carrier) && array.is_readable() && array.count() > 1 &&
            std::ranges::max(array.shape) == array.count();
+}
+
+/// By the names that exporters give to embeddings.
+bool is_named_as_features(const std::string& name) {
+    return std::ranges::any_of(std::array{"embed", "hidden_state", "pooler_output", "features"},
+                               [&](const char* word) { return contains(lower_case(name), word); });
 }
 
 Json top_classes(const NamedArray& output, i64 wanted, const Labels& labels) {
@@ -141,12 +149,17 @@ void check_labels(const Labels& labels, const std::vector<NamedArray>& outputs) 
     }
 }
 
-Answers::Answers(const std::vector<NamedArray>& outputs, const Labels& labels, i64 top) : outputs_(outputs) {
+Answers::Answers(const std::vector<NamedArray>& outputs, const Labels& labels, i64 top, bool starts_with_embedding)
+    : outputs_(outputs) {
     const bool has_boxes = are_detections(outputs);
     Json described = Json::array();
     for (const NamedArray& output : outputs) {
         const Array& array = output.array;
-        const Json classes = looks_like_scores(array) && !has_boxes ? top_classes(output, top, labels) : Json::array();
+        const bool has_names = labels.count() == array.count() || !output.keys.empty();
+        const bool is_embedding =
+            (starts_with_embedding && &output == outputs.data()) || is_named_as_features(output.name);
+        const bool has_classes = looks_like_scores(array) && !has_boxes && (has_names || !is_embedding);
+        const Json classes = has_classes ? top_classes(output, top, labels) : Json::array();
         described.push_back(
             {{"name", output.name}, {"dtype", to_string(array.type)}, {"shape", array.shape}, {"top", classes}});
         if (!output.keys.empty()) {

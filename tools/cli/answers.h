@@ -19,8 +19,8 @@ void check_labels(const Labels& labels, const std::vector<NamedArray>& outputs);
 /// It refers to the outputs.
 class Answers {
 public:
-    /// `top` classes are listed for an output of scores.
-    Answers(const std::vector<NamedArray>& outputs, const Labels& labels, i64 top);
+    /// `top` classes are listed for an output of scores. An embedding has the same shape, but is shown by its values.
+    Answers(const std::vector<NamedArray>& outputs, const Labels& labels, i64 top, bool starts_with_embedding);
 
     /// With "outputs" and, after `--detect`, "boxes".
     const Json& report() const { return report_; }

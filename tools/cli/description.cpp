@@ -3,6 +3,7 @@
 #include "host/library_file.h"
 #include "machine/target.h"
 #include "support/error.h"
+#include "support/text.h"
 
 namespace ingot::cli {
 namespace {
@@ -115,6 +116,14 @@ std::vector<Row> port_rows(const Json& model) {
 
 std::vector<Row> step_rows(const Json& model) {
     return mapped(model["steps"], [](const Json& step) { return Row{step["step"], step["text"]}; });
+}
+
+bool embeds_texts(const Json& description) {
+    const auto pools = [](const Row& step) {
+        return step[0] == "text" && (contains(step[1], "; pool ") || contains(step[1], "; unit length"));
+    };
+    return std::ranges::any_of(description["models"],
+                               [&](const Json& model) { return std::ranges::any_of(step_rows(model), pools); });
 }
 
 }  // namespace ingot::cli

@@ -18,4 +18,7 @@ std::vector<Row> port_rows(const Json& model);
 /// What was put around the model, such as the steps for pictures.
 std::vector<Row> step_rows(const Json& model);
 
+/// Whether `--pool` or `--unit-length` has made the first output a vector for each text.
+bool embeds_texts(const Json& description);
+
 }  // namespace ingot::cli

@@ -119,6 +119,12 @@ def test_run_takes_texts_as_arguments_and_as_lines(tmp_path):
     assert "not UTF-8" in refusal("run", embedding_library(), "--input", tmp_path / "lines.txt")
 
 
+def test_run_shows_an_embedding_by_its_values_and_not_as_classes():
+    (vector,) = ingot.load(embedding_library()).run({"text": ["a b"]})[0]
+    _, values = command("run", embedding_library(), "--text", "a b").stdout.splitlines()
+    np.testing.assert_allclose(np.float32(values.split(",")), vector, rtol=1e-3)
+
+
 def test_pairs_keep_a_vector_for_each_token_and_are_padded_only_a_little():
     nodes = [node("Shape", "input_ids", "sizes"), node("Slice", "sizes zero one", "rows")]
     nodes += [node("Expand", "length rows", "width")]

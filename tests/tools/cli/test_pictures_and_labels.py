@@ -154,8 +154,10 @@ def test_labels_that_would_misname_a_class(tmp_path, content, words):
 
 
 def test_labels_name_only_the_output_that_has_as_many_classes(tmp_path):
-    nodes = [node("Relu", "x", "scores"), node("Concat", "x x", "features", axis=1)]
+    nodes = [node("Relu", "x", "scores"), node("Concat", "x x", "more", axis=1), node("Neg", "more", "embeds")]
     _, _, *flags = labelled(tmp_path, b"[PAD]\nb\n\n[MASK]")
-    scores, features = report("run", build(model(nodes, [value("x", [1, 4])], "scores features")), *flags)["outputs"]
+    library = build(model(nodes, [value("x", [1, 4])], "scores more embeds"))
+    scores, more, embeds = report("run", library, *flags)["outputs"]
     assert [entry["label"] for entry in scores["top"]] == ["[PAD]", "b", "", "[MASK]"]
-    assert not any("label" in entry for entry in features["top"])
+    assert [sorted(entry) for entry in more["top"]] == [["class", "score"]] * 5
+    assert embeds["top"] == []

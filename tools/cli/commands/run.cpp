@@ -2,6 +2,7 @@
 #include "host/numpy_files.h"
 #include "support/error.h"
 #include "tools/cli/answers.h"
+#include "tools/cli/description.h"
 #include "tools/cli/picture_list.h"
 #include "tools/cli/session.h"
 
@@ -70,7 +71,8 @@ public:
         } else {
             check_labels(given_labels_, outputs);
         }
-        const Answers answers(outputs, draws && !are_detections(outputs) ? Labels() : labels_, arguments_.top);
+        const Answers answers(outputs, draws && !are_detections(outputs) ? Labels() : labels_, arguments_.top,
+                              embeds_texts_);
         save_outputs(arguments_, outputs);
         if (draws) {
             write_output(arguments_.drawing, drawing);
@@ -133,7 +135,7 @@ private:
         } catch (const Error& error) {
             return note_failure(error.what());
         }
-        const Answers answers(outputs, labels_, arguments_.top);
+        const Answers answers(outputs, labels_, arguments_.top, embeds_texts_);
         progress.replace("");
         if (arguments_.json) {
             reports_.back().update(answers.report());
@@ -146,6 +148,7 @@ private:
     Session session_;
     const Labels& given_labels_;
     Labels labels_;
+    bool embeds_texts_ = embeds_texts(session_.description);
     Json reports_ = Json::array();
     StackedOutputs stack_;
     i64 failures_ = 0;
