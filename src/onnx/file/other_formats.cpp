@@ -119,6 +119,11 @@ const char* folder_advice(const Path& folder) {
     if (has(kKerasWeights)) {
         return kKerasAdvice;
     }
+    if (has("config.json") &&
+        (has("model.safetensors") || has("model.safetensors.index.json") || has("pytorch_model.bin"))) {
+        return "a Hugging Face folder with weights but no ONNX file; export it with `optimum-cli export onnx --model "
+               "NAME FOLDER`";
+    }
     std::error_code ignored;
     return is_directory(folder, ignored) ? "a folder with no ONNX file, or one among several models; give a file, or a "
                                            "folder that has one in it or under onnx/"

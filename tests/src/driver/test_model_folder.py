@@ -113,3 +113,6 @@ def test_folders_that_cannot_be_compiled(classifier, tmp_path):
     shutil.rmtree(classifier)
     classifier.mkdir()
     assert "no ONNX file" in complaint()
+    write(classifier / "config.json", {})
+    (classifier / "model.safetensors").touch()
+    assert "optimum-cli export onnx" in complaint()
