@@ -58,6 +58,8 @@ def test_commands_have_the_flags_that_a_page_gives_them(page):
             command = max((name for name in real_flags() if f"{line} ".startswith(f"{name} ")), key=len)
             assert command != "ingot" or line.startswith("ingot --"), line
             assert flags_in(line) <= real_flags()[command], line
+    alone = flags_in(" ".join(span.split()[0] for span in code_spans(page) if span.startswith("--")))
+    assert alone <= set().union(*real_flags().values())
 
 
 def words_in_code(*pages):
