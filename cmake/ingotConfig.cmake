@@ -36,8 +36,7 @@ function(ingot_add_model name model)
 
     _ingot_target(target known)
     if(NOT known)
-        message(FATAL_ERROR "Ingot cannot compile ${name} for ${target}. It compiles for Linux, Windows and macOS, on "
-            "one of x64 and arm64.")
+        message(FATAL_ERROR "Ingot cannot compile ${name} for ${target}. `ingot compile --help` lists the targets.")
     endif()
     set(extension_SHARED so)
     set(extension_STATIC a)

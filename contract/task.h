@@ -29,6 +29,7 @@ struct Task {
     Fault* fault;   // this thread's own
     i64* memo;      // this thread's own; -1 at the start of each launch
     Features features;
+    u64 noise;  // differs between instances, and in the child of a fork
 };
 
 /// Computes the units of work `[begin, end)`. The result must not depend on how the units are grouped into calls.

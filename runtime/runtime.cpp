@@ -1,5 +1,6 @@
 // The whole runtime as one unit, which is how it goes into a library.
 // NOLINTBEGIN(bugprone-suspicious-include)
+#include "runtime/arch/long_arithmetic.cpp"
 #include "runtime/arch/processor.cpp"
 #include "runtime/core/call.cpp"
 #include "runtime/core/compiler_support.cpp"

@@ -2,7 +2,8 @@
 # debian-unpack.sh FOLDER "SUITE..." PACKAGE...
 # Unpacks packages into FOLDER, each in the newest version that those suites of Debian have or, with no suite, that the
 # system would install. They come from the system's own mirror, with their signatures checked. Nothing is installed,
-# and no privileges are needed. With a suite, source:NAME stands for the upstream archive of that source package.
+# and no privileges are needed. With a suite, source:NAME stands for the upstream archive of that source package,
+# and NAME:ARCHITECTURE for a package of another processor.
 set -euo pipefail
 mkdir -p "$1"
 folder=$(realpath "$1")
@@ -27,6 +28,9 @@ if [[ $suites ]]; then
             echo "$type [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $suite main"
         done | sort -u
     done >sources.list
+    for package in "$@"; do
+        [[ $package == *:* && $package != source:* ]] && private+=(-o APT::Architectures::="${package#*:}")
+    done
     private+=(-o Dir::Etc::sourcelist="$work/sources.list" -o Dir::Etc::sourceparts="$work/parts")
 elif apt-get -qq download "$@" 2>/dev/null; then  # otherwise the system's lists are old, and only root may renew those
     for package in *.deb; do
@@ -43,5 +47,5 @@ for package in "$@"; do
     fi
     version=$(apt-cache "${private[@]}" madison "$package" | awk 'NR == 1 { print $3 }')
     apt-get "${private[@]}" download "$package=$version"
-    dpkg-deb --extract "$package"_*.deb "$folder"
+    dpkg-deb --extract "${package%:*}"_*.deb "$folder"
 done

@@ -68,12 +68,24 @@ unpack_java() {
     chmod +x "$folder/java"
 }
 
+# Installing Wine for 32-bit programs would add an architecture, and over a hundred packages, to the system. Console
+# programs need none of those.
+unpack_wine32() {
+    local folder=$1
+    rm -rf "$folder"
+    scripts/debian-unpack.sh "$folder" bookworm wine32:i386 libwine:i386
+    cp /usr/lib/x86_64-linux-gnu/wine/i386-windows/zlib1.dll "$folder/usr/lib/i386-linux-gnu/wine/i386-windows/"
+}
+
 set_up_test_tools() {
     command -v apt-get >/dev/null || fail "the tests need the Debian packages in scripts/debian-packages.txt"
     mapfile -t packages < <(without_comments scripts/debian-packages.txt)
     install_debian "${packages[@]}"
-    local folder=${XDG_CACHE_HOME:-$HOME/.cache}/ingot-dev/java
-    unless_done "$folder/unpacked.done" "$(declare -f unpack_java)" unpack_java "$folder"
+    local tool folder
+    for tool in java wine32; do
+        folder=${XDG_CACHE_HOME:-$HOME/.cache}/ingot-dev/$tool
+        unless_done "$folder/unpacked.done" "$(declare -f "unpack_$tool")" "unpack_$tool" "$folder"
+    done
 }
 
 case $stage in

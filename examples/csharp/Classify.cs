@@ -17,13 +17,13 @@ sealed class Digits : IDisposable
         [MarshalAs(UnmanagedType.ByValArray, SizeConst = 508)] public byte[] Message;
     }
 
-    [DllImport("digits")]
+    [DllImport("digits", CallingConvention = CallingConvention.Cdecl)]
     static extern int digits_create(IntPtr options, out IntPtr instance, out Error error);
 
-    [DllImport("digits")]
+    [DllImport("digits", CallingConvention = CallingConvention.Cdecl)]
     static extern int digits_infer(IntPtr instance, float[] image, [Out] float[] probabilities, out Error error);
 
-    [DllImport("digits")]
+    [DllImport("digits", CallingConvention = CallingConvention.Cdecl)]
     static extern void digits_destroy(IntPtr instance);
 
     IntPtr instance;

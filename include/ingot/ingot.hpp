@@ -33,7 +33,7 @@ struct HINSTANCE__;  // NOLINT(readability-identifier-naming)
 extern "C" {
 __declspec(dllimport) HINSTANCE__* __stdcall LoadLibraryW(const wchar_t*);
 __declspec(dllimport) int __stdcall FreeLibrary(HINSTANCE__*);
-__declspec(dllimport) long long(__stdcall* __stdcall GetProcAddress(HINSTANCE__*, const char*))();
+__declspec(dllimport) std::intptr_t(__stdcall* __stdcall GetProcAddress(HINSTANCE__*, const char*))();
 __declspec(dllimport) unsigned long __stdcall GetLastError();
 }
 #else

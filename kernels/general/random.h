@@ -21,8 +21,7 @@ public:
     }
 
     /// In the place of a seed, before each draw: so instances differ, and so do the children of a fork.
-    void stir() {
-        u64 noise = clock_ticks() ^ (reinterpret_cast<u64>(this) << 16U);
+    void stir(u64 noise) {
         for (u32& word : words_) {
             noise = (noise ^ (noise >> 29U) ^ word) * 0x9E3779B97F4A7C15U;
             word = static_cast<u32>(noise >> 32U);
@@ -40,18 +39,6 @@ public:
 private:
     static constexpr u32 kWords = 624;
     static constexpr u32 kMiddle = 397;
-
-    static u64 clock_ticks() {
-#ifdef __aarch64__
-        u64 ticks = 0;
-        asm volatile("mrs %0, cntvct_el0" : "=r"(ticks));
-        return ticks;
-#elif defined(__x86_64__)
-        return __builtin_ia32_rdtsc();
-#else
-        return __builtin_readcyclecounter();
-#endif
-    }
 
     u32 next() {
         const u64 following = (position_ + 1) % kWords;

@@ -14,6 +14,8 @@ constexpr int kVectorsPerPanel = kPanelWidth / kLanes;
 
 #if defined(__AVX512F__) || defined(__aarch64__) || INGOT_LANES == 16
 constexpr int kRegisters = 32;
+#elif defined(__i386__)
+constexpr int kRegisters = 8;
 #else
 constexpr int kRegisters = 16;
 #endif

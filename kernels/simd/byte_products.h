@@ -39,7 +39,7 @@ INGOT_INLINE Ints multiply_halves(Ints a, Ints b) {
 #ifdef INGOT_AVX_BYTES
     __asm__("vpmaddwd %2, %1, %0" : "=v"(a) : "v"(a), "v"(b));
     return a;
-#elif INGOT_LANES == 4 && defined(__x86_64__)
+#elif INGOT_LANES == 4 && defined(__SSE2__)
     __asm__("pmaddwd %1, %0" : "+x"(a) : "x"(b));
     return a;
 #else

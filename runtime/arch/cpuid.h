@@ -1,4 +1,4 @@
-// What an x86-64 processor says of itself. The compiler reads it here too, for `--cpu native`: not every C runtime
+// What an x86 processor says of itself. The compiler reads it here too, for `--cpu native`: not every C runtime
 // fills in the table behind `__builtin_cpu_supports`.
 #pragma once
 
@@ -10,7 +10,7 @@ extern "C" int sysctlbyname(const char* name, void* value, unsigned long* size, 
 
 namespace ingot::runtime {
 
-#ifdef __x86_64__
+#if defined(__x86_64__) || defined(__i386__)
 struct Registers {
     u32 eax, ebx, ecx, edx;
 };

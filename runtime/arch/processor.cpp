@@ -8,6 +8,17 @@
 
 namespace ingot::runtime {
 
+#if defined(__x86_64__) || defined(__i386__)
+namespace {
+
+bool has_avx_vnni() {
+    constexpr u32 kAvxVnni = 1U << 4U;
+    return cpuid(7).eax >= 1 && has_all(cpuid(7, 1).eax, kAvxVnni) && avx2::dot_product_gives_known_answers();
+}
+
+}  // namespace
+#endif
+
 #ifdef __x86_64__
 bool is_usable(Features needs) {
     const StandardArithmetic arithmetic;
@@ -17,11 +28,9 @@ bool is_usable(Features needs) {
 namespace {
 
 bool has_dot_product(Features needs) {
-    constexpr u32 kAvxVnni = 1U << 4U;
     constexpr u32 kAvx512Vnni = 1U << 11U;
     return needs == kAvx512 ? has_all(cpuid(7).ecx, kAvx512Vnni) && avx512::dot_product_gives_known_answers()
-                            : needs == kAvx2 && cpuid(7).eax >= 1 && has_all(cpuid(7, 1).eax, kAvxVnni) &&
-                                  avx2::dot_product_gives_known_answers();
+                            : needs == kAvx2 && has_avx_vnni();
 }
 
 bool has_bfloat_dot_product() {
@@ -47,6 +56,13 @@ Features optional_features(Features needs, Features wanted) {
     return ((wanted & kDotProduct) != 0 && has_dot_product(needs) ? kDotProduct : 0) |
            (is_wide_and_wants(kBfloatDotProduct) && has_bfloat_dot_product() ? kBfloatDotProduct : 0) |
            (is_wide_and_wants(kMatrixUnit) && has_matrix_unit() ? kMatrixUnit : 0);
+}
+#elif defined(__i386__)
+bool is_usable(Features needs) { return has_features(needs); }
+
+Features optional_features(Features needs, Features wanted) {
+    const StandardArithmetic arithmetic;
+    return needs == kAvx2 && has_avx_vnni() ? wanted & kDotProduct : 0;
 }
 #else
 bool is_usable(Features needs) { return has_features(needs); }

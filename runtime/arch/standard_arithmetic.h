@@ -23,6 +23,14 @@ public:
     ~StandardArithmetic() { __asm__ volatile("ldmxcsr %0" : : "m"(saved_) : "memory"); }
 
 private:
+#ifdef __i386__
+    /// The x87 unit converts 64-bit integers and carries returned numbers. Delphi's programs, for one, let it trap.
+    struct StandardX87 {
+        StandardX87() { __asm__ volatile("fnstenv %0\n fninit" : "=m"(saved) : : "memory"); }
+        ~StandardX87() { __asm__ volatile("fldenv %0" : : "m"(saved) : "memory"); }
+        u32 saved[7];
+    } x87_;
+#endif
     u32 saved_;
 #elif defined(__aarch64__)
     explicit StandardArithmetic(Denormals denormals = Denormals::kKeep) {
@@ -37,6 +45,19 @@ private:
 private:
     u64 modes_;
     u64 flags_;
+#elif defined(__arm__)
+    // NEON takes denormals for zero, whatever this says.
+    explicit StandardArithmetic(Denormals denormals = Denormals::kKeep) {
+        constexpr u32 kFlushToZero = 1U << 24U;
+        __asm__ volatile("vmrs %0, fpscr\n vmsr fpscr, %1"
+                         : "=&r"(saved_)
+                         : "r"(denormals == Denormals::kZero ? kFlushToZero : 0)
+                         : "memory");
+    }
+    ~StandardArithmetic() { __asm__ volatile("vmsr fpscr, %0" : : "r"(saved_) : "memory"); }
+
+private:
+    u32 saved_;
 #else
     explicit StandardArithmetic(Denormals /*denormals*/ = Denormals::kKeep) {}  // WebAssembly has no modes
 #endif

@@ -16,7 +16,7 @@ constexpr u64 kBlock = 32;
 INGOT_PRIMITIVE void* INGOT_OWN(memcpy)(void* destination, const void* source, __SIZE_TYPE__ count) {
     auto* to = static_cast<char*>(destination);
     const auto* from = static_cast<const char*>(source);
-#ifdef __x86_64__
+#if defined(__x86_64__) || defined(__i386__)
     if (count >= 2048) {  // microcode moves whole cache lines
         __asm__ volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(count) : : "memory");
         return destination;
@@ -76,6 +76,27 @@ extern "C" [[gnu::naked]] void INGOT_OWN(__chkstk)() {
     testb %al, (%r10)
     jmp 1b
 2:  testb %al, (%r11)
+    ret
+)");
+}
+#elif defined(_WIN32) && defined(__i386__)
+// The frame has eax bytes, and this one makes it too. Keeps all but eax.
+extern "C" [[gnu::naked]] void INGOT_OWN(_chkstk)() {
+    __asm__(R"(
+    pushl %ecx
+    leal 8(%esp), %ecx
+1:  cmpl $4096, %eax
+    jbe 2f
+    subl $4096, %ecx
+    subl $4096, %eax
+    testb %al, (%ecx)
+    jmp 1b
+2:  subl %eax, %ecx
+    testb %al, (%ecx)
+    movl %esp, %eax
+    movl %ecx, %esp
+    movl (%eax), %ecx
+    pushl 4(%eax)
     ret
 )");
 }

@@ -189,7 +189,7 @@ bool create_instance(const Program& program, const Settings& settings, ingot_ins
     ingot_instance draft{.program = &program, .allocator = settings.allocator, .allocated_bytes = 0};
     Carver measure(nullptr);
     lay_out(draft, threads, measure);
-    void* memory = settings.allocator.allocate(settings.allocator.context, measure.used(), Carver::kStep);
+    void* memory = allocate_block(settings.allocator, measure.used(), Carver::kStep);
     if (memory == nullptr) {
         return status.fail(INGOT_OUT_OF_RESOURCES) << "out of memory: an instance needs " << measure.used() << " bytes";
     }

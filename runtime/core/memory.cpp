@@ -1,7 +1,6 @@
 #include "runtime/core/memory.h"
 
 #include "runtime/core/sanitizer.h"
-#include "runtime/os/os.h"
 
 // The headers are the gaps between tensors, which only this file may touch.
 #pragma clang attribute push(__attribute__((no_sanitize("address"))), apply_to = function)
@@ -87,6 +86,13 @@ ingot_allocator default_allocator() {
 
 bool is_default(const ingot_allocator& allocator) { return allocator.allocate == default_allocator().allocate; }
 
+void* allocate_block(const ingot_allocator& allocator, i64 bytes, i64 alignment, void* (*system)(u64 bytes)) {
+    if (bytes > kLargestBlock) {
+        return nullptr;
+    }
+    return is_default(allocator) ? system(bytes) : allocator.allocate(allocator.context, bytes, alignment);
+}
+
 void discard_pages_between(char* begin, const char* end) {
     begin += -reinterpret_cast<i64>(begin) & (kLargestPage - 1);
     if (end - begin >= kLargestPage) {
@@ -118,7 +124,7 @@ void* Heap::acquire(i64 bytes) {
 
 Heap::Region* Heap::add_region(i64 bytes) {
     const bool is_lazy = is_default(allocator_);
-    void* memory = is_lazy ? os::reserve_pages(bytes) : allocator_.allocate(allocator_.context, bytes, kAlignment);
+    void* memory = allocate_block(allocator_, bytes, kAlignment, os::reserve_pages);
     if (memory == nullptr) {
         return nullptr;
     }

@@ -2,6 +2,7 @@
 
 #include "contract/base.h"
 #include "include/ingot/abi.h"
+#include "runtime/os/os.h"
 
 // Placement new, under a tag that no standard library declares
 namespace ingot::runtime {
@@ -17,9 +18,17 @@ constexpr i64 kAlignment = 64;
 
 constexpr i64 aligned(i64 bytes) { return (bytes + kAlignment - 1) & -kAlignment; }
 
+/// Sizes are counted in 64 bits on every target. No memory is asked for, or taken from a caller, that is larger than
+/// this, so that no size or difference of addresses wraps when it is narrowed.
+constexpr i64 kLargestBlock = __PTRDIFF_MAX__;
+
 /// The operating system's pages.
 ingot_allocator default_allocator();
 bool is_default(const ingot_allocator& allocator);
+
+/// Null if there is no memory. The default allocator's comes from `system`.
+void* allocate_block(const ingot_allocator& allocator, i64 bytes, i64 alignment = kAlignment,
+                     void* (*system)(u64 bytes) = os::map_pages);
 
 /// `os::discard_pages` for those that lie wholly in a range of the default allocator's memory.
 void discard_pages_between(char* begin, const char* end);

@@ -1,7 +1,11 @@
 #include "runtime/core/pictures.h"
 
+#include "runtime/core/memory.h"
+
 namespace ingot::runtime {
 namespace {
+
+constexpr i64 kLargestStride = i64{1} << 38;
 
 /// 0 for a plane that the format lacks.
 i64 bytes_in_row(i32 format, int plane, i64 width) {
@@ -22,7 +26,6 @@ i64 bytes_in_row(i32 format, int plane, i64 width) {
 
 bool accept_picture(const ingot_port& port, i64 index, const ingot_picture& picture, pictures::Frame& frame,
                     Status& status) {
-    constexpr i64 kLargestStride = i64{1} << 38;
     const auto fail = [&] {
         TextWriter text = status.fail(INGOT_INVALID_INPUT);
         return text << "picture " << index << " of input '" << port.name << "' ";
@@ -41,6 +44,8 @@ bool accept_picture(const ingot_port& port, i64 index, const ingot_picture& pict
     if (frame.colours < INGOT_BT601 || frame.colours > INGOT_BT709_FULL) {
         return fail() << "has the unknown colours " << frame.colours << "; give INGOT_BT601 or one of those after it";
     }
+    const i64 largest_stride =
+        kLargestBlock / frame.height < kLargestStride ? kLargestBlock / frame.height : kLargestStride;
     for (int plane = 0; plane < pictures::kMostPlanes; ++plane) {
         const i64 bytes = frame.row_bytes[plane] = bytes_in_row(picture.format, plane, frame.width);
         if (bytes == 0) {
@@ -55,7 +60,7 @@ bool accept_picture(const ingot_port& port, i64 index, const ingot_picture& pict
             return fail() << "has a stride of " << stride << " bytes in plane " << i64{plane}
                           << ", which is shorter than a row of " << bytes;
         }
-        if (stride < -kLargestStride || stride > kLargestStride) {
+        if (stride < -largest_stride || stride > largest_stride) {
             return fail() << "has the impossible stride " << stride << " in plane " << i64{plane};
         }
     }

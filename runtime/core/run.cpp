@@ -111,10 +111,9 @@ bool Run::reserve_scratch(i64 bytes) {
     if (bytes <= instance_.scratch_stride) {
         return true;
     }
-    const ingot_allocator& allocator = instance_.allocator;
     const i64 threads = instance_.pool.thread_count();
     const i64 stride = bytes < kLargestAllocation / threads ? aligned(2 * bytes) : 0;
-    void* larger = stride > 0 ? allocator.allocate(allocator.context, stride * threads, kAlignment) : nullptr;
+    void* larger = stride > 0 ? allocate_block(instance_.allocator, stride * threads) : nullptr;
     if (larger == nullptr) {
         return status_.fail(INGOT_OUT_OF_RESOURCES) << "out of memory: each thread needs " << bytes << " bytes";
     }

@@ -33,10 +33,8 @@ bool commit_rows(const ingot_instance& instance, State& state, i64 bytes) {
 
 bool move_rows(const ingot_instance& instance, State& state, i64 used, i64 needed, i64 capacity) {
     State moved = state;
-    const ingot_allocator& allocator = instance.allocator;
     moved.memory =
-        static_cast<char*>(is_default(allocator) ? os::reserve_small_pages(capacity)
-                                                 : allocator.allocate(allocator.context, capacity, kAlignment));
+        static_cast<char*>(allocate_block(instance.allocator, capacity, kAlignment, os::reserve_small_pages));
     moved.capacity = capacity;
     moved.committed = 0;
     INGOT_TRY(moved.memory != nullptr)

@@ -10,9 +10,9 @@ constexpr int kSpinsPerCheck = 64;
 constexpr i64 kClaimDivisor = 4;
 
 void relax() {
-#ifdef __x86_64__
+#if defined(__x86_64__) || defined(__i386__)
     __builtin_ia32_pause();
-#elif defined(__aarch64__)
+#elif defined(__aarch64__) || defined(__arm__)
     __asm__ volatile("yield");
 #endif
 }
@@ -35,6 +35,7 @@ bool ThreadPool::start(Seat* seats, i32 count, const ingot_parallel_for& host, D
     count_ = count;
     host_ = host;
     denormals_ = denormals;
+    noise_ = (os::now_ns() * 0x9E3779B97F4A7C15U) ^ (os::process_id() << 40U) ^ reinterpret_cast<size_t>(this);
     for (i32 index = 0; index < count; ++index) {
         Seat& seat = *new (InPlace{seats + index}) Seat;
         seat.pool = this;
@@ -68,7 +69,8 @@ const Fault* ThreadPool::run(const Job& job, i32 threads) {
                       .scratch = job.scratch,
                       .fault = &fault,
                       .memo = &memo,
-                      .features = job.features},
+                      .features = job.features,
+                      .noise = noise_},
                      0, job.units);
         return fault.message != nullptr ? &fault : nullptr;
     }
@@ -119,7 +121,8 @@ void ThreadPool::work(i32 index) {
                     .scratch = job_.scratch + index * job_.scratch_stride,
                     .fault = &seats_[index].fault,
                     .memo = &memo,
-                    .features = job_.features};
+                    .features = job_.features,
+                    .noise = noise_};
     for (i32 step = 0; step < sharing_; ++step) {
         Seat& share = seats_[(index + step) % sharing_];
         // Claims shrink as a share runs out, so that there are few of them and yet all threads end together.

@@ -59,6 +59,7 @@ private:
     i32 started_ = 0;
     ingot_parallel_for host_{};
     Denormals denormals_ = Denormals::kKeep;
+    u64 noise_ = 0;
 
     alignas(2 * kAlignment) u64 epoch_ = 0;  // odd while a job may be joined
     bool running_ = false;

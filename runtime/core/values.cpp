@@ -87,6 +87,10 @@ private:
         if (tensor.data == nullptr) {
             return fail() << " has NULL data";
         }
+        if (bytes_of(tensor) > kLargestBlock || tensor.byte_offset > __UINTPTR_MAX__) {
+            return fail() << " has " << bytes_of(tensor) << " bytes at an offset of "
+                          << static_cast<i64>(tensor.byte_offset) << ", which is more than a 32-bit program can hold";
+        }
         const bool has_pointers = holds_strings(port_) || holds_pictures(port_);
         const u64 alignment = has_pointers ? alignof(void*) : (tensor.dtype.bits + 7) / 8;
         if ((reinterpret_cast<u64>(tensor.data) + tensor.byte_offset) % alignment != 0) {
@@ -108,9 +112,9 @@ bool is_callers(const ingot_instance& instance, const ingot_tensor& output) {
 }
 
 bool overlap(const ingot_tensor& a, const ingot_tensor& b) {
-    const u64 distance =
-        (reinterpret_cast<u64>(b.data) + b.byte_offset) - (reinterpret_cast<u64>(a.data) + a.byte_offset);
-    return distance < static_cast<u64>(bytes_of(a)) || -distance < static_cast<u64>(bytes_of(b));
+    const size_t distance =
+        (reinterpret_cast<size_t>(b.data) + b.byte_offset) - (reinterpret_cast<size_t>(a.data) + a.byte_offset);
+    return distance < static_cast<size_t>(bytes_of(a)) || -distance < static_cast<size_t>(bytes_of(b));
 }
 
 template <class T>

@@ -9,13 +9,21 @@
 
 #define INGOT_LIBC extern "C"
 
+// In 32 bits, glibc and musl agree on the width of an offset only under these names.
+#if __SIZEOF_POINTER__ == 4
+#define INGOT_WIDE_OFFSET(name) __asm__(#name "64")
+#else
+#define INGOT_WIDE_OFFSET(name)
+#endif
+
 // NOLINTBEGIN(readability-identifier-naming)
-INGOT_LIBC void* mmap(void* address, unsigned long length, int protection, int flags, int file, long offset);
+INGOT_LIBC void* mmap(void* address, unsigned long length, int protection, int flags, int file, ingot::i64 offset)
+    INGOT_WIDE_OFFSET(mmap);
 INGOT_LIBC int munmap(const void* address, unsigned long length);
 INGOT_LIBC int madvise(void* address, unsigned long length, int advice);
 INGOT_LIBC int open(const char* path, int flags, ...);
 INGOT_LIBC long read(int file, void* buffer, unsigned long count);
-INGOT_LIBC long lseek(int file, long offset, int origin);
+INGOT_LIBC ingot::i64 lseek(int file, ingot::i64 offset, int origin) INGOT_WIDE_OFFSET(lseek);
 INGOT_LIBC int close(int file);
 INGOT_LIBC int pthread_create(void** thread, const void* attributes, void* (*entry)(void*), void* argument);
 INGOT_LIBC int pthread_join(void* thread, void** result);

@@ -16,6 +16,8 @@ using runtime::TextWriter;
 
 #ifdef __x86_64__
 constexpr long kFutexCall = 202;
+#elif defined(__arm__)
+constexpr long kFutexCall = 240;
 #else
 constexpr long kFutexCall = 98;
 #endif
@@ -171,6 +173,8 @@ Features arm_features() {
     return ((getauxval(kCapabilities) & 1UL << 20U) != 0 ? kDotProduct : 0) |
            ((getauxval(kMoreCapabilities) & 1UL << 14U) != 0 ? kBfloatDotProduct : 0);
 }
+#elif defined(__arm__)
+Features arm_features() { return 0; }
 #else
 bool grants_matrix_unit() {
     constexpr long kArchPrctlCall = 158;

@@ -14,7 +14,7 @@ void* enter_thread(void* argument) {
     return nullptr;
 }
 
-void* null_if_failed(void* mapped) { return reinterpret_cast<i64>(mapped) == -1 ? nullptr : mapped; }
+void* null_if_failed(void* mapped) { return reinterpret_cast<long>(mapped) == -1 ? nullptr : mapped; }
 
 // Linux takes the advice if it can.
 void* map_with_advice(u64 bytes, [[maybe_unused]] bool wants_huge_pages) {
@@ -90,7 +90,8 @@ Mapping map_file(const char* path) {
         return {};
     }
     const i64 bytes = lseek(file, 0, kFromEnd);
-    const void* data = null_if_failed(mmap(nullptr, bytes, kReadable, kPrivate, file, 0));
+    const void* data =
+        bytes <= __PTRDIFF_MAX__ ? null_if_failed(mmap(nullptr, bytes, kReadable, kPrivate, file, 0)) : nullptr;
     close(file);
     return {.data = static_cast<const char*>(data), .bytes = bytes};
 }
@@ -100,7 +101,7 @@ void unmap_file(const Mapping& mapping) { munmap(mapping.data, mapping.bytes); }
 i64 now_ns() {
     long time[2] = {};
     clock_gettime(kMonotonicClock, time);
-    return time[0] * 1'000'000'000 + time[1];
+    return i64{time[0]} * 1'000'000'000 + time[1];
 }
 
 i64 local_seconds() {
@@ -111,8 +112,9 @@ i64 local_seconds() {
         long seconds_east;
         const char* zone;
     } local = {};
-    return clock_gettime(kWallClock, time) == 0 && localtime_r(time, &local) != nullptr ? time[0] + local.seconds_east
-                                                                                        : -1;
+    return clock_gettime(kWallClock, time) == 0 && localtime_r(time, &local) != nullptr
+               ? i64{time[0]} + local.seconds_east
+               : -1;
 }
 
 }  // namespace ingot::os

@@ -1,4 +1,6 @@
 // Declared by hand and linked against an import library that Ingot makes. Everything here is in kernel32.
+#include <stddef.h>
+
 #include "runtime/os/os.h"
 
 using ingot::i64;
@@ -7,39 +9,41 @@ using ingot::u64;
 
 // NOLINTBEGIN(readability-identifier-naming)
 #define INGOT_KERNEL32 extern "C" __declspec(dllimport)
-INGOT_KERNEL32 void* VirtualAlloc(void* address, u64 size, u32 type, u32 protection);
-INGOT_KERNEL32 int IsProcessorFeaturePresent(u32 feature);
-INGOT_KERNEL32 int VirtualFree(void* address, u64 size, u32 type);
-INGOT_KERNEL32 void* CreateThread(void* security, u64 stack, u32 (*entry)(void*), void* argument, u32 flags, u32* id);
-INGOT_KERNEL32 u32 WaitForSingleObject(void* handle, u32 milliseconds);
-INGOT_KERNEL32 int CloseHandle(void* handle);
-INGOT_KERNEL32 int SwitchToThread();
-INGOT_KERNEL32 void AcquireSRWLockExclusive(void* lock);
-INGOT_KERNEL32 void ReleaseSRWLockExclusive(void* lock);
-INGOT_KERNEL32 int SleepConditionVariableSRW(void* condition, void* lock, u32 milliseconds, u32 flags);
-INGOT_KERNEL32 void WakeConditionVariable(void* condition);
-INGOT_KERNEL32 void* GetCurrentProcess();
-INGOT_KERNEL32 int GetProcessAffinityMask(void* process, u64* process_mask, u64* system_mask);
-INGOT_KERNEL32 int GetProcessGroupAffinity(void* process, unsigned short* count, unsigned short* groups);
-INGOT_KERNEL32 u32 GetActiveProcessorCount(unsigned short group);
-INGOT_KERNEL32 int GetModuleHandleExW(u32 flags, const void* name_or_address, void** module);
-INGOT_KERNEL32 void* GetProcAddress(void* module, const char* name);
-INGOT_KERNEL32 int FreeLibrary(void* module);
-INGOT_KERNEL32 u32 GetModuleFileNameW(void* module, char16_t* path, u32 capacity);
-INGOT_KERNEL32 int MultiByteToWideChar(u32 page, u32 flags, const char* text, int length, char16_t* out, int capacity);
-INGOT_KERNEL32 int WideCharToMultiByte(u32 page, u32 flags, const char16_t* text, int length, char* out, int capacity,
-                                       const char* substitute, int* substituted);
-INGOT_KERNEL32 void* CreateFileW(const char16_t* path, u32 access, u32 sharing, void* security, u32 disposition,
-                                 u32 flags, void* model);
-INGOT_KERNEL32 int GetFileSizeEx(void* file, i64* size);
-INGOT_KERNEL32 void* CreateFileMappingW(void* file, void* security, u32 protection, u32 size_high, u32 size_low,
-                                        const char16_t* name);
-INGOT_KERNEL32 void* MapViewOfFile(void* mapping, u32 access, u32 offset_high, u32 offset_low, u64 size);
-INGOT_KERNEL32 int UnmapViewOfFile(const void* address);
-INGOT_KERNEL32 int QueryPerformanceCounter(i64* count);
-INGOT_KERNEL32 int QueryPerformanceFrequency(i64* frequency);
-INGOT_KERNEL32 void GetSystemTimeAsFileTime(i64* ticks);
-INGOT_KERNEL32 int FileTimeToLocalFileTime(const i64* ticks, i64* local_ticks);
+INGOT_KERNEL32 void* __stdcall VirtualAlloc(void* address, size_t size, u32 type, u32 protection);
+INGOT_KERNEL32 int __stdcall IsProcessorFeaturePresent(u32 feature);
+INGOT_KERNEL32 int __stdcall VirtualFree(void* address, size_t size, u32 type);
+INGOT_KERNEL32 void* __stdcall CreateThread(void* security, size_t stack, u32(__stdcall* entry)(void*), void* argument,
+                                            u32 flags, u32* id);
+INGOT_KERNEL32 u32 __stdcall WaitForSingleObject(void* handle, u32 milliseconds);
+INGOT_KERNEL32 int __stdcall CloseHandle(void* handle);
+INGOT_KERNEL32 int __stdcall SwitchToThread();
+INGOT_KERNEL32 void __stdcall AcquireSRWLockExclusive(void* lock);
+INGOT_KERNEL32 void __stdcall ReleaseSRWLockExclusive(void* lock);
+INGOT_KERNEL32 int __stdcall SleepConditionVariableSRW(void* condition, void* lock, u32 milliseconds, u32 flags);
+INGOT_KERNEL32 void __stdcall WakeConditionVariable(void* condition);
+INGOT_KERNEL32 void* __stdcall GetCurrentProcess();
+INGOT_KERNEL32 int __stdcall GetProcessAffinityMask(void* process, size_t* process_mask, size_t* system_mask);
+INGOT_KERNEL32 int __stdcall GetProcessGroupAffinity(void* process, unsigned short* count, unsigned short* groups);
+INGOT_KERNEL32 u32 __stdcall GetActiveProcessorCount(unsigned short group);
+INGOT_KERNEL32 int __stdcall GetModuleHandleExW(u32 flags, const void* name_or_address, void** module);
+INGOT_KERNEL32 void* __stdcall GetProcAddress(void* module, const char* name);
+INGOT_KERNEL32 int __stdcall FreeLibrary(void* module);
+INGOT_KERNEL32 u32 __stdcall GetModuleFileNameW(void* module, char16_t* path, u32 capacity);
+INGOT_KERNEL32 int __stdcall MultiByteToWideChar(u32 page, u32 flags, const char* text, int length, char16_t* out,
+                                                 int capacity);
+INGOT_KERNEL32 int __stdcall WideCharToMultiByte(u32 page, u32 flags, const char16_t* text, int length, char* out,
+                                                 int capacity, const char* substitute, int* substituted);
+INGOT_KERNEL32 void* __stdcall CreateFileW(const char16_t* path, u32 access, u32 sharing, void* security,
+                                           u32 disposition, u32 flags, void* model);
+INGOT_KERNEL32 int __stdcall GetFileSizeEx(void* file, i64* size);
+INGOT_KERNEL32 void* __stdcall CreateFileMappingW(void* file, void* security, u32 protection, u32 size_high,
+                                                  u32 size_low, const char16_t* name);
+INGOT_KERNEL32 void* __stdcall MapViewOfFile(void* mapping, u32 access, u32 offset_high, u32 offset_low, size_t size);
+INGOT_KERNEL32 int __stdcall UnmapViewOfFile(const void* address);
+INGOT_KERNEL32 int __stdcall QueryPerformanceCounter(i64* count);
+INGOT_KERNEL32 int __stdcall QueryPerformanceFrequency(i64* frequency);
+INGOT_KERNEL32 void __stdcall GetSystemTimeAsFileTime(i64* ticks);
+INGOT_KERNEL32 int __stdcall FileTimeToLocalFileTime(const i64* ticks, i64* local_ticks);
 // NOLINTEND(readability-identifier-naming)
 
 namespace ingot::os {
@@ -57,7 +61,7 @@ constexpr int kLock = 0;
 constexpr int kCondition = 1;
 constexpr int kRaised = 2;
 
-u32 enter_thread(void* argument) {
+u32 __stdcall enter_thread(void* argument) {
     const auto* thread = static_cast<Thread*>(argument);
     thread->entry(thread->argument);
     return 0;
@@ -69,6 +73,16 @@ void* own_module(bool add_reference) {
     GetModuleHandleExW(kFromAddress | (add_reference ? 0 : kSameReferenceCount), &kForever, &module);
     return module;
 }
+
+#ifdef __i386__
+// FreeLibrary takes its argument off the stack, as a caller of NAME_destroy will too. So it gets a copy.
+[[gnu::naked]] void free_library(void* /*module*/) {
+    __asm__("popl %eax\n pushl (%esp)\n pushl %eax\n jmp *\"__imp__FreeLibrary@4\"");
+}
+auto library_release() { return &free_library; }
+#else
+auto library_release() { return __builtin_bit_cast(void (*)(void*), &FreeLibrary); }
+#endif
 
 }  // namespace
 
@@ -119,8 +133,7 @@ i64 process_id() { return 0; }
 
 ModuleReference hold_own_module() {
     void* module = own_module(true);
-    return {.release = module != nullptr ? __builtin_bit_cast(void (*)(void*), &FreeLibrary) : nullptr,
-            .handle = module};
+    return {.release = module != nullptr ? library_release() : nullptr, .handle = module};
 }
 
 bool own_path(Naming naming, char (&path)[kLongestPath]) {
@@ -141,7 +154,7 @@ Mapping map_file(const char* path) {
         return {};
     }
     void* file = CreateFileW(wide, kGenericRead, kShareReadAndDelete, nullptr, kOpenExisting, 0, nullptr);
-    if (reinterpret_cast<i64>(file) == -1) {
+    if (reinterpret_cast<__INTPTR_TYPE__>(file) == -1) {
         return {};
     }
     Mapping mapping;
@@ -158,8 +171,8 @@ void unmap_file(const Mapping& mapping) { UnmapViewOfFile(mapping.data); }
 
 i32 usable_cores() {
     constexpr unsigned short kAllGroups = 0xFFFF;
-    u64 process = 0;
-    u64 system = 0;
+    size_t process = 0;
+    size_t system = 0;
     GetProcessAffinityMask(GetCurrentProcess(), &process, &system);
     // The masks tell of one group of at most 64 processors. Since Windows 11 a process that has all of its own group
     // has the others too, and then its groups do not fit in a list of one. Before that its mask would be zero.
@@ -195,7 +208,7 @@ Features arm_features() {
     return (IsProcessorFeaturePresent(kArmDotProduct) != 0 ? kDotProduct : 0) |
            (IsProcessorFeaturePresent(kArmBfloats) != 0 ? kBfloatDotProduct : 0);
 }
-#else
+#elif defined(__x86_64__)
 // Windows 10 has neither that function nor the registers.
 bool grants_matrix_unit() {
     constexpr u64 kTileData = u64{1} << 18U;

@@ -222,7 +222,7 @@ BuildOptions build_options(const CompileOptions& options) {
 
 CodegenOptions codegen_options(const CompileOptions& options, const std::string& name) {
     const Target& target = choose_target(options.target, options.output);
-    const GpuOptions gpu = parse_gpu_options(options.devices);
+    const GpuOptions gpu = choose_gpus(target, options.devices);
     if (is_for_tensor_cores(options.request.precision) && !gpu.cuda) {
         fail<UsageError>("--precision {} is for NVIDIA's tensor cores; add --device cuda", options.request.precision);
     }

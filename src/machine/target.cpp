@@ -15,14 +15,20 @@ std::vector<Target> make_targets() {
         "clock_gettime localtime_r dladdr dlopen dlclose dlerror dlsym";
     const std::string on_linux = posix + " getauxval sched_getaffinity syscall";
     const std::string on_macos = posix + " __ulock_wait __ulock_wake sysctlbyname";
+    // In 32 bits a name ends in the bytes of its arguments.
+    const std::string on_windows_x86 =
+        "VirtualAlloc@16 VirtualFree@12 IsProcessorFeaturePresent@4 CreateThread@24 WaitForSingleObject@8 "
+        "CloseHandle@4 SwitchToThread@0 AcquireSRWLockExclusive@4 ReleaseSRWLockExclusive@4 "
+        "SleepConditionVariableSRW@16 WakeConditionVariable@4 GetCurrentProcess@0 GetProcessAffinityMask@12 "
+        "GetProcessGroupAffinity@12 GetActiveProcessorCount@4 GetModuleHandleExW@12 FreeLibrary@4 "
+        "GetModuleFileNameW@12 MultiByteToWideChar@24 WideCharToMultiByte@32 CreateFileW@28 GetFileSizeEx@8 "
+        "CreateFileMappingW@24 MapViewOfFile@20 UnmapViewOfFile@4 QueryPerformanceCounter@4 "
+        "QueryPerformanceFrequency@4 GetSystemTimeAsFileTime@4 FileTimeToLocalFileTime@8 LoadLibraryExA@12 "
+        "GetProcAddress@8";
     const std::string on_windows =
-        "VirtualAlloc VirtualFree IsProcessorFeaturePresent CreateThread WaitForSingleObject CloseHandle "
-        "SwitchToThread AcquireSRWLockExclusive ReleaseSRWLockExclusive SleepConditionVariableSRW "
-        "WakeConditionVariable GetCurrentProcess GetProcessAffinityMask GetProcessGroupAffinity "
-        "GetActiveProcessorCount GetModuleHandleExW FreeLibrary GetModuleFileNameW MultiByteToWideChar "
-        "WideCharToMultiByte CreateFileW GetFileSizeEx CreateFileMappingW MapViewOfFile UnmapViewOfFile "
-        "QueryPerformanceCounter QueryPerformanceFrequency GetSystemTimeAsFileTime FileTimeToLocalFileTime "
-        "LoadLibraryExA GetProcAddress";
+        join(words_of(on_windows_x86), " ", [](const std::string& name) { return name.substr(0, name.find('@')); });
+    // Before glibc 2.34, threads and dlopen were in libraries of their own. musl answers to all three names.
+    const std::string glibc = "libc.so.6 libpthread.so.0 libdl.so.2";
 
     // Haswell, the one processor with AVX2 and without PREFETCHW, passes over that instruction.
     const std::vector<std::string> avx2 = words_of("-mavx2 -mfma -mf16c -mprfchw");
@@ -40,19 +46,41 @@ std::vector<Target> make_targets() {
     const std::vector<std::string> arm_flags = {"-mno-outline-atomics"};
     const std::vector<Target::Unit> checks = {{"runtime/arch/known_answers_avx2.cpp", "avx2"},
                                               {"runtime/arch/known_answers_avx512.cpp", "avx512"}};
-    const std::vector<Target::Unit> windows_x64 = {checks[0], checks[1], {"runtime/os/float_marker.cpp", "baseline"}};
+    const Target::Unit float_marker = {"runtime/os/float_marker.cpp", "baseline"};
 
     using enum System;
+    using enum Format;
     // clang-format off
     return {
-        {"linux-x64", kLinux, "x86_64-unknown-linux-gnu", ".so", "", on_linux, {}, {}, x64, checks},
-        {"linux-arm64", kLinux, "aarch64-unknown-linux-gnu", ".so", "", on_linux, arm_flags, {}, arm},
-        {"windows-x64", kWindows, "x86_64-pc-windows-msvc", ".dll", "x64", on_windows, {},
-         {"/highentropyva", "/cetcompat"}, x64, windows_x64},
-        {"windows-arm64", kWindows, "aarch64-pc-windows-msvc", ".dll", "arm64", on_windows, arm_flags,
-         {"/highentropyva"}, arm},
-        {"macos-x64", kMacos, "x86_64-apple-macos11.0", ".dylib", "x86_64", on_macos, {}, {}, x64, checks},
-        {"macos-arm64", kMacos, "aarch64-apple-macos11.0", ".dylib", "arm64", on_macos, arm_flags, {}, arm},
+        {.name = "linux-x64", .system = kLinux, .format = kElf, .triple = "x86_64-unknown-linux-gnu",
+         .extension = ".so", .libraries = glibc, .imports = on_linux, .variants = x64, .units = checks},
+
+        {.name = "linux-arm64", .system = kLinux, .format = kElf, .triple = "aarch64-unknown-linux-gnu",
+         .extension = ".so", .libraries = glibc, .imports = on_linux, .flags = arm_flags, .variants = arm},
+
+        // Its tables for unwinding would refer to a C++ runtime.
+        {.name = "linux-armv7", .system = kLinux, .format = kElf, .triple = "armv7a-unknown-linux-gnueabihf",
+         .pointer_bytes = 4, .drives_gpus = false, .extension = ".so", .libraries = glibc,
+         .imports = on_linux + " mmap64 lseek64", .flags = {"-mfpu=neon", "-fno-unwind-tables"}, .variants = arm},
+
+        {.name = "windows-x64", .system = kWindows, .format = kPe, .triple = "x86_64-pc-windows-msvc",
+         .extension = ".dll", .processor = "x64", .imports = on_windows, .link_flags = {"/highentropyva", "/cetcompat"},
+         .variants = x64, .units = {checks[0], checks[1], float_marker}},
+
+        {.name = "windows-arm64", .system = kWindows, .format = kPe, .triple = "aarch64-pc-windows-msvc",
+         .extension = ".dll", .processor = "arm64", .imports = on_windows, .flags = arm_flags,
+         .link_flags = {"/highentropyva"}, .variants = arm},
+
+        {.name = "windows-x86", .system = kWindows, .format = kPe, .triple = "i686-pc-windows-msvc",
+         .pointer_bytes = 4, .drives_gpus = false, .extension = ".dll", .processor = "x86", .imports = on_windows_x86,
+         .flags = {"-march=pentium4", "-mtune=generic"}, .link_flags = {"/largeaddressaware", "/safeseh"},
+         .variants = {x64[0], x64[1]}, .units = {checks[0], float_marker}},
+
+        {.name = "macos-x64", .system = kMacos, .format = kMachO, .triple = "x86_64-apple-macos11.0",
+         .extension = ".dylib", .processor = "x86_64", .imports = on_macos, .variants = x64, .units = checks},
+
+        {.name = "macos-arm64", .system = kMacos, .format = kMachO, .triple = "aarch64-apple-macos11.0",
+         .extension = ".dylib", .processor = "arm64", .imports = on_macos, .flags = arm_flags, .variants = arm},
     };
     // clang-format on
 }
@@ -116,6 +144,14 @@ const Target& choose_target(const std::string& name, const Path& output) {
                          target.extension, target.system == System::kWindows ? ".lib" : ".a", quoted_path(output));
     }
     return target;
+}
+
+GpuOptions choose_gpus(const Target& target, const std::string& devices) {
+    const GpuOptions gpus = parse_gpu_options(devices);
+    if (gpus.any() && !target.drives_gpus) {
+        fail<UsageError>("a library for {} runs only on the CPU; leave --device out", target);
+    }
+    return gpus;
 }
 
 std::vector<Variant> choose_variants(const Target& target, const std::string& list) {

@@ -5,7 +5,8 @@
 
 namespace ingot {
 
-enum class System : u8 { kLinux, kWindows, kMacos };
+enum class System : u8 { kLinux, kAndroid, kWindows, kMacos, kIos, kWeb };
+enum class Format : u8 { kElf, kPe, kMachO, kWasm };
 
 /// A row of the table of targets.
 struct Target {
@@ -17,10 +18,14 @@ struct Target {
 
     std::string name;  // as `--target` has it
     System system = System::kLinux;
+    Format format = Format::kElf;
     std::string triple;
+    int pointer_bytes = 8;
+    bool drives_gpus = true;
     std::string extension;  // of a shared library
     std::string processor;  // as the system's linker names it
-    std::string imports;    // all of the system's functions that the runtime calls
+    std::string libraries;  // that an ELF file names
+    std::string imports;    // all of the system's functions that the runtime calls, as the processor's ABI spells them
     std::vector<std::string> flags;
     std::vector<std::string> link_flags;
     std::vector<Variant> variants;  // in rising order; the first runs everywhere
@@ -41,6 +46,9 @@ bool names_static_library(const Path& output);
 
 /// The target that `name` gives or, if that is empty, that the output's extension implies.
 const Target& choose_target(const std::string& name, const Path& output);
+
+/// From the text of `--device`, which may be empty.
+GpuOptions choose_gpus(const Target& target, const std::string& devices);
 
 /// Those that a `--cpu` list selects, in rising order.
 std::vector<Variant> choose_variants(const Target& target, const std::string& list);

@@ -138,12 +138,14 @@ ingot_port c_port(const Port& port) {
             .ndim = port.has_rank ? static_cast<i32>(port.shape.size()) : -1};
 }
 
-u64 fingerprint(const Model& model) {
+u64 fingerprint(const Model& model, int pointer_bytes) {
     const std::vector<Port> ports = all_ports(model);
     std::vector<std::vector<i64>> shapes;
     std::vector<ingot_port> listed;
     for (const Port& port : ports) {
-        listed.emplace_back(c_port(port)).shape = shapes.emplace_back(fixed_sizes(port)).data();
+        ingot_port& row = listed.emplace_back(c_port(port));
+        row.shape = shapes.emplace_back(fixed_sizes(port)).data();
+        row.dtype.bits = row.dtype.code == INGOT_STRING ? 16 * pointer_bytes : row.dtype.bits;
     }
     const ingot_model described{.inputs = listed.data(),
                                 .input_count = model.inputs.size(),
@@ -154,15 +156,19 @@ u64 fingerprint(const Model& model) {
 
 // The check is the program's and not the library's, so it holds with a library of any release.
 std::string checked_create(const NamedModel& named) {
+    const u64 wide = fingerprint(named.model, 8);
+    const u64 narrow = fingerprint(named.model, 4);
     return fmt::format(R"(
 /* `{0}_create` refuses a library whose ports are not those above. One with only other weights is accepted. */
 static inline int32_t {0}_checked_create(const ingot_options* options, ingot_instance** instance, ingot_error* error) {{
-    return ingot_hash_ports({0}_model()) == {1:#018x}U ? {0}_create(options, instance, error)
+    return ingot_hash_ports({0}_model()) == {1} ? {0}_create(options, instance, error)
         : ingot_refuse_ports(instance, error);
 }}
 #define {0}_create {0}_checked_create
 )",
-                       named.name, fingerprint(named.model));
+                       named.name,
+                       wide == narrow ? fmt::format("{:#018x}U", wide)
+                                      : fmt::format("(sizeof(void*) == 8 ? {:#018x}U : {:#018x}U)", wide, narrow));
 }
 
 /// Defines the tensor that `ingot_port_keys` finds, and returns what stands for it after the names of the axes.
@@ -208,9 +214,11 @@ void write_ports(CodeWriter& out, const std::string& array, const std::vector<Po
         out.line("const char* const {}Axes[] = {{{}{}}};", stem,
                  join(port.axis_names, "", [](const std::string& name) { return string_literal(name) + ", "; }), keys);
         const ingot_port row = c_port(port);
+        const std::string bits =
+            row.dtype.code == INGOT_STRING ? "8 * sizeof(ingot_string)" : std::to_string(row.dtype.bits);
         rows.push_back(fmt::format("{{{0}, {1}, {2}, {{{3}, {4}, 1}}, {5}, {6}Shape, {6}Axes}},\n",
-                                   string_literal(port.name), row.kind, row.optional, row.dtype.code, row.dtype.bits,
-                                   row.ndim, stem));
+                                   string_literal(port.name), row.kind, row.optional, row.dtype.code, bits, row.ndim,
+                                   stem));
     }
     out.line("const ingot_port {}[] = {{\n{}{{}},\n}};", array, join(rows, ""));
 }

@@ -1,7 +1,10 @@
 #include "print/library.h"
 
+#include <limits>
+
 #include "ir/graph/language.h"
 #include "print/language.h"
+#include "support/error.h"
 
 namespace ingot {
 namespace {
@@ -227,6 +230,21 @@ std::string place_weights(const WeightSection& weights, const CodegenOptions& op
                        string_literal(signature), weights.size());
 }
 
+/// What is known only at run time is checked there, against `runtime::kLargestBlock`.
+void check_address_space(std::span<const NamedModel> models, const WeightSection& weights, const Target& target) {
+    constexpr i64 kRoomIn32Bits = std::numeric_limits<i32>::max();
+    for (const NamedModel& named : models) {
+        const i64 working = named.plan.extent_of(Home::kArena);
+        if (target.pointer_bytes == 4 && weights.size() + working > kRoomIn32Bits) {
+            fail(
+                "the model needs {} bytes of weights and {} of working memory, but a library for {} has 2 GiB for "
+                "both; "
+                "give smaller shapes or --weights int8, or take a 64-bit target",
+                weights.size(), working, target);
+        }
+    }
+}
+
 }  // namespace
 
 std::string variants_text(const std::vector<Variant>& variants) {
@@ -236,6 +254,7 @@ std::string variants_text(const std::vector<Variant>& variants) {
 
 LibrarySource generate_library(std::span<const NamedModel> models, WeightSection& weights,
                                const CodegenOptions& options) {
+    check_address_space(models, weights, options.target);
     KernelList gpu_kernels;
     std::vector<ModelCode> codes;
     for (const NamedModel& named : models) {

@@ -60,11 +60,12 @@ void write_pieces(const Path& path, const std::vector<Bytes>& pieces) {
 /// The description and the weights, as a header for one of the units: a unit of their own would cost another process.
 /// The description comes first, so that the first marker in the file is the real one.
 std::string data_header(const LibrarySource& source, const Target& target) {
-    const std::string symbol = (target.system == System::kMacos ? "_" : "") + source.name + "_weights";
+    const bool has_underscores = target.format == Format::kMachO || target.processor == "x86";
+    const std::string symbol = (has_underscores ? "_" : "") + source.name + "_weights";
     std::string assembly = ".section .ingot,\"dr\"\n";
-    if (target.system == System::kLinux) {
-        assembly = fmt::format(".section .ingot,\"aR\",@progbits\n.hidden {}\n", symbol);
-    } else if (target.system == System::kMacos) {
+    if (target.format == Format::kElf) {
+        assembly = fmt::format(".section .ingot,\"aR\",%progbits\n.hidden {}\n", symbol);
+    } else if (target.format == Format::kMachO) {
         assembly = fmt::format(".section __TEXT,__ingot,regular,no_dead_strip\n.private_extern {}\n", symbol);
     }
     assembly += fmt::format(".incbin \"description.bin\"\n.balign 4096\n.globl {0}\n{0}:\n", symbol);

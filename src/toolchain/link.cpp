@@ -22,12 +22,13 @@ public:
     }
 
     void link_elf() const {
-        // Before glibc 2.34, threads and dlopen were in libraries of their own. musl answers to all three names.
-        run_on_objects(
-            "ld.lld", {"-shared", job_.sanitized ? "-zundefs" : "-zdefs", "-znoexecstack", "-znow", "-Bsymbolic",
-                       "--gc-sections", "--eh-frame-hdr", "--hash-style=both",
-                       job_.sanitized ? "--discard-locals" : "--strip-all", "--threads=1", "--soname=" + job_.file_name,
-                       "-o", output_, elf_stub("libc.so.6"), elf_stub("libpthread.so.0"), elf_stub("libdl.so.2")});
+        const Arguments stubs =
+            mapped(words_of(job_.target.libraries), [&](const std::string& library) { return elf_stub(library); });
+        run_on_objects("ld.lld", joined({{"-shared", job_.sanitized ? "-zundefs" : "-zdefs", "-znoexecstack", "-znow",
+                                          "-Bsymbolic", "--gc-sections", "--eh-frame-hdr", "--hash-style=both",
+                                          job_.sanitized ? "--discard-locals" : "--strip-all", "--threads=1",
+                                          "--soname=" + job_.file_name, "-o", output_},
+                                         stubs}));
     }
 
     void link_pe() const {
@@ -78,7 +79,7 @@ private:
 
     std::string elf_stub(const std::string& library) const {
         const std::string source = join(imports(), "", [](const std::string& name) {
-            return fmt::format(".globl {0}\n.type {0}, %function\n{0}: ret\n", name);
+            return fmt::format(".globl {0}\n.type {0}, %function\n{0}: nop\n", name);
         });
         return stub(library, source, [&] {
             write_file(job_.folder / "stub.s", source);
@@ -88,7 +89,11 @@ private:
     }
 
     std::string kernel32_stub(const std::string& machine) const {
-        const std::string source = fmt::format("LIBRARY kernel32.dll\nEXPORTS\n{}\n", join(imports(), "\n"));
+        const auto row = [](const std::string& name) {
+            const std::size_t suffix = name.find('@');
+            return suffix == std::string::npos ? name : fmt::format("_{} EXPORTAS {}", name, name.substr(0, suffix));
+        };
+        const std::string source = fmt::format("LIBRARY kernel32.dll\nEXPORTS\n{}\n", join(imports(), "\n", row));
         return stub("kernel32.lib", source, [&] {
             write_file(job_.folder / "kernel32.def", source);
             toolchain_.run("lld-link", {"/def:kernel32.def", machine, "/out:kernel32.lib"}, job_.folder);
@@ -125,9 +130,9 @@ std::vector<Path> link_library(const LinkJob& job, const Toolchain& toolchain) {
     const Linker linker(job, toolchain);
     if (names_static_library(library)) {
         linker.archive();
-    } else if (job.target.system == System::kLinux) {
+    } else if (job.target.format == Format::kElf) {
         linker.link_elf();
-    } else if (job.target.system == System::kMacos) {
+    } else if (job.target.format == Format::kMachO) {
         linker.link_mach_o();
     } else {
         linker.link_pe();

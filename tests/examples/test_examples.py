@@ -11,9 +11,9 @@ import onnx
 import pytest
 from commands import DIGITS, EXAMPLES, SEVEN, STRICT, command, digits_library, seven
 from graphs import reference
-from windows import PREFIX, mingw, run, wine
+from windows import TOOLS, mingw, run, wine
 
-JAVA = PREFIX.parent / "java" / "java"
+JAVA = TOOLS / "java" / "java"
 
 
 def assert_finds_the_seven(done):

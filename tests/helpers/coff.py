@@ -10,7 +10,7 @@ import zipfile
 from pathlib import Path
 
 from ingot._paths import EXECUTABLE
-from windows import MINGW, PREFIX, ZIG, run
+from windows import MINGW, TOOLS, ZIG, run
 
 PROCESSORS = {"x86": "i686", "x64": "x86_64", "arm64": "aarch64"}
 WINE_DLLS = next(Path("/usr/lib").glob("*/wine/x86_64-windows"))
@@ -24,7 +24,7 @@ WHEELS = {
 def from_wheel(package, pattern):
     """A file that MSVC built, from a Windows wheel that is fetched once into the user's cache folder."""
     version, digest = WHEELS[package]
-    wheel = PREFIX.parent / "wheels" / f"{package}-{version}-cp311-cp311-win_amd64.whl"
+    wheel = TOOLS / "wheels" / f"{package}-{version}-cp311-cp311-win_amd64.whl"
     wheel.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=wheel.parent) as scratch:
         if not wheel.exists():

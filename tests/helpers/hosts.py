@@ -17,6 +17,7 @@ ROOT = Path(__file__).parents[2]
 PROGRAMS = ROOT / "tests" / "programs"
 EXECUTABLE = Path(ingot.__file__).parent / "bin" / "ingot"
 ARM_ROOT = Path("/usr/aarch64-linux-gnu")
+ARMV7_ROOT = Path("/usr/arm-linux-gnueabihf")
 _FOLDER = tempfile.TemporaryDirectory(prefix="ingot-hosts-")
 
 assert platform.machine() == "x86_64", "these tests emulate the other systems from x86-64 Linux"
@@ -36,12 +37,15 @@ class Host:
     target: str
     extension: str = "so"
     sanitizer: str | None = None  # what its libraries must be compiled with
+    bits: int = 64
 
     def build(self, output, source, *arguments):
         flags = ("-O1", "-Wall", "-Werror", f"-I{ROOT / 'include'}", source)
-        if self.name == "windows":
-            return windows.mingw(f"{output}.exe", *flags, *arguments)
-        if self.name == "arm64":
+        if self.target.startswith("windows"):
+            return windows.mingw(f"{output}.exe", *flags, *arguments, bits=self.bits)
+        if self.name == "armv7":
+            run("clang-22", "--target=armv7a-linux-gnueabihf", "-fuse-ld=lld", *flags, *arguments, "-o", output)
+        elif self.name == "arm64":
             clang = (windows.ZIG, "clang", "--target=aarch64-linux-gnu", "-nostdinc", "-fPIE", "-c")
             headers = ("-isystem", windows.ZIG.parent / "lib" / "include", "-isystem", ARM_ROOT / "include")
             run(*clang, *headers, *flags, *(word for word in arguments if str(word)[:2] == "-I"), "-o", f"{output}.o")
@@ -62,10 +66,11 @@ class Host:
         return self.build(new_folder() / name, PROGRAMS / f"{name}.c")
 
     def run(self, program, *arguments, **options):
-        if self.name == "windows":
+        if self.target.startswith("windows"):
             words = [windows.windows_path(word) if isinstance(word, Path) else word for word in arguments]
-            return windows.wine(program, *words, **options)
+            return windows.wine(program, *words, bits=self.bits, **options)
         emulators = {"arm64": ("qemu-aarch64", "-L", ARM_ROOT), "nehalem": ("qemu-x86_64", "-cpu", "Nehalem")}
+        emulators["armv7"] = ("qemu-arm", "-cpu", "cortex-a9", "-L", ARMV7_ROOT)  # it neither divides nor fuses
         return run(*emulators.get(self.name, ()), program, *arguments, **options)
 
     def infer(self, library, inputs, like):
@@ -87,6 +92,8 @@ MUSL = Host("musl", "linux-x64")
 NEHALEM = Host("nehalem", "linux-x64")
 ARM64 = Host("arm64", "linux-arm64")
 WINDOWS = Host("windows", "windows-x64", "dll")
+WINDOWS32 = Host("windows32", "windows-x86", "dll", bits=32)
+ARMV7 = Host("armv7", "linux-armv7", bits=32)
 ADDRESS_SANITIZER = Host("asan", "linux-x64", sanitizer="address")
 THREAD_SANITIZER = Host("tsan", "linux-x64", sanitizer="thread")
 

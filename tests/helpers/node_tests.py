@@ -7,7 +7,7 @@ import ingot
 import ingot.backend
 import numpy as np
 import onnx
-from hosts import ROOT
+from hosts import ROOT, new_folder
 from onnx.backend.test.loader import load_model_tests
 from onnx.backend.test.runner import Runner
 
@@ -76,19 +76,35 @@ def side_by_side(group):
     return whole
 
 
-def problems_with(names):
-    return problems_with_cases([cases()[name] for name in names])
+def has_plain_ports(case):
+    """Whether a `Host` can carry its inputs and outputs: tensors of NumPy's own numbers."""
+    arrays = [as_numpy(item) for side in case.data_sets[0] for item in side]
+    ports = [*case.model.graph.input, *case.model.graph.output]
+    return all(port.type.tensor_type.HasField("shape") for port in ports) and all(
+        isinstance(array, np.ndarray) and array.dtype.isbuiltin == 1 and array.dtype.kind in "biuf" for array in arrays
+    )
 
 
-def problems_with_cases(group):
+def problems_with(names, host=None):
+    return problems_with_cases([cases()[name] for name in names], host)
+
+
+def outputs_of(model, data, host):
+    inputs, wanted = ([as_numpy(item) for pair in data for item in pair[side]] for side in (0, 1))
+    if host is None:
+        return ingot.backend.prepare(model, threads=2).run(inputs)
+    library = ingot.compile(model, new_folder() / f"cases.{host.extension}", target=host.target, cpu="native")
+    return host.infer(library, inputs, wanted)[0]
+
+
+def problems_with_cases(group, host=None):
     """What goes wrong, by the name of the test."""
     data = [only for case in group for (only,) in [case.data_sets]]
     try:
-        prepared = ingot.backend.prepare(side_by_side(group) if group[1:] else group[0].model, threads=2)
-        results = iter(prepared.run([as_numpy(item) for inputs, _ in data for item in inputs]))
+        results = iter(outputs_of(side_by_side(group) if group[1:] else group[0].model, data, host))
     except ingot.Error as error:
         if half := len(group) // 2:
-            return problems_with_cases(group[:half]) | problems_with_cases(group[half:])
+            return problems_with_cases(group[:half], host) | problems_with_cases(group[half:], host)
         return {group[0].name: str(error)}
     problems = {}
     for case, (_, outputs) in zip(group, data, strict=True):

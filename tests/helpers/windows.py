@@ -11,7 +11,9 @@ import ziglang
 
 ZIG = Path(ziglang.__file__).parent / "zig"
 MINGW = "x86_64-w64-mingw32"
-PREFIX = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "ingot-dev", "wine")
+MINGW32 = "i686-w64-mingw32"
+TOOLS = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "ingot-dev")
+WINE = {64: Path("wine"), 32: TOOLS / "wine32/usr/lib/wine/wine"}
 
 
 def run(*command, check=True, **options):
@@ -22,10 +24,11 @@ def run(*command, check=True, **options):
     return done
 
 
-def mingw(output, *arguments):
+def mingw(output, *arguments, bits=64):
     """Compiles and links with MinGW, as C++ if a source is. The program needs none of MinGW's DLLs."""
     is_cpp = any(str(argument).endswith(".cpp") for argument in arguments)
-    run(f"{MINGW}-{'g++' if is_cpp else 'gcc'}-posix", "-Wall", "-Werror", "-static", "-o", output, *arguments)
+    compiler = f"{MINGW if bits == 64 else MINGW32}-{'g++' if is_cpp else 'gcc'}-posix"
+    run(compiler, "-Wall", "-Werror", "-static", "-o", output, *arguments)
     return Path(output)
 
 
@@ -50,25 +53,28 @@ def msvc_link(output, *arguments, entry="start"):
 
 
 @functools.cache
-def wine_environment():
+def wine_environment(bits=64):
     """Makes the prefix if it is new. Wine then stays started until the tests end, which saves seconds for each run."""
     environment = {name: value for name, value in os.environ.items() if name not in ("DISPLAY", "WAYLAND_DISPLAY")}
-    environment |= {"WINEPREFIX": str(PREFIX), "WINEDEBUG": "-all", "LC_ALL": "C.UTF-8"}
+    prefix = TOOLS / ("wine" if bits == 64 else "wine32/prefix")
+    environment |= {"WINEPREFIX": str(prefix), "WINEDEBUG": "-all", "LC_ALL": "C.UTF-8"}
+    if bits == 32:
+        environment |= {"WINEARCH": "win32", "WINESERVER": str(WINE[32].with_name("wineserver32"))}
     environment["WINEDLLOVERRIDES"] = "mscoree,mshtml,winemenubuilder.exe,winedbg.exe=d"
     # Wine's services inherit the first program's streams, so those must not be pipes that somebody reads to the end.
     silent = {"env": environment, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    PREFIX.mkdir(parents=True, exist_ok=True)
-    with open(PREFIX / "starting.lock", "w") as lock:
+    prefix.mkdir(parents=True, exist_ok=True)
+    with open(prefix / "starting.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        subprocess.run(["wine", "cmd", "/c", "exit"], stdin=subprocess.DEVNULL, check=True, timeout=600, **silent)
-        waiting = subprocess.Popen(["wine", "cmd"], stdin=subprocess.PIPE, **silent)
+        subprocess.run([WINE[bits], "cmd", "/c", "exit"], stdin=subprocess.DEVNULL, check=True, timeout=600, **silent)
+        waiting = subprocess.Popen([WINE[bits], "cmd"], stdin=subprocess.PIPE, **silent)
     atexit.register(waiting.communicate, b"exit\r\n")
     return environment
 
 
-def wine(program, *arguments, **options):
+def wine(program, *arguments, bits=64, **options):
     """Runs a Windows program, as `run` does."""
-    return run("wine", program, *arguments, env=wine_environment(), **options)
+    return run(WINE[bits], program, *arguments, env=wine_environment(bits), **options)
 
 
 def windows_path(path):

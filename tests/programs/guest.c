@@ -116,6 +116,21 @@ static void idle_costs_nothing(void) {
 static unsigned long long float_state(void) { return __builtin_ia32_stmxcsr(); }
 /* Flush to zero, round down, and trap on everything. */
 static void upset_float_state(void) { __builtin_ia32_ldmxcsr(0xA040); }
+#elif defined(__i386__)
+static unsigned long long float_state(void) {
+    unsigned vector_state;
+    unsigned short x87_modes;
+    __asm__ volatile("stmxcsr %0\n fnstcw %1" : "=m"(vector_state), "=m"(x87_modes));
+    return (unsigned long long)vector_state << 32 | x87_modes;
+}
+static void upset_float_state(void) {
+    __asm__ volatile("ldmxcsr %0\n fnclex\n fldcw %1" : : "m"((unsigned){0xA040}), "m"((unsigned short){0x0440}));
+}
+#elif defined(__arm__)
+static unsigned long long float_state(void) {
+    return __builtin_arm_get_fpscr() & 0x0FFFFFFF;
+} /* without a comparison */
+static void upset_float_state(void) { __builtin_arm_set_fpscr(0x1800000); }
 #else
 static unsigned long long float_state(void) {
     unsigned long long modes, flags;
@@ -186,8 +201,19 @@ static void outputs_have_strides(void) {
     CHECK(outputs[0].strides != NULL && outputs[0].strides[0] == kWidth && outputs[0].strides[1] == 1);
 }
 
+/* Cut to 32 bits, either would look like the input that the other scenarios give. */
+static void sizes_do_not_wrap(void) {
+    const ingot_model_api* api = api_of(load(path));
+    int64_t shapes[2][2] = {{kRows + (1 << 24), kWidth}, {kRows, kWidth}};
+    for (uint64_t far = 0; far < 2; ++far) {
+        const ingot_tensor input = {x, {INGOT_CPU, 0}, 2, {INGOT_FLOAT, 32, 1}, shapes[far], NULL, far << 32};
+        CHECK(api->run(create(api, 1), &input, 1, outputs, 2, &error) == INGOT_INVALID_INPUT);
+        CHECK(strstr(error.message, "more than a 32-bit program can hold"));
+    }
+}
+
 /* System V for x86-64 has no callee-saved vector register. */
-#if defined(_WIN32)
+#if defined(_WIN64)
 typedef double Saved __attribute__((vector_size(16)));
 #define EACH_SAVED(F) F(6) F(7) F(8) F(9) F(10) F(11) F(12) F(13) F(14) F(15)
 #define FILL(n)                                          \
@@ -399,6 +425,7 @@ int main(int count, char** arguments) {
     SCENARIO(float_state_is_kept_apart)
     SCENARIO(denormals_may_be_zero)
     SCENARIO(outputs_have_strides)
+    SCENARIO(sizes_do_not_wrap)
     SCENARIO(two_libraries_coexist)
     SCENARIO(host_parallel_for_is_used)
     SCENARIO(host_allocator_is_used_and_may_fail)

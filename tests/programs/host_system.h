@@ -65,6 +65,7 @@ static inline long long mapped_kib(void) {
 
 static inline long long resident_kib(void) { return mapped_kib(); } /* what Windows charges for */
 
+/* In 32 bits the function's convention differs, which a thread's end does not mind. */
 static inline void start_thread(void* (*function)(void*), void* argument) {
     CHECK(CloseHandle(CreateThread(NULL, 0, (LPTHREAD_START_ROUTINE)(void*)function, argument, 0, NULL)));
 }

@@ -22,6 +22,10 @@ static void write_tensor(FILE* file, const ingot_tensor* tensor) {
 
 static void* run(void* argument) {
     char** paths = argument;
+#ifdef __i386__
+    const unsigned short rounds_down_and_traps = 0x0440; /* the x87 unit, in 24 bits */
+    __asm__ volatile("fnclex\n fldcw %0" : : "m"(rounds_down_and_traps));
+#endif
     const ingot_model_api* api = directory_of(load(paths[0]))->models;
     const ingot_model* model = api->model();
     ingot_tensor* inputs = calloc(model->input_count, sizeof(ingot_tensor));

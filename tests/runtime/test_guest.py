@@ -4,20 +4,25 @@ import shutil
 
 import graphs
 import pytest
-from hosts import ARM64, LINUX, MUSL, WINDOWS, product_library
+from hosts import ARM64, ARMV7, LINUX, MUSL, WINDOWS, WINDOWS32, product_library
 
 SCENARIOS = {
-    "rounds_leave_nothing": (LINUX, WINDOWS),  # musl never unloads, and qemu has threads and memory of its own
-    "unload_with_live_instance": (LINUX, WINDOWS, ARM64),
+    "rounds_leave_nothing": (
+        LINUX,
+        WINDOWS,
+        WINDOWS32,
+    ),  # musl never unloads, and qemu has threads and memory of its own
+    "unload_with_live_instance": (LINUX, WINDOWS, ARM64, WINDOWS32, ARMV7),
     "exit_with_live_instance": (LINUX, WINDOWS, ARM64, MUSL),
-    "affinity_sets_the_default": (LINUX, WINDOWS, ARM64, MUSL),
-    "idle_costs_nothing": (LINUX, WINDOWS, MUSL),
-    "float_state_is_kept_apart": (LINUX, WINDOWS, ARM64),
+    "affinity_sets_the_default": (LINUX, WINDOWS, ARM64, MUSL, WINDOWS32, ARMV7),
+    "idle_costs_nothing": (LINUX, WINDOWS, MUSL, WINDOWS32, ARMV7),
+    "float_state_is_kept_apart": (LINUX, WINDOWS, ARM64, WINDOWS32, ARMV7),
     "denormals_may_be_zero": (LINUX, WINDOWS, ARM64),
     "outputs_have_strides": (LINUX,),
+    "sizes_do_not_wrap": (WINDOWS32, ARMV7),
     "vector_registers_are_saved": (WINDOWS, ARM64),
     "host_parallel_for_is_used": (LINUX, WINDOWS),
-    "host_allocator_is_used_and_may_fail": (LINUX, WINDOWS, ARM64),
+    "host_allocator_is_used_and_may_fail": (LINUX, WINDOWS, ARM64, WINDOWS32, ARMV7),
     "a_warm_run_allocates_nothing": (LINUX,),
     "child_of_a_fork_carries_on": (LINUX, MUSL),
     "workers_take_no_signal": (LINUX, MUSL),

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from commands import STRICT
 from graphs import node, value
-from hosts import PROGRAMS, ROOT, WINDOWS
-from windows import MINGW, run
+from hosts import PROGRAMS, ROOT, WINDOWS, WINDOWS32
+from windows import mingw, run
 
 PRINTED = [
     "5:Oslo! 1:! 4:a\0b! ",
@@ -22,18 +22,18 @@ PRINTED = [
 ]
 
 
-@pytest.mark.parametrize("system", ["linux", "windows"])
+@pytest.mark.parametrize("system", ["linux", "windows", "windows32"])
 def test_strings_and_keys(tmp_path, system):
     nodes = [node("StringConcat", "s mark", "y")]
     nodes += [node("ZipMap", "x", "maps", domain="ai.onnx.ml", classlabels_strings=["no", "yes"])]
     inputs = [value("s", ["n"], object), value("x", [1, 2])]
     source = graphs.model(nodes, inputs, "y maps", {"mark": np.array("!", object)}, opset=20)
     source.opset_import.add(domain="ai.onnx.ml", version=1)
-    flags = ("-std=c++17", *STRICT, f"-I{ROOT / 'include'}", PROGRAMS / "strings.cpp", "-o", tmp_path / "program.exe")
-    if system == "windows":
-        run(f"{MINGW}-g++-posix", *flags, "-static")
-        done = WINDOWS.run(tmp_path / "program.exe", ingot.compile(source, tmp_path / "model.dll", cpu="baseline"))
+    flags = ("-std=c++17", *STRICT, f"-I{ROOT / 'include'}", PROGRAMS / "strings.cpp")
+    if host := {"windows": WINDOWS, "windows32": WINDOWS32}.get(system):
+        library = ingot.compile(source, tmp_path / "model.dll", cpu="baseline", target=host.target)
+        done = host.run(mingw(tmp_path / "program.exe", *flags, bits=host.bits), library)
     else:
-        run("clang++-22", *flags, "-fsanitize=address,undefined", "-rdynamic", "-ldl")
+        run("clang++-22", *flags, "-fsanitize=address,undefined", "-rdynamic", "-ldl", "-o", tmp_path / "program.exe")
         done = run(tmp_path / "program.exe", graphs.build(source, cpu="baseline", sanitize="address"))
     assert done.stdout.splitlines() == PRINTED

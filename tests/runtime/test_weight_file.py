@@ -4,7 +4,7 @@ import shutil
 
 import ingot
 import pytest
-from hosts import LINUX, WINDOWS, product_library
+from hosts import LINUX, WINDOWS, WINDOWS32, product_library
 
 APART = ("--embed-limit", "0")
 
@@ -16,7 +16,7 @@ def copy(host, folder, scale=1):
     return folder / library.name, folder / f"{library.name}.weights"
 
 
-@pytest.mark.parametrize("host", [LINUX, WINDOWS], ids=lambda host: host.name)
+@pytest.mark.parametrize("host", [LINUX, WINDOWS, WINDOWS32], ids=lambda host: host.name)
 def test_the_file_is_found_beside_a_moved_library_or_where_a_setting_says(host, tmp_path):
     library, weights = copy(host, tmp_path / "new place")
     assert weights.read_bytes()[4096:8192] not in library.read_bytes()

@@ -4,7 +4,7 @@ import numpy as np
 import onnx
 import pytest
 from graphs import assert_same, model, new_folder, node, random, reference
-from hosts import ADDRESS_SANITIZER, ARM64, WINDOWS, ingot_compile
+from hosts import ADDRESS_SANITIZER, ARM64, ARMV7, WINDOWS, WINDOWS32, ingot_compile
 
 
 def layers():
@@ -22,7 +22,7 @@ def layers():
     return model(nodes, feeds, "attended at_best at_sorted kept spectra", constants), feeds
 
 
-@pytest.mark.parametrize("host", [ARM64, WINDOWS, ADDRESS_SANITIZER], ids=lambda host: host.name)
+@pytest.mark.parametrize("host", [ARM64, WINDOWS, WINDOWS32, ARMV7, ADDRESS_SANITIZER], ids=lambda host: host.name)
 def test_masks_selection_and_transforms(host):
     source, feeds = layers()
     onnx.save(source, file := new_folder() / "layers.onnx")

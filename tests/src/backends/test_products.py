@@ -149,7 +149,11 @@ def test_float64_keeps_its_digits_through_a_product_and_its_epilogue():
         assert_same(got, [np.tanh(np.maximum(sums, sums / 4)), x > 0, x.astype(np.float32)], tolerance=1e-14)
 
 
-@pytest.mark.parametrize("host", [hosts.ADDRESS_SANITIZER, hosts.ARM64, hosts.WINDOWS], ids=lambda host: host.name)
+@pytest.mark.parametrize(
+    "host",
+    [hosts.ADDRESS_SANITIZER, hosts.ARM64, hosts.WINDOWS, hosts.WINDOWS32, hosts.ARMV7],
+    ids=lambda host: host.name,
+)
 def test_each_kind_of_product_on_other_hosts(host):
     layers = Layers()
     for dtype in (np.float32, np.float64):

@@ -15,7 +15,7 @@ import torch
 import transformers
 from commands import EXAMPLES, STRICT, command, digits_library, refusal
 from language_models import ASSISTANT, USER
-from windows import mingw, run, wine
+from windows import mingw, run
 
 GREETING = "Hi\t🦆é\x1b!"
 DIGITS = list(b"01234567")
@@ -160,12 +160,15 @@ def test_the_command():
     assert "is no language model" in refusal("generate", digits_library("digits.so"), "Hello")
 
 
-def test_the_chat_example_under_wine(tmp_path):
-    built = ingot.compile(folder(), graphs.new_folder() / "talk.dll", cpu="baseline")
+@pytest.mark.parametrize("host", [hosts.WINDOWS, hosts.WINDOWS32], ids=lambda host: host.name)
+def test_the_chat_example_under_wine(tmp_path, host):
+    built = ingot.compile(folder(), graphs.new_folder() / "talk.dll", cpu="baseline", target=host.target)
     source = EXAMPLES / "c" / "chat.c"
-    program = mingw(tmp_path / "chat.exe", source, *STRICT, f"-I{built.parent}", built.with_suffix(".lib"))
+    program = mingw(
+        tmp_path / "chat.exe", source, *STRICT, f"-I{built.parent}", built.with_suffix(".lib"), bits=host.bits
+    )
     shutil.copy(built, tmp_path)
-    assert wine(program, stdin=None, input="Hello\nAgain\n").stdout == f"> {GREETING}\n" * 2 + "> "
+    assert host.run(program, stdin=None, input="Hello\nAgain\n").stdout == f"> {GREETING}\n" * 2 + "> "
     imports = run("llvm-readobj-22", "--coff-imports", built).stdout
     assert [line.split()[1] for line in imports.splitlines() if "Name:" in line] == ["kernel32.dll"]
     assert source.read_text().count("\n") < 30

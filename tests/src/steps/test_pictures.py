@@ -11,7 +11,7 @@ import onnx
 import pytest
 from commands import STRICT, command, refusal, report
 from graphs import build, load, model, node, random, value, whole
-from hosts import ARM64, PROGRAMS, ROOT
+from hosts import ARM64, ARMV7, PROGRAMS, ROOT
 from instruction_sets import on_every_set
 from pictures import assert_as_pillow, fitted, noise, scene, showing
 from PIL import Image
@@ -166,12 +166,13 @@ def test_the_samples_of_a_lossy_option_are_pictures():
     assert 0 < reports[0]["comparison"]["error"] < 1e-3
 
 
-def test_arm_gives_the_same_bytes(tmp_path):
-    options = {"picture": "image", "resample": "opencv", "scale": 255, "target": "linux-arm64"}
+@pytest.mark.parametrize("host", [ARM64, ARMV7], ids=lambda host: host.name)
+def test_arm_gives_the_same_bytes(tmp_path, host):
+    options = {"picture": "image", "resample": "opencv", "scale": 255, "target": host.target}
     library = ingot.compile(showing(1, 3, *CANVAS, output="probabilities"), tmp_path / "classifier.a", **options)
     noise(135, 202).tofile(tmp_path / "frame")
-    program = ARM64.build(tmp_path / "program", PROGRAMS / "video_frame.c", f"-I{tmp_path}", library)
-    ARM64.run(program, tmp_path / "frame", tmp_path / "seen")
+    program = host.build(tmp_path / "program", PROGRAMS / "video_frame.c", f"-I{tmp_path}", library)
+    host.run(program, tmp_path / "frame", tmp_path / "seen")
     wanted = fitted(cv2.cvtColor(noise(135, 202), cv2.COLOR_YUV2RGB_NV12), CANVAS, "stretch", "opencv")
     np.testing.assert_array_equal(np.fromfile(tmp_path / "seen", np.float32), wanted.transpose(2, 0, 1).ravel())
 

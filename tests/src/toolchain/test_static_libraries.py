@@ -6,7 +6,7 @@ import re
 import ingot
 import pytest
 import windows
-from hosts import ARM64, LINUX, MUSL, PROGRAMS, WINDOWS, ingot_compile, new_folder, save_product
+from hosts import ARM64, ARMV7, LINUX, MUSL, PROGRAMS, WINDOWS, WINDOWS32, ingot_compile, new_folder, save_product
 from windows import run
 
 SOURCE = PROGRAMS / "two_static_libraries.c"
@@ -26,7 +26,7 @@ def both(target):
     return [f"-I{library.parent}" for library in libraries], libraries
 
 
-@pytest.mark.parametrize("host", [LINUX, MUSL, ARM64, WINDOWS], ids=lambda host: host.name)
+@pytest.mark.parametrize("host", [LINUX, MUSL, ARM64, WINDOWS, WINDOWS32, ARMV7], ids=lambda host: host.name)
 def test_two_link_into_one_program(host, tmp_path):
     includes, libraries = both(host.target)
     host.run(host.build(tmp_path / "program", SOURCE, *includes, *libraries))
@@ -80,7 +80,9 @@ def test_cmake_finds_each_systems_build_in_a_shared_folder(tmp_path):
     assert "compile with --target linux-arm64" in " ".join(refusal.split())
 
 
-@pytest.mark.parametrize("target", ["linux-x64", "linux-arm64", "windows-x64", "windows-arm64", "macos-arm64"])
+@pytest.mark.parametrize(
+    "target", ["linux-x64", "linux-arm64", "windows-x64", "windows-arm64", "macos-arm64", "windows-x86", "linux-armv7"]
+)
 def test_every_global_carries_the_prefix(target):
     library = archive(target, "one")
     defined, undefined = (
@@ -89,7 +91,7 @@ def test_every_global_carries_the_prefix(target):
     )
     shared_constant = r"__(real|xmm|ymm|zmm)@|\?\?_C@|_fltused"
     assert [name for name in defined if not re.search(rf"one_|{shared_constant}|\.o:", name)] == []
-    assert {name.lstrip("_") for name in undefined}.isdisjoint({"memcpy", "memmove", "memset", "chkstk"})
+    assert [name for name in undefined if re.match(r"_*(mem(cpy|move|set)|chkstk|au?ll(div|rem)|aeabi_)", name)] == []
     assert ingot.inspect(library)["target"] == target
 
 

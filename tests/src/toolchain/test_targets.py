@@ -14,11 +14,13 @@ import pytest
 from graphs import node, random
 from hosts import (
     ARM64,
+    ARMV7,
     LINUX,
     MUSL,
     NEHALEM,
     ROOT,
     WINDOWS,
+    WINDOWS32,
     ingot_compile,
     new_folder,
     product_library,
@@ -79,10 +81,11 @@ def best_instruction_set():
     return "avx512" if {"avx512vl", "avx512bw", "avx512dq"} <= flags else "avx2" if "avx2" in flags else "baseline"
 
 
-@pytest.mark.parametrize("host", [LINUX, MUSL, NEHALEM, ARM64, WINDOWS], ids=lambda host: host.name)
+@pytest.mark.parametrize("host", [LINUX, MUSL, NEHALEM, ARM64, WINDOWS, WINDOWS32, ARMV7], ids=lambda host: host.name)
 def test_answer(host):
     used = check_answer(host, broad_library(host.target, host.extension))
-    assert used == ("baseline" if host in (NEHALEM, ARM64) else best_instruction_set())
+    best = best_instruction_set().replace("avx512", "avx2" if host.bits == 32 else "avx512")
+    assert used == ("baseline" if host in (NEHALEM, ARM64, ARMV7) else best)
 
 
 def test_avx512_is_not_used_when_its_known_answer_is_wrong(tmp_path):
@@ -111,28 +114,33 @@ def test_elf_structure(target, machine):
     assert symbols(library, "--dynamic", "--undefined-only") <= OLD_LIBC
 
 
-@pytest.mark.parametrize(("target", "machine"), [("windows-x64", "AMD64"), ("windows-arm64", "ARM64")])
+@pytest.mark.parametrize(
+    ("target", "machine"), [("windows-x64", "AMD64"), ("windows-arm64", "ARM64"), ("windows-x86", "I386")]
+)
 def test_pe_structure(target, machine):
     library = product_library(target, "dll")
     headers, imports, exports = (
         run("llvm-readobj-22", flag, library).stdout for flag in ("--file-headers", "--coff-imports", "--coff-exports")
     )
+    is_wide = target != "windows-x86"
     for flag in (
         f"MACHINE_{machine}",
         "DYNAMIC_BASE",
-        "HIGH_ENTROPY_VA",
+        "HIGH_ENTROPY_VA" if is_wide else "NO_SEH",
         "NX_COMPAT",
         "GUARD_CF",
         "AddressOfEntryPoint: 0x0\n",
     ):
         assert flag in headers
-    assert not re.search(r"(ExceptionTable|BaseRelocationTable|ResourceTable)Size: 0x0\n", headers)
+    assert not re.search(r"(BaseRelocationTable|ResourceTable)Size: 0x0\n", headers)
+    assert ("ExceptionTableSize: 0x0\n" not in headers) == is_wide
     assert re.findall(r"Name: (.*)", imports) == ["kernel32.dll"]
     assert set(re.findall(r"Name: (.*)", exports)) == API
-    assert {f"__imp_{name}" for name in API} <= set(run("llvm-nm-22", library.with_suffix(".lib")).stdout.split())
+    prefix = "__imp_" if is_wide else "__imp__"
+    assert {prefix + name for name in API} <= set(run("llvm-nm-22", library.with_suffix(".lib")).stdout.split())
 
 
-@pytest.mark.parametrize("target", ["windows-x64", "windows-arm64"])
+@pytest.mark.parametrize("target", ["windows-x64", "windows-arm64", "windows-x86"])
 def test_a_dll_suits_a_hardened_process(target):
     text = run("llvm-readobj-22", "--coff-load-config", "--coff-debug-directory", product_library(target, "dll")).stdout
     for flag in "CF_INSTRUMENTED", "CF_FUNCTION_TABLE_PRESENT", "SECURITY_COOKIE_UNUSED":

@@ -66,7 +66,7 @@ Launches emit_uniform(const Node& node, Tuning /*tuning*/) {
     const Size count = node.result()->count();
     CpuWriter out("uniform.general", Tuning::kGeneral, "general/random.h");
     out.line("auto& stream = *static_cast<RandomStream*>(task.buffers[1]);");
-    out.lines(uniform.seed ? fmt::format("stream.start_once({}U);", *uniform.seed) : "stream.stir();");
+    out.lines(uniform.seed ? fmt::format("stream.start_once({}U);", *uniform.seed) : "stream.stir(task.noise);");
     out.call("stream.fill_uniform", {out.output(node.result()), out.size(count)});
     Launch launch = out.finish({.units = 1, .operations = count});
     // By name, because the importer may make several nodes of one in the file.

@@ -6,7 +6,15 @@ Those in failing_node_tests.txt must fail and all others must pass, so the list 
 import re
 
 import pytest
-from node_tests import BATCH_COUNT, FAILING, LIST, SIGNS, cases, problems_with
+from hosts import ARMV7, WINDOWS32
+from node_tests import BATCH_COUNT, FAILING, LIST, SIGNS, cases, has_plain_ports, problems_with
+
+OTHER_HOSTS = [WINDOWS32, ARMV7]
+SHARES = 24
+
+
+def described(problems):
+    return "\n".join(f"{name}: {' '.join(problem.split())[:400]}" for name, problem in problems.items())
 
 
 @pytest.mark.parametrize("batch", range(BATCH_COUNT))
@@ -14,7 +22,15 @@ def test_unlisted_ones_pass(batch):
     names = [name for name in cases() if name not in FAILING]
     # Neighbours in the alphabet share most of their kernels.
     problems = problems_with(names[len(names) * batch // BATCH_COUNT : len(names) * (batch + 1) // BATCH_COUNT])
-    assert not problems, "\n".join(f"{name}: {' '.join(problem.split())[:400]}" for name, problem in problems.items())
+    assert not problems, described(problems)
+
+
+@pytest.mark.parametrize("host", OTHER_HOSTS, ids=lambda host: host.name)
+def test_a_share_passes_on_each_other_host(host):
+    names = [name for name, case in cases().items() if name not in FAILING and has_plain_ports(case)]
+    assert len(names) > 50 * SHARES
+    problems = problems_with(names[OTHER_HOSTS.index(host) :: SHARES], host)
+    assert not problems, described(problems)
 
 
 @pytest.mark.parametrize("reason", sorted(set(FAILING.values())))
