@@ -110,14 +110,8 @@ private:
         if (take("$")) {
             return at_edge_or_before(line_break);
         }
-        if (take("\\A")) {
-            return at_edge_or_after({});
-        }
-        if (take("\\z")) {
-            return at_edge_or_before({});
-        }
-        if (const bool is_edge = take("\\b"); is_edge || take("\\B")) {
-            return word_edge(word_letters(false), is_edge);
+        if (std::optional<Pattern> edge = take_escaped_edge()) {
+            return std::move(*edge);
         }
         if (take(".")) {
             return one_of((options_.dot_takes_all ? CodeSet() : line_break).complement());
@@ -208,13 +202,7 @@ private:
                 append(ranges, inner->ranges());
                 continue;
             }
-            const i32 first = take_plain_or_escaped();
-            const bool is_range = !rest_.starts_with("-]") && !rest_.starts_with("-&&") && take("-");
-            const i32 last = is_range ? take_plain_or_escaped() : first;
-            if (last < first) {
-                refuse("a range of letters must rise");
-            }
-            ranges.push_back({.first = first, .last = last});
+            ranges.push_back(take_range({"-]", "-&&"}));
         } while (!rest_.starts_with(']') && !rest_.starts_with("&&"));
         return CodeSet(std::move(ranges));
     }
@@ -256,7 +244,9 @@ private:
         return *letters;
     }
 
-    i32 take_plain_or_escaped() {
+    CodeSet letters_of_words() const override { return word_letters(false); }
+
+    i32 take_plain_or_escaped() override {
         if (!take("\\")) {
             return take_letter();
         }

@@ -114,14 +114,8 @@ private:
         if (take("$")) {
             return at_edge_or_before(line_breaks);
         }
-        if (take("\\A")) {
-            return at_edge_or_after({});
-        }
-        if (take("\\z")) {
-            return at_edge_or_before({});
-        }
-        if (const bool is_edge = take("\\b"); is_edge || take("\\B")) {
-            return word_edge(ascii_word_letters(), is_edge);
+        if (std::optional<Pattern> edge = take_escaped_edge()) {
+            return std::move(*edge);
         }
         if (take(".")) {
             return one_of(ascii_set(flags_.dot_takes_all ? "" : "\n\n").complement());
@@ -141,12 +135,7 @@ private:
                 append(ranges, named->ranges());
                 continue;
             }
-            const i32 first = take_plain_or_escaped();
-            const i32 last = !rest_.starts_with("-]") && take("-") ? take_plain_or_escaped() : first;
-            if (last < first) {
-                refuse("a range of letters must rise");
-            }
-            ranges.push_back({.first = first, .last = last});
+            ranges.push_back(take_range({"-]"}));
         } while (!take("]"));
         return as_flagged(CodeSet(std::move(ranges)), is_negated);
     }
@@ -190,7 +179,9 @@ private:
         return as_flagged(*letters, is_negated);
     }
 
-    i32 take_plain_or_escaped() {
+    CodeSet letters_of_words() const override { return ascii_word_letters(); }
+
+    i32 take_plain_or_escaped() override {
         const std::optional<i32> code = take("\\") ? take_common_escape() : take_letter();
         if (!code) {
             refuse("this escape is not supported, and RE2's syntax cannot refer back to a group");

@@ -77,6 +77,27 @@ Pattern Parser::choice(int depth) {
     return options;
 }
 
+std::optional<Pattern> Parser::take_escaped_edge() {
+    if (take("\\A")) {
+        return at_edge_or_after({});
+    }
+    if (take("\\z")) {
+        return at_edge_or_before({});
+    }
+    const bool is_edge = take("\\b");
+    return is_edge || take("\\B") ? std::optional(word_edge(letters_of_words(), is_edge)) : std::nullopt;
+}
+
+CodeRange Parser::take_range(std::initializer_list<std::string_view> plain_dashes) {
+    const i32 first = take_plain_or_escaped();
+    const auto comes_next = [&](std::string_view text) { return rest_.starts_with(text); };
+    const i32 last = std::ranges::none_of(plain_dashes, comes_next) && take("-") ? take_plain_or_escaped() : first;
+    if (last < first) {
+        refuse("a range of letters must rise");
+    }
+    return {.first = first, .last = last};
+}
+
 std::optional<Pattern> Parser::take_repeat() {
     Pattern repeat{.kind = Pattern::Kind::kRepeat};
     if (take("+")) {

@@ -21,6 +21,9 @@ public:
 protected:
     /// Reads what comes next, with any repeat after it.
     virtual void add_terms(std::vector<Pattern>& parts, int depth) = 0;
+    virtual i32 take_plain_or_escaped() = 0;
+    /// Those that \b looks for.
+    virtual CodeSet letters_of_words() const = 0;
 
     [[noreturn]] void refuse(std::string_view cause) const;
     void check_depth(int depth) const;
@@ -32,6 +35,10 @@ protected:
     i32 take_code(std::size_t digits, int base);
     /// What follows a backslash, if that is a number, a control letter or punctuation.
     std::optional<i32> take_common_escape();
+    /// \A, \z, \b or \B.
+    std::optional<Pattern> take_escaped_edge();
+    /// One letter or two, in brackets. A dash that starts one of `plain_dashes` makes no range.
+    CodeRange take_range(std::initializer_list<std::string_view> plain_dashes);
     /// Without its part. Braces that hold no counts are plain letters.
     std::optional<Pattern> take_repeat();
 
