@@ -193,7 +193,7 @@ void open_if_folder(Path& file, CompileFlags& flags) {
 
 LibraryOrModel::LibraryOrModel(const Path& file, CompileFlags flags) : library_(file) {
     if (is_library(file)) {
-        if (flags.shapes_the_code) {
+        if (flags.shapes_the_code || (!flags.labels.empty() && !flags.command_reads_labels)) {
             refuse_flags(file);
         }
         return;

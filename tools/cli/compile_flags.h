@@ -10,7 +10,8 @@
 namespace ingot::cli {
 
 struct CompileFlags : CompileOptions {
-    bool shapes_the_code = false;  // a flag was given that a compiled library cannot obey
+    bool shapes_the_code = false;       // a flag was given that a compiled library cannot obey
+    bool command_reads_labels = false;  // so they serve with a compiled library too
 
     Options options();
     Options folder_options();

@@ -109,7 +109,6 @@ void inspect(InspectArguments& arguments) {
     }
     open_if_folder(arguments.file, arguments.flags);
     arguments.flags.refuse_steps_without_picture();
-    arguments.flags.shapes_the_code = arguments.flags.shapes_the_code || !arguments.flags.labels.empty();
     arguments.flags.protect_inputs({arguments.file});
     const LibraryOrModel source(arguments.file, arguments.flags);
     source.refuse_sizes_for_library(arguments.flags);

@@ -171,6 +171,7 @@ void run(RunArguments& arguments) {
 
 Command run_command() {
     const auto arguments = std::make_shared<RunArguments>();
+    arguments->session.compile.command_reads_labels = true;
     const Options own = {
         {"-o,--output", "FILE", &arguments->output, "Save the outputs, as .npz or .csv"},
         {"--top", "N", &arguments->top, "How many classes to list for an output of scores; default: 5"},
