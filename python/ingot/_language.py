@@ -12,11 +12,11 @@ import numpy as np
 from ingot import _abi, _language_abi
 from ingot._answer import Answer, Outcome
 from ingot._cancel import Canceller
+from ingot._counts import as_count
 from ingot._error import Error
 from ingot._language_arguments import (
     Messages,
     Sampling,
-    as_count,
     as_generation,
     as_ids,
     as_messages,

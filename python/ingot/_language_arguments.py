@@ -9,6 +9,7 @@ from typing import Any, TypedDict
 import numpy as np
 
 from ingot import _language_abi as abi
+from ingot._counts import as_count
 from ingot._error import Error
 
 Messages = Sequence[Mapping[str, Any]]
@@ -39,12 +40,6 @@ def as_terminated(text: object, what: str) -> bytes:
     if b"\0" in (encoded := as_utf8(text, what)):
         raise Error(f"{what} holds a zero character; remove it")
     return encoded
-
-
-def as_count(number: object, what: str, bits: int = 31) -> int:
-    if not isinstance(number, numbers.Integral) or not 0 <= int(number) < 1 << bits:
-        raise Error(f"{what} must be a whole number from 0 to {(1 << bits) - 1}, not {number!r}")
-    return int(number)
 
 
 def _as_vector(given: Any, kinds: str, requirement: str) -> np.ndarray:

@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ingot._call import Call
+from ingot._counts import as_count
 from ingot._error import Error
 from ingot._labels import TopClass, read_labels, top_classes
-from ingot._language_arguments import as_count
 from ingot._library import Instance
 from ingot._paths import StrPath, as_path
 from ingot._values import Port
