@@ -205,8 +205,8 @@ static void outputs_have_strides(void) {
 static void sizes_do_not_wrap(void) {
     const ingot_model_api* api = api_of(load(path));
     int64_t shapes[2][2] = {{kRows + (1 << 24), kWidth}, {kRows, kWidth}};
-    for (uint64_t far = 0; far < 2; ++far) {
-        const ingot_tensor input = {x, {INGOT_CPU, 0}, 2, {INGOT_FLOAT, 32, 1}, shapes[far], NULL, far << 32};
+    for (uint64_t is_far = 0; is_far < 2; ++is_far) {
+        const ingot_tensor input = {x, {INGOT_CPU, 0}, 2, {INGOT_FLOAT, 32, 1}, shapes[is_far], NULL, is_far << 32};
         CHECK(api->run(create(api, 1), &input, 1, outputs, 2, &error) == INGOT_INVALID_INPUT);
         CHECK(strstr(error.message, "more than a 32-bit program can hold"));
     }
