@@ -9,8 +9,8 @@ namespace {
 
 /// An ELF file ends with its section table. The loader would crash on one that is cut short, not refuse it.
 bool is_truncated_elf(std::string_view file) {
-    constexpr std::size_t kTableOffsetAt = 0x28;
-    return file.starts_with("\177ELF") && number_in(segment(file, kTableOffsetAt, 8)) > file.size();
+    const std::string_view table_offset = file.starts_with("\177ELF\1") ? segment(file, 0x20, 4) : segment(file, 0x28, 8);
+    return file.starts_with("\177ELF") && number_in(table_offset) > file.size();
 }
 
 }  // namespace

@@ -39,6 +39,8 @@ ROTATION = [
     Setting(),
     Setting(twin=True),
     Setting(cpu="avx2x16", weights="int8"),
+    Setting(host=hosts.WINDOWS32),
+    Setting(host=hosts.ARMV7),
 ]
 
 
@@ -105,7 +107,8 @@ def run_every_way(case, setting, folder, coverage):
     options = {"cpu": setting.cpu, "exact": setting.exact, "weights": setting.weights}
     options |= {"target": host.target, "sanitize": host.sanitizer} if host else {}
     sources = folder / "sources" if coverage.missing_from_graphs() else None
-    library = ingot.compile(case.model, folder / "model.so", emit_source=sources, **options)
+    file = folder / f"model.{host.extension if host else 'so'}"
+    library = ingot.compile(case.model, file, emit_source=sources, **options)
     coverage.add(library, sources)
     if host:
         ways = {host.name: run_in_host(library, case, host)}
