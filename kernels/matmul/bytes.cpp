@@ -138,7 +138,7 @@ template <ByteProduct How, int Vectors, bool Looks = false>
 }
 
 /// With 16 lanes a tile spans the group. Otherwise it spans one panel at most.
-constexpr int tile_vectors(int panels) { return kLanes == 16 ? panels : kRegisters / 8; }
+constexpr int tile_vectors(int panels) { return kLanes == 16 ? panels : max(kRegisters / 8, 2); }
 
 void find_starts(const Weights<u8>& weights, i32 excess, i64 columns, i32* start) {
     for (i64 column = 0; column < ceil_div(columns, kPanelWidth) * kPanelWidth; column += kLanes) {

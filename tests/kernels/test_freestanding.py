@@ -24,9 +24,9 @@ def test_any_headers_may_be_included_together(tmp_path, triple):
     check_together(tmp_path, for_the_cpu("kernels/*/*.h"), f"--target={triple}")
 
 
-@pytest.mark.parametrize("triple", ["i686-linux-gnu", "wasm32"])
-def test_nothing_assumes_64_bits(tmp_path, triple):
+@pytest.mark.parametrize("flags", ["--target=i686-linux-gnu -mavx2 -DINGOT_LANES=8", "--target=wasm32"])
+def test_nothing_assumes_64_bits_or_16_registers(tmp_path, flags):
     for source in (
         for_the_cpu("kernels/*/*.cpp") + for_the_cpu("runtime/core/*.cpp") + for_the_cpu("runtime/*_language.cpp")
     ):
-        check_together(tmp_path, [source], f"--target={triple}")
+        check_together(tmp_path, [source], *flags.split())
