@@ -16,8 +16,8 @@ endif()
 
 function(ingot_embed result)
     file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
-        contract/*.h kernels/*.h kernels/*.cpp runtime/*.h runtime/*.cpp tools/vision/library/*
-        include/*.h cmake/ingotTarget.cmake)
+        contract/*.h kernels/*.h kernels/*.cpp runtime/*.h runtime/*.cpp runtime/web/*
+        tools/vision/library/* include/*.h cmake/ingotTarget.cmake)
     set(output ${PROJECT_BINARY_DIR}/embedded.cpp)
     add_custom_command(OUTPUT ${output}
         COMMAND ${CMAKE_COMMAND} "-DFILES=${files}" -DOUTPUT=${output} -P cmake/Embed.cmake

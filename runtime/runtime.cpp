@@ -16,6 +16,8 @@
 
 #ifdef _WIN32
 #include "runtime/os/windows.cpp"
+#elif defined(__wasm__)
+#include "runtime/os/wasm.cpp"
 #elif defined(__APPLE__)
 #include "runtime/os/macos.cpp"
 #include "runtime/os/posix.cpp"

@@ -38,6 +38,7 @@ FREESTANDING = (
 LINUX, ARM = "--target=x86_64-linux-gnu", "--target=aarch64-linux-gnu"
 WINDOWS = ("--target=x86_64-pc-windows-msvc", "-fno-ms-compatibility", "-fno-delayed-template-parsing")
 SYSTEMS = ((LINUX,), (ARM,), ("--target=arm64-apple-macos11",), WINDOWS)
+WASM = ("--target=wasm32", "-msimd128", "-matomics")
 MINGW = "--target=x86_64-w64-mingw32"
 BASELINE = ("-DINGOT_ISA=baseline", "-DINGOT_LANES=4")
 AVX2 = (LINUX, "-DINGOT_ISA=avx2", "-DINGOT_LANES=8", "-march=x86-64-v3")
@@ -70,6 +71,7 @@ def freestanding_units() -> Iterator[Unit]:
     runtimes = [Unit(Path("runtime/runtime_gpu.cpp"), (*FREESTANDING, *BASELINE, *system)) for system in SYSTEMS]
     for path in Path("runtime/runtime.cpp"), Path("runtime/runtime_language.cpp"):
         runtimes.append(Unit(path, (*FREESTANDING, *BASELINE, LINUX)))
+        runtimes.append(Unit(path, (*FREESTANDING, *BASELINE, *WASM)))
     yield from runtimes
     in_runtime = {path for unit in runtimes for path in files_of(unit)}
     others = [path for path in files_in("runtime", "*.h", "*.cpp") if path not in in_runtime]

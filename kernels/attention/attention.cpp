@@ -191,7 +191,7 @@ private:
                 unrolled<Vectors>(
                     [&](int vector) INGOT_INLINE_LAMBDA { line[vector] = load(AllLanes{}, panel + vector * kLanes); });
                 for_each_sum(tile, [&](i64 row, i64 column, Floats& sum) INGOT_INLINE_LAMBDA {
-                    sum = splat(rows[row][offset]) * line[column / kLanes] + sum;
+                    sum = multiply_add(splat(rows[row][offset]), line[column / kLanes], sum);
                 });
             }
             use(first, tile);

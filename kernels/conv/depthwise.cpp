@@ -82,7 +82,7 @@ INGOT_INLINE void slide(Floats (&sums)[Length][1], const float* input, i64 pixel
         for (int tap = 0; tap < Taps; ++tap) {
             if (x >= tap && (x - tap) % Stride == 0 && (x - tap) / Stride < Length) {
                 Floats& sum = sums[(x - tap) / Stride][0];
-                sum = pixel * load(AllLanes{}, weights + tap * kPanelWidth) + sum;
+                sum = multiply_add(pixel, load(AllLanes{}, weights + tap * kPanelWidth), sum);
             }
         }
     }
@@ -129,9 +129,8 @@ void general_run(const Convolution<float>& conv, const Run& run) {
                 const float* input = window + y * run.row_step + tap * conv.x.dilation * run.pixel_stride;
 #pragma GCC unroll 8
                 for (int x = 0; x < Length; ++x) {
-                    sums[x][0] =
-                        load(AllLanes{}, input + x * conv.x.stride * run.pixel_stride) * load(AllLanes{}, weights) +
-                        sums[x][0];
+                    sums[x][0] = multiply_add(load(AllLanes{}, input + x * conv.x.stride * run.pixel_stride),
+                                              load(AllLanes{}, weights), sums[x][0]);
                 }
             }
         }

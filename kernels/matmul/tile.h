@@ -72,7 +72,7 @@ struct Tile {
                 const Floats right = right_at(vector);
 #pragma GCC unroll 16
                 for (int row = 0; row < Rows; ++row) {
-                    sums[row][vector] = splat(rows[row][offset]) * right + sums[row][vector];
+                    sums[row][vector] = multiply_add(splat(rows[row][offset]), right, sums[row][vector]);
                 }
             }
         } else {
@@ -81,8 +81,9 @@ struct Tile {
             for (int vector = 0; vector < kVectors; ++vector) {
                 right[vector] = right_at(vector);
             }
-            for_each([&](i64 row, i64 column, Floats& sum)
-                         INGOT_INLINE_LAMBDA { sum = splat(rows[row][offset]) * right[column / kLanes] + sum; });
+            for_each([&](i64 row, i64 column, Floats& sum) INGOT_INLINE_LAMBDA {
+                sum = multiply_add(splat(rows[row][offset]), right[column / kLanes], sum);
+            });
         }
     }
 };

@@ -42,6 +42,9 @@ INGOT_INLINE Ints multiply_halves(Ints a, Ints b) {
 #elif INGOT_LANES == 4 && defined(__SSE2__)
     __asm__("pmaddwd %1, %0" : "+x"(a) : "x"(b));
     return a;
+#elif defined(__wasm_simd128__)
+    using Halves = i16 __attribute__((vector_size(sizeof(Ints))));
+    return __builtin_wasm_dot_s_i32x4_i16x8(bit_cast<Halves>(a), bit_cast<Halves>(b));
 #else
     return (a << 16 >> 16) * (b << 16 >> 16) + (a >> 16) * (b >> 16);
 #endif

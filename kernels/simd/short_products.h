@@ -47,6 +47,8 @@ INGOT_INLINE Shorts times_fraction(Shorts codes, i16 fraction) {
 #elif defined(INGOT_NEON_BYTES)
     __asm__("sqrdmulh %0.8h, %1.8h, %2.8h" : "=w"(codes) : "w"(codes), "w"(fractions));
     return codes;
+#elif defined(__wasm_simd128__)
+    return __builtin_wasm_q15mulr_sat_s_i16x8(codes, fractions);
 #else
     const Ints in_low_half = bit_cast<Ints>(fractions) & 0xFFFF;
     const Ints low = (multiply_halves(bit_cast<Ints>(codes), in_low_half) + 0x4000) >> 15;

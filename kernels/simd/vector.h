@@ -58,6 +58,19 @@ INGOT_INLINE V filled(Element<V> value) {
     return value - V{};
 }
 
+/// `a * b + c` in an innermost loop, rounded once where the instruction set can.
+INGOT_INLINE Floats multiply_add(Floats a, Floats b, Floats c) {
+#ifdef INGOT_RELAXED_SIMD
+    // f32x4.relaxed_madd. Told of that extension, Clang would also relax comparisons, whose NaNs must be kept.
+    __asm__("local.get %1\nlocal.get %2\nlocal.get %3\n.byte 0xFD, 0x85, 0x02\nlocal.set %0"
+            : "=r"(c)
+            : "r"(a), "r"(b), "r"(c));
+    return c;
+#else
+    return a * b + c;
+#endif
+}
+
 /// Which lanes an access touches. Code that takes `auto lanes` serves both the body of a row and its tail.
 struct AllLanes {
     static constexpr int count = kLanes;

@@ -23,6 +23,10 @@ def _loader_name(path: Path) -> str:
     """What to give the system's loader for `path`. Raises for a file that the loader would crash on or not explain."""
     with path.open("rb") as file:
         start, status = file.read(_ELF_SECTION_TABLE_OFFSET.stop), os.fstat(file.fileno())
+    if start.startswith(b"\0asm"):
+        raise ValueError(
+            "it is WebAssembly, which JavaScript runs through the .mjs file beside it; compile for this system"
+        )
     if not start.startswith(_LIBRARY_STARTS):
         raise ValueError("it is not a shared library; make one from a model with ingot.compile")
     if start.startswith(b"\x7fELF") and int.from_bytes(start[_ELF_SECTION_TABLE_OFFSET], "little") > status.st_size:

@@ -51,6 +51,19 @@ INGOT_HELPER(u64, __aeabi_f2ulz)(float a) { return long_of(a); }
 INGOT_HELPER(i64, __aeabi_d2lz)(double a) { return signed_long_of(a); }
 INGOT_HELPER(i64, __aeabi_f2lz)(float a) { return signed_long_of(a); }
 // clang-format on
+
+#elif defined(__wasm__)
+// For the check whether a product of 64 bits overflows. The optimizer would see what this is, and make it call itself.
+extern "C" [[clang::optnone]] __uint128_t INGOT_OWN(__multi3)(__uint128_t a, __uint128_t b) {
+    constexpr u64 kLow = 0xFFFFFFFF;
+    const auto x = static_cast<u64>(a);
+    const auto y = static_cast<u64>(b);
+    const u64 middle = (x >> 32U) * (y & kLow) + ((x & kLow) * (y & kLow) >> 32U);
+    const u64 carry = ((x & kLow) * (y >> 32U) + (middle & kLow)) >> 32U;
+    const u64 high = (x >> 32U) * (y >> 32U) + (middle >> 32U) + carry;
+    return static_cast<__uint128_t>(high + static_cast<u64>(a >> 64U) * y + static_cast<u64>(b >> 64U) * x) << 64U |
+           x * y;
+}
 #endif
 
 }  // namespace ingot::runtime

@@ -57,6 +57,10 @@ Features optional_features(Features needs, Features wanted) {
            (is_wide_and_wants(kBfloatDotProduct) && has_bfloat_dot_product() ? kBfloatDotProduct : 0) |
            (is_wide_and_wants(kMatrixUnit) && has_matrix_unit() ? kMatrixUnit : 0);
 }
+#elif defined(__wasm__)
+// The script has chosen the one variant that is linked in.
+bool is_usable(Features /*needs*/) { return true; }
+Features optional_features(Features /*needs*/, Features /*wanted*/) { return 0; }
 #elif defined(__i386__)
 bool is_usable(Features needs) { return has_features(needs); }
 

@@ -151,6 +151,9 @@ i64 bytes_of(const ingot_tensor& tensor);
 
 }  // namespace ingot::runtime
 
+#ifdef __wasm__  // which is never unloaded, and has no tail calls
+#define INGOT_DESTROY(program, instance) ingot::runtime::destroy(program, instance);
+#else
 /// The body of NAME_destroy. Giving up the last reference unloads this code, so that call must return past it.
 #define INGOT_DESTROY(program, instance)                                                  \
     const ingot::os::ModuleReference module = ingot::runtime::destroy(program, instance); \
@@ -158,6 +161,7 @@ i64 bytes_of(const ingot_tensor& tensor);
         const auto release = reinterpret_cast<void (*)(ingot_instance*)>(module.release); \
         [[clang::musttail]] return release(static_cast<ingot_instance*>(module.handle));  \
     }
+#endif
 
 /// Leaves the schedule if a step fails.
 #define INGOT_TRY(...)    \

@@ -133,16 +133,26 @@ bool Answer::say(i32 token) {
     return true;
 }
 
-bool Answer::generate(bool must_fit) {
-    for (bool is_first = true; !has_ended_; is_first = false) {
-        i32 token = 0;
-        INGOT_TRY(next_scores(is_first) != nullptr && choose(token))
-        if (is_stop_token(token) || (!must_fit && session_.tokens().count == session_.language().context)) {
-            return true;
-        }
-        INGOT_TRY(session_.add({&token, 1}) && say(token))
+Answer::Progress Answer::step(bool is_first, bool must_fit) {
+    i32 token = 0;
+    if (next_scores(is_first) == nullptr || !choose(token)) {
+        return Progress::kFailed;
     }
-    return true;
+    if (is_stop_token(token) || (!must_fit && session_.tokens().count == session_.language().context)) {
+        return Progress::kDone;
+    }
+    if (!session_.add({&token, 1}) || !say(token)) {
+        return Progress::kFailed;
+    }
+    return has_ended_ ? Progress::kDone : Progress::kGoesOn;
+}
+
+bool Answer::generate(bool must_fit) {
+    Progress progress = has_ended_ ? Progress::kDone : Progress::kGoesOn;
+    for (bool is_first = true; progress == Progress::kGoesOn; is_first = false) {
+        progress = step(is_first, must_fit);
+    }
+    return progress == Progress::kDone;
 }
 
 void Answer::deliver(ingot_answer* answer) {

@@ -26,6 +26,10 @@ public:
     /// where the context is full.
     bool generate(bool must_fit);
 
+    enum class Progress : u8 { kGoesOn, kDone, kFailed };
+    /// One token of that.
+    Progress step(bool is_first, bool must_fit);
+
     /// Passes on the last text. `answer` may be null.
     void deliver(ingot_answer* answer);
 

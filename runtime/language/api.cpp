@@ -1,4 +1,5 @@
 // The C functions of a language model: checking the arguments, and handing over the results.
+#include "runtime/language/prompts.h"
 #include "runtime/language/speech.h"
 #include "runtime/language/text.h"
 
@@ -41,22 +42,6 @@ bool lend_text(Session& session, const Growing<u8>& text, ingot_string& result) 
     INGOT_TRY(lent != nullptr)
     result = {.data = static_cast<const char*>(lent), .length = static_cast<size_t>(text.size())};
     return true;
-}
-
-bool answer_to(Session& session, Tokens prompt, Answer& answer) {
-    const Language& language = session.language();
-    INGOT_TRY(session.has_memory())
-    INGOT_TRY(language.speech.window == 0 ||
-              session.fail(INGOT_UNSUPPORTED)
-                  << "the model takes speech; call transcribe in Python, or NAME_transcribe in C")
-    INGOT_TRY(prompt.count > 0 || session.fail(INGOT_INVALID_INPUT) << "the prompt has no token; give some text")
-    if (language.encoder == nullptr) {
-        return session.start_with(prompt) && answer.generate(true);
-    }
-    INGOT_TRY(prompt.count <= language.source_limit ||
-              session.fail(INGOT_CONTEXT_FULL) << "the context is full: the encoder takes " << language.source_limit
-                                               << " tokens, and the prompt has " << prompt.count << "; shorten it")
-    return session.listen_to(prompt.items, prompt.count) && session.add(language.start) && answer.generate(true);
 }
 
 }  // namespace
@@ -129,26 +114,15 @@ i32 rewind(const Language& language, ingot_instance* instance, size_t count, ing
 
 i32 generate(const Language& language, ingot_instance* instance, const char* prompt, size_t length,
              const ingot_generation* how, ingot_answer* answer, ingot_error* error) {
-    const bool continues = language.encoder == nullptr && length > 0;
-    return answering(language, instance, how, continues, answer, error, [&](Session& session, Answer& own) {
-        Growing<i32> ids(session.workspace());
-        ids.append(language.before.items, language.before.count);
-        INGOT_TRY(check_text(session, "the prompt", prompt, length) &&
-                  add_tokens_of(session, prompt, length, nullptr, ids))
-        ids.append(language.after.items, language.after.count);
-        return answer_to(session, as_list(ids), own);
-    });
+    return answering(
+        language, instance, how, is_continued(language, length), answer, error,
+        [&](Session& session, Answer& own) { return take_text(session, prompt, length) && own.generate(true); });
 }
 
 i32 chat(const Language& language, ingot_instance* instance, const ingot_message* messages, size_t count,
          const ingot_generation* how, ingot_answer* answer, ingot_error* error) {
     return answering(language, instance, how, false, answer, error, [&](Session& session, Answer& own) {
-        ChatPrompt prompt(session.workspace());
-        Growing<i32> ids(session.workspace());
-        return write_chat_prompt(session, messages, count, prompt) &&
-               add_tokens_of(session, reinterpret_cast<const char*>(prompt.text.data()), prompt.text.size(),
-                             prompt.is_plain.data(), ids) &&
-               answer_to(session, as_list(ids), own);
+        return take_messages(session, messages, count) && own.generate(true);
     });
 }
 

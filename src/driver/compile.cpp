@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <future>
+#include <limits>
 
 #include "backends/backends.h"
 #include "backends/common/tables.h"
@@ -169,7 +170,7 @@ private:
 LibrarySource library_of(const onnx::CustomOperator& custom, const std::vector<Variant>& sets) {
     const bool needs_shape = std::ranges::any_of(
         custom.signature.outputs, [](const auto& output) { return std::ranges::count(output.sizes, "?") > 0; });
-    LibrarySource library{.name = "custom"};
+    LibrarySource library{.name = "custom", .web = {.forms = mapped(sets, &Variant::name)}};
     for (const Variant& set : sets) {
         const std::string& caller = library.exports.emplace_back("custom_" + set.name);
         library.units.push_back({.file_name = caller + ".cpp",
@@ -226,10 +227,16 @@ CodegenOptions codegen_options(const CompileOptions& options, const std::string&
     if (is_for_tensor_cores(options.request.precision) && !gpu.cuda) {
         fail<UsageError>("--precision {} is for NVIDIA's tensor cores; add --device cuda", options.request.precision);
     }
+    const bool is_wasm = target.format == Format::kWasm;
+    if (is_wasm && options.embed_limit != kLargestEmbeddedWeights) {
+        fail<UsageError>("a .wasm file always holds its weights, and they load as a stream; leave --embed-limit out");
+    }
     return {.name = name,
+            .file_name = to_utf8(options.output.filename()),
             .target = target,
             .variants = choose_variants(target, options.cpu.empty() ? "portable" : options.cpu),
-            .embed_limit = std::min(options.embed_limit, kLargestEmbeddedWeights),
+            .embed_limit =
+                is_wasm ? std::numeric_limits<i64>::max() : std::min(options.embed_limit, kLargestEmbeddedWeights),
             .weight_file = to_utf8(options.output.filename()) + ".weights",
             .gpu = gpu,
             .precision = request_of(options).precision};
@@ -245,8 +252,11 @@ CompileOptions for_this_machine(CompileOptions options, const Path& folder) {
 }
 
 void check_outputs(const CompileOptions& options) {
-    check_library_files(library_name(options), build_options(options));
-    refuse_name_of_another_library(options);
+    const BuildOptions build = build_options(options);
+    check_library_files(library_name(options), build);
+    if (build.target.format != Format::kWasm) {
+        refuse_name_of_another_library(options);
+    }
 }
 
 CompileResult compile_model(const CompileOptions& options) {

@@ -114,6 +114,9 @@ CompileOptions tuned(CompileOptions options, const TuneOptions& tuning) {
     if (options.models.size() > 1 || !options.replay.file.empty()) {
         fail<UsageError>("--tune takes one model, and writes the record that --tuning would give");
     }
+    if (choose_target(options.target, options.output).format == Format::kWasm) {
+        fail<UsageError>("--tune times this machine's own code, which says little of WebAssembly; leave it out");
+    }
     const auto start = std::chrono::steady_clock::now();
     options.companions.push_back({.name = options.output.filename() += ".tuning.json", .kind = kTuningRecord});
     check_outputs(options);

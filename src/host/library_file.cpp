@@ -9,7 +9,8 @@ namespace {
 
 /// An ELF file ends with its section table. The loader would crash on one that is cut short, not refuse it.
 bool is_truncated_elf(std::string_view file) {
-    const std::string_view table_offset = file.starts_with("\177ELF\1") ? segment(file, 0x20, 4) : segment(file, 0x28, 8);
+    const std::string_view table_offset =
+        file.starts_with("\177ELF\1") ? segment(file, 0x20, 4) : segment(file, 0x28, 8);
     return file.starts_with("\177ELF") && number_in(table_offset) > file.size();
 }
 
@@ -21,7 +22,7 @@ bool is_library_file(const Path& path) {
     const Bytes file = map_file(path);
     const std::string_view start = file.view();
     return start.starts_with("\177ELF") || start.starts_with("MZ") || start.starts_with("\xcf\xfa\xed\xfe") ||
-           is_archive(start);
+           start.starts_with(std::string_view("\0asm", 4)) || is_archive(start);
 }
 
 std::string description_text(const Path& library) {

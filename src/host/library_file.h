@@ -5,7 +5,7 @@
 
 namespace ingot {
 
-/// Whether the file starts as an ELF, PE or Mach-O image, or an archive, does.
+/// Whether the file starts as an ELF, PE, Mach-O or WebAssembly image, or an archive, does.
 bool is_library_file(const Path& path);
 bool is_static_library(const Path& path);
 

@@ -15,6 +15,14 @@ struct SourceUnit {
     std::string text;
     Variant variant;
     bool reusable = false;  // the same for every model, so its object is worth caching
+    bool is_tuned = false;  // only an instance that has chosen its variant runs it
+};
+
+/// What goes beside a .wasm file, in the place of a header.
+struct WebSource {
+    std::string script;
+    std::string types;
+    std::vector<std::string> forms;  // the variants, each of which is linked by itself
 };
 
 struct LibrarySource {
@@ -26,6 +34,7 @@ struct LibrarySource {
     std::string header;
     std::vector<std::string> exports;
     GpuSource gpu;
+    WebSource web;
 };
 
 }  // namespace ingot

@@ -46,6 +46,10 @@ std::vector<Target> make_targets() {
     const std::vector<std::string> arm_flags = {"-mno-outline-atomics"};
     const std::vector<Target::Unit> checks = {{"runtime/arch/known_answers_avx2.cpp", "avx2"},
                                               {"runtime/arch/known_answers_avx512.cpp", "avx512"}};
+    // Each engine with SIMD has the others. Atomic instructions work on a memory that is not shared, too.
+    const std::vector<std::string> web_flags =
+        words_of("-mcpu=mvp -msimd128 -matomics -mbulk-memory -mmutable-globals -msign-ext -mnontrapping-fptoint");
+    const std::vector<Variant> web = {{.name = "baseline"}, {.name = "relaxed", .flags = {"-DINGOT_RELAXED_SIMD"}}};
     const Target::Unit float_marker = {"runtime/os/float_marker.cpp", "baseline"};
 
     using enum System;
@@ -81,6 +85,9 @@ std::vector<Target> make_targets() {
 
         {.name = "macos-arm64", .system = kMacos, .format = kMachO, .triple = "aarch64-apple-macos11.0",
          .extension = ".dylib", .processor = "arm64", .imports = on_macos, .flags = arm_flags, .variants = arm},
+
+        {.name = "wasm32", .system = kWeb, .format = kWasm, .triple = "wasm32-unknown-unknown", .pointer_bytes = 4,
+         .drives_gpus = false, .extension = ".wasm", .flags = web_flags, .variants = web},
     };
     // clang-format on
 }
@@ -92,7 +99,7 @@ const std::vector<Target>& all_targets() {
 
 bool suits(const Target& target, const Path& output) {
     const std::string extension = lower_case_extension(output);
-    return extension == target.extension || extension == ".a" ||
+    return extension == target.extension || (extension == ".a" && target.format != Format::kWasm) ||
            (extension == ".lib" && target.system == System::kWindows);
 }
 
@@ -102,11 +109,12 @@ const Target& implied_target(const Path& output) {
         return host;
     }
     for (const Target& target : all_targets()) {
-        if (split(target.name, "-").back() == split(host.name, "-").back() && suits(target, output)) {
+        const bool is_like_host = split(target.name, "-").back() == split(host.name, "-").back();
+        if ((is_like_host || target.format == Format::kWasm) && suits(target, output)) {
             return target;
         }
     }
-    fail<UsageError>("the output {} must end in .dll, .so or .dylib, or for a static library in .lib or .a",
+    fail<UsageError>("the output {} must end in .dll, .so, .dylib or .wasm, or for a static library in .lib or .a",
                      quoted_path(output));
 }
 
@@ -139,6 +147,10 @@ bool names_static_library(const Path& output) { return is_listed(lower_case_exte
 
 const Target& choose_target(const std::string& name, const Path& output) {
     const Target& target = name.empty() ? implied_target(output) : target_named(name);
+    if (!suits(target, output) && target.format == Format::kWasm) {
+        fail<UsageError>("a library for {} is never static, and ends in .wasm, which {} does not", name,
+                         quoted_path(output));
+    }
     if (!suits(target, output)) {
         fail<UsageError>("a library for {} ends in {}, or if it is static in {}, which {} does not", name,
                          target.extension, target.system == System::kWindows ? ".lib" : ".a", quoted_path(output));
@@ -163,7 +175,7 @@ std::vector<Variant> choose_variants(const Target& target, const std::string& li
     const std::string known = join(chosen, ",", [](const Variant& variant) { return variant.name; });
     std::erase_if(chosen, [](const Variant& variant) { return !runtime::has_features(variant.needs); });
     std::vector<std::string_view> names = split(list, ",");
-    const std::string native = chosen.back().name;
+    const std::string native = target.format == Format::kWasm ? target.baseline().name : chosen.back().name;
     std::ranges::replace(names, std::string_view("native"), std::string_view(native));
     for (const std::string_view name : names) {
         if (std::ranges::count(target.variants, name, &Variant::name) == 0) {

@@ -113,17 +113,6 @@ std::vector<ApiFunction> api_functions(const Model& model) {
     return functions;
 }
 
-std::string shape_text(const Port& port) {
-    std::vector<std::string> sizes;
-    for (std::size_t axis = 0; axis < port.shape.size(); ++axis) {
-        const std::string name = port.axis_names[axis].empty() ? "any" : port.axis_names[axis];
-        sizes.push_back(port.shape[axis].constant() >= 0 ? to_string(port.shape[axis]) : name);
-    }
-    return fmt::format("{}{}{} [{}]", port.is_optional() ? "optional " : "",
-                       port.kind == Port::Kind::kTensor ? "" : to_string(port.kind) + " of ", port.element_type,
-                       port.has_rank ? join(sizes) : "...");
-}
-
 std::vector<i64> fixed_sizes(const Port& port) {
     return mapped(port.shape, [](const Size& size) { return size.constant().value_or(-1); });
 }
@@ -232,8 +221,8 @@ std::string declarations(const NamedModel& named) {
     const std::vector<Port> ports = all_ports(model);
     std::string text = fmt::format("/* The model {}\n *\n", named.name);
     for (std::size_t index = 0; index < ports.size(); ++index) {
-        text += fmt::format(" * {} {}\n", index < model.inputs.size() ? "input: " : "output:",
-                            comment_text(ports[index].name + " " + shape_text(ports[index])));
+        text += fmt::format(" * {} {}\n",
+                            index < model.inputs.size() ? "input: " : "output:", comment_text(port_text(ports[index])));
     }
     text += " */\n";
     if (has_fixed_sizes(model)) {
@@ -282,6 +271,17 @@ void define(const std::string& name, CodeWriter& unit, LibrarySource& library) {
 }
 
 }  // namespace
+
+std::string port_text(const Port& port) {
+    std::vector<std::string> sizes;
+    for (std::size_t axis = 0; axis < port.shape.size(); ++axis) {
+        const std::string name = port.axis_names[axis].empty() ? "any" : port.axis_names[axis];
+        sizes.push_back(port.shape[axis].constant() >= 0 ? to_string(port.shape[axis]) : name);
+    }
+    return fmt::format("{} {}{}{} [{}]", port.name, port.is_optional() ? "optional " : "",
+                       port.kind == Port::Kind::kTensor ? "" : to_string(port.kind) + " of ", port.element_type,
+                       port.has_rank ? join(sizes) : "...");
+}
 
 std::string api_header(std::span<const NamedModel> models, const std::string& library_name) {
     return fmt::format(R"(/* {0}: compiled by Ingot {1}. C99 or C++. The functions are at the end of this file. */

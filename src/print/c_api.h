@@ -14,6 +14,9 @@ struct ApiFunction {
     std::string body;  // the value to return, or the statements of a function that returns nothing
 };
 
+/// Its name, type and shape.
+std::string port_text(const Port& port);
+
 std::string api_header(std::span<const NamedModel> models, const std::string& library_name);
 std::vector<std::string> exported_names(std::span<const NamedModel> models);
 

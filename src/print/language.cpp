@@ -113,6 +113,10 @@ void write_language_directory(CodeWriter& out, const NamedModel& decoder) {
              decoder.model.language->context,
              join(language_functions(), ", ", [&](const ApiFunction& one) { return decoder.name + "_" + one.name; }));
     out.line("return &kApi;\n}}\n#endif");
+    out.line("#ifdef __wasm__  // for runtime/language/stepwise.cpp");
+    out.line(
+        R"([[clang::export_name("ingot_language_tables")]] const void* language_tables() {{ return &kLanguage; }})");
+    out.line("#endif");
 }
 
 std::vector<SourceUnit> language_units(const Variant& baseline) {

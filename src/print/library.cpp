@@ -4,6 +4,7 @@
 
 #include "ir/graph/language.h"
 #include "print/language.h"
+#include "print/web.h"
 #include "support/error.h"
 
 namespace ingot {
@@ -74,6 +75,9 @@ public:
     }
 
 private:
+    /// toolchain/web_module.cpp links each variant without the others, and puts the weights above the stack.
+    bool is_wasm() const { return options_.target.format == Format::kWasm; }
+
     std::string namespace_of(const Variant& set) const { return fmt::format("ingot::{}::{}_kernels", set.name, name_); }
 
     std::vector<i64> kernel_numbers(Tuning tuning) const {
@@ -87,16 +91,19 @@ private:
     }
 
     void add_units(const std::vector<i64>& numbers, const Variant& set, const std::string& label, i64 per_unit) {
+        const bool is_tuned = label == set.name;
         const i64 units = (length(numbers) + per_unit - 1) / per_unit;
         for (i64 unit = 0; unit < units; ++unit) {
             const std::span<const i64> part(numbers.begin() + (length(numbers) * unit / units),
                                             numbers.begin() + (length(numbers) * (unit + 1) / units));
             library_.units.push_back({.file_name = fmt::format("{}_{}_{}.cpp", name_, label, unit),
                                       .text = kernel_definitions(kernels_, part, namespace_of(set)),
-                                      .variant = set});
+                                      .variant = set,
+                                      .is_tuned = is_tuned});
             main_.line("namespace {} {{", namespace_of(set));
             for (const i64 number : part) {
-                main_.line("void kernel_{}(const Task&, i64, i64);", number);
+                main_.line("{}void kernel_{}(const Task&, i64, i64);", is_tuned && is_wasm() ? "[[gnu::weak]] " : "",
+                           number);
             }
             main_.line("}}\n");
         }
@@ -154,7 +161,8 @@ private:
     }
 
     void write_program(const std::string& weights) {
-        main_.line("extern \"C\" __attribute__((visibility(\"hidden\"))) const char {}_weights[];\n", options_.name);
+        main_.line("extern \"C\" __attribute__((visibility(\"hidden\"))) const char {}_weights[]{};\n", options_.name,
+                   is_wasm() ? R"( __asm__("__stack_high"))" : "");
         main_.line("{}namespace ingot::runtime {{\nnamespace {{\n\nusing namespace ingot::{};",
                    library_.gpu.declarations(), options_.target.baseline().name);
         main_.lines(code_.cpu.code);
@@ -286,6 +294,9 @@ LibrarySource generate_library(std::span<const NamedModel> models, WeightSection
         library.units.push_back({.file_name = models[index].name + "_schedule.cpp",
                                  .text = main.text(),
                                  .variant = options.target.baseline()});
+    }
+    if (options.target.format == Format::kWasm) {
+        library.web = web_source(models, options);
     }
     library.description = describe_library(models, codes, options, weights.size(), library.weight_file);
     return library;

@@ -28,6 +28,7 @@ struct ModelCode {
 
 struct CodegenOptions {
     std::string name;  // of the library
+    std::string file_name;
     Target target;
     std::vector<Variant> variants;  // for the tuned kernels
     i64 embed_limit = 0;            // weights of more bytes than this go to `weight_file`

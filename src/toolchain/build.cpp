@@ -12,6 +12,7 @@
 #include "toolchain/gpu_texts.h"
 #include "toolchain/link.h"
 #include "toolchain/outputs.h"
+#include "toolchain/web_module.h"
 
 namespace ingot {
 namespace {
@@ -87,7 +88,9 @@ public:
             add(unit.file_name, unit.text, unit.variant);
             jobs_.back().cached = unit.reusable && !is_static_;
         }
-        force_include(jobs_.front(), kDataHeader, data_);
+        if (target_.format != Format::kWasm) {
+            force_include(jobs_.front(), kDataHeader, data_);
+        }
         add_runtime(source.gpu.options.any() ? "runtime/runtime_gpu.cpp" : "runtime/runtime.cpp", target_.baseline());
         for (const Target::Unit& unit : target_.units) {
             add_runtime(unit.path, choose_variants(target_, unit.variant).front());
@@ -173,9 +176,11 @@ std::vector<Path> compile_and_link(const LibrarySource& source, const Toolchain&
     if (kept.is_wanted()) {
         keep_sources(jobs, source.gpu, kept);
     }
-    write_file(folder / "description.bin",
-               fmt::format("{}{:016}{}", runtime::kDescriptionMarker, source.description.size(), source.description));
-    if (source.weight_file.empty()) {
+    const bool is_wasm = options.target.format == Format::kWasm;
+    const std::string description =
+        fmt::format("{}{:016}{}", runtime::kDescriptionMarker, source.description.size(), source.description);
+    write_file(folder / "description.bin", description);
+    if (source.weight_file.empty() && !is_wasm) {
         write_pieces(folder / "weights.bin", source.weights);
     }
     compile_all(jobs, toolchain, folder, options.jobs, options.progress);
@@ -195,7 +200,7 @@ std::vector<Path> compile_and_link(const LibrarySource& source, const Toolchain&
     if (source.gpu.options.any()) {
         link.objects.push_back(compile_gpu_texts(source.gpu, toolchain, options, folder));
     }
-    return link_library(link, toolchain);
+    return is_wasm ? std::vector{link_web_module(link, source, description, toolchain)} : link_library(link, toolchain);
 }
 
 }  // namespace
@@ -217,7 +222,14 @@ void check_library_files(const std::string& name, const BuildOptions& options) {
     const Path folder = options.output.parent_path();
     const bool is_static = names_static_library(options.output);
     const OverwriteRule& rule = options.overwrite;
-    rule.check(options.output, is_static ? kStaticLibrary : kSharedLibrary, "give -o another name");
+    if (options.target.format == Format::kWasm) {
+        check_web_files(options.output, rule);
+    } else {
+        constexpr std::string_view kAnotherName = "give another --name or folder";
+        rule.check(options.output, is_static ? kStaticLibrary : kSharedLibrary, "give -o another name");
+        rule.check(folder / (name + ".h"), kHeader, kAnotherName);
+        rule.check(folder / cmake_package_file(name), kCmakePackage, kAnotherName);
+    }
     if (options.target.system == System::kWindows && !is_static) {
         rule.check(Path(options.output).replace_extension(".lib"), kImportLibrary,
                    "give -o another stem (--name keeps the functions' prefix)");
@@ -227,9 +239,6 @@ void check_library_files(const std::string& name, const BuildOptions& options) {
             "only a DLL holds --product-name, --product-version, --company and --copyright; leave them out for {}",
             quoted_path(options.output));
     }
-    constexpr std::string_view kAnotherName = "give another --name or folder";
-    rule.check(folder / (name + ".h"), kHeader, kAnotherName);
-    rule.check(folder / cmake_package_file(name), kCmakePackage, kAnotherName);
     for (const Companion& companion : options.companions) {
         rule.check(folder / companion.name, companion.kind, "give -o another name");
     }
@@ -254,10 +263,14 @@ std::vector<Path> build_library(const LibrarySource& source, const Toolchain& to
     if (!source.weight_file.empty()) {
         write_pieces(outputs.add(path_from_utf8(source.weight_file)), source.weights);
     }
-    write_file(outputs.add(source.name + ".h"), source.header);
-    outputs.add_merged(cmake_package_file(source.name), [&](std::string_view earlier) {
-        return cmake_package(source.name, options.target, to_utf8(options.output.filename()), earlier);
-    });
+    if (options.target.format == Format::kWasm) {
+        add_script_and_types(source.web, options.output, outputs);
+    } else {
+        write_file(outputs.add(source.name + ".h"), source.header);
+        outputs.add_merged(cmake_package_file(source.name), [&](std::string_view earlier) {
+            return cmake_package(source.name, options.target, to_utf8(options.output.filename()), earlier);
+        });
+    }
     for (const Companion& companion : options.companions) {
         write_file(outputs.add(companion.name), companion.content);
     }

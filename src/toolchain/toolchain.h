@@ -15,8 +15,8 @@ public:
     /// Uses `folder` if it is not empty, and otherwise the `ziglang` package that is installed beside Ingot.
     explicit Toolchain(const Path& folder);
 
-    /// Runs a tool in `folder`, and throws if it fails. Thread-safe. Both kinds have "clang", "ld.lld", "lld-link" and
-    /// "ar". For Mach-O, zig has "build-lib" and LLVM has "ld64.lld".
+    /// Runs a tool in `folder`, and throws if it fails. Thread-safe. Both kinds have "clang", "ld.lld", "lld-link",
+    /// "wasm-ld" and "ar". For Mach-O, zig has "build-lib" and LLVM has "ld64.lld".
     void run(const std::string& tool, const Arguments& arguments, const Path& folder) const;
 
     bool is_zig() const { return !zig_.empty(); }

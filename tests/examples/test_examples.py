@@ -50,6 +50,11 @@ def test_c_names_a_bgra_frame_with_only_the_dll_beside_it(tmp_path):
     assert len(source.read_text().splitlines()) < 30
 
 
+def test_javascript(tmp_path):
+    ingot.compile(DIGITS, tmp_path / "digits.wasm", cpu="baseline")
+    assert_finds_the_seven(run("node", shutil.copy(EXAMPLES / "web" / "classify.mjs", tmp_path), SEVEN))
+
+
 def configure(source, build, *flags):
     run("cmake", "-S", source, "-B", build, "-GNinja", f"-Dingot_DIR={command('--cmake-dir').stdout.strip()}", *flags)
 

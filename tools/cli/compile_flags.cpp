@@ -115,7 +115,7 @@ Options CompileFlags::folder_options() {
 
 Options CompileFlags::output_options() {
     return {
-        {"-o,--output", "FILE", &output, "The library: .dll, .so or .dylib; .a or .lib for a static one",
+        {"-o,--output", "FILE", &output, "The library: .dll, .so, .dylib or .wasm; .a or .lib for a static one",
          Need::kRequired},
         {"--target", "OS-ARCH", &target, "Such as windows-x64; default: what the output's extension implies"},
         {"--device", "LIST", &devices, "Also cuda, opencl or both; the CPU's code is always there"},
@@ -128,7 +128,7 @@ Options CompileFlags::output_options() {
 
 Options CompileFlags::build_options() {
     const Options code = {
-        {"--cpu", "LIST", &cpu, "portable, native, or some of baseline,avx2,avx512"},
+        {"--cpu", "LIST", &cpu, "portable, native, or some of baseline,avx2,avx512; for wasm32, of baseline,relaxed"},
         {"--emit-source", "DIR", &source_folder, "Keep the generated C++, the graph after each pass, and the plan"},
         {"--toolchain", "DIR", &toolchain, "Use this LLVM instead of the ziglang package"},
     };

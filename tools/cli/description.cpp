@@ -90,6 +90,9 @@ Json read_description(const Path& library) {
 void require_loadable(const Path& library, const Json& description) {
     const std::string name = quoted_path(library);
     const std::string target = description["target"];
+    if (target == "wasm32") {
+        fail("{} is WebAssembly, which JavaScript runs through the .mjs file beside it; give the model instead", name);
+    }
     if (target != to_string(host_target())) {
         fail("{} was made for {}, and this is {}; give the model, or a library for this system", name, target,
              host_target());

@@ -217,7 +217,7 @@ void multiply_while_widening(const Rows<float>& rows, i64 top, const Weights<flo
     Format::template read<true>(
         weights, rows.depth, 0, rows.depth, [&](i64 line, int turn, const Line& floats) INGOT_INLINE_LAMBDA {
             for_each_sum(sets[turn % kSets], [&](i64 row, i64 at, Floats& sum) INGOT_INLINE_LAMBDA {
-                sum = splat(starts[row][line]) * floats[at / kLanes] + sum;
+                sum = multiply_add(splat(starts[row][line]), floats[at / kLanes], sum);
             });
         });
 #pragma unroll

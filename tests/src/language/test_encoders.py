@@ -1,7 +1,6 @@
 """Models with an encoder: one for text, and one with Whisper's conventions."""
 
 import functools
-import json
 
 import graphs
 import ingot
@@ -84,44 +83,9 @@ def test_an_encoder_and_a_decoder_answer_as_a_greedy_search(tmp_path, is_merged)
         model.chat_prompt([{"role": "user", "content": "Hello"}])
 
 
-ENGLISH, GERMAN, TRANSCRIBE, NO_TIMES, TIME = range(260, 265)
-FRAMES = 100  # a window of one second
-
-
 @functools.cache
 def whisper():
-    """It hears German in silence, and otherwise English. With times it says "ab", and then starts on "c"."""
-    encoder = Network()
-    features = encoder.input("input_features", ["batch", 80, FRAMES])
-    encoder.output("last_hidden_state", encoder.op("Transpose", features, perm=[0, 2, 1]))
-
-    vocabulary = TIME + FRAMES // 2 + 1
-    chains = [NO_TIMES, *b"ok"], [TRANSCRIBE, TIME], [TIME, *b"ab", TIME + 20], [TIME + 20, TIME + 21, ord("c")]
-    table = models.chain_table(*chains, vocabulary=vocabulary)
-    table[NO_TIMES, list(b"! ")] = 9  # which are suppressed
-    table[START, ENGLISH] = table[START, GERMAN] = 0
-    net = Network()
-    ids = net.input("input_ids", ["batch", 1], np.int64)
-    said = net.output("present.0", net.op("Concat", net.input("past.0", ["batch", "past"], np.int64), ids, axis=1))
-    loudest = net.op("ReduceMax", net.input("encoder_hidden_states", ["batch", "source", 80]), keepdims=0)
-    is_german = net.op(
-        "Cast", net.op("ReduceMax", net.op("Cast", net.op("Equal", said, GERMAN), to=6), keepdims=0), to=1
-    )
-    leaning = net.op("Mul", loudest, np.eye(vocabulary, dtype=np.float32)[ENGLISH])
-    is_saying_k = net.op("Cast", net.op("Equal", ids, ord("o")), to=1)
-    accent = net.op("Mul", net.op("Mul", is_german, is_saying_k), 60 * np.eye(vocabulary, dtype=np.float32)[ord("h")])
-    net.output("logits", net.op("Add", net.op("Add", net.op("Gather", table, ids), leaning), accent))
-
-    special = [*models.SPECIAL, "<|en|>", "<|de|>", "<|transcribe|>", "<|notimestamps|>"]
-    files = {"encoder_model.onnx": encoder.model(), "decoder_with_past_model.onnx": net.model()}
-    folder = models.save(graphs.new_folder(), files, models.byte_tokenizer(special), None, model_type="whisper")
-    generation = {
-        "decoder_start_token_id": START,
-        "suppress_tokens": [ord("!")],
-        "begin_suppress_tokens": [ord(" ")],
-    }
-    (folder / "generation_config.json").write_text(json.dumps(generation))
-    return graphs.build(folder)
+    return graphs.build(models.whisper_folder())
 
 
 def test_speech_in_one_window_and_in_several():

@@ -221,7 +221,7 @@ def test_a_plain_llvm_serves_as_the_toolchain():
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        (["-o", "a.exe"], "must end in .dll, .so or .dylib"),
+        (["-o", "a.exe"], "must end in .dll, .so, .dylib or .wasm"),
         (["-o", "a.so", "--target", "windows-x64"], "a library for windows-x64 ends in .dll"),
         (["-o", "a.lib", "--target", "linux-x64"], "if it is static in .a"),
         (["-o", "a.so", "--target", "linux-riscv"], "choose from linux-x64, linux-arm64"),

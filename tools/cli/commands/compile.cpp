@@ -69,6 +69,24 @@ void print_taken(const std::vector<TakenFile>& files) {
     }
 }
 
+std::string how_to_call(const CompileResult& result, const Json& description, const Json& model) {
+    const std::string name = model["name"];
+    std::string function = "run";
+    if (const Json language = model.value("language", Json()); language.is_object()) {
+        function = language["transcribes"] ? "transcribe" : (language["chats"] ? "chat" : "generate");
+    }
+    const auto file = std::ranges::find_if(
+        result.files, [](const Path& one) { return one.extension() == ".h" || one.extension() == ".mjs"; });
+    if (file->extension() == ".h") {
+        return fmt::format("include {1} and use {0}_create, {0}_{2} and {0}_destroy", name, to_utf8(file->filename()),
+                           function);
+    }
+    const bool is_chosen = description["models"].size() > 1 && function == "run";
+    return fmt::format("import {{ create }} from {}, and use {} and destroy of `await create({})`",
+                       inert(to_utf8(file->filename())), function,
+                       is_chosen ? fmt::format(R"({{ model: "{}" }})", name) : "");
+}
+
 void print_summary(const CompileResult& result, double seconds) {
     const Json description = Json::parse(result.description);
     std::vector<std::string> processors = description["instruction_sets"];
@@ -77,18 +95,12 @@ void print_summary(const CompileResult& result, double seconds) {
     print_line(fmt::format("Compiled for {} ({}) in {:.1f} s:", description["target"].get<std::string>(),
                            join(processors), seconds));
     print_files(describe_files(result));
-    const auto header = std::ranges::find_if(result.files, [](const Path& file) { return file.extension() == ".h"; });
     for (const Json& model : description["models"]) {
-        const std::string name = model["name"];
-        if (model.contains("language")) {
-            const Json& language = model["language"];
-            const char* function = language["transcribes"] ? "transcribe" : (language["chats"] ? "chat" : "generate");
-            print_line(fmt::format("\nTo call it, include {1} and use {0}_create, {0}_{2} and {0}_destroy.", name,
-                                   to_utf8(header->filename()), function));
+        const bool is_language = model.contains("language");
+        print_line(fmt::format("\nTo call it, {}{}", how_to_call(result, description, model), is_language ? "." : ":"));
+        if (is_language) {
             return;
         }
-        print_line(fmt::format("\nTo call it, include {1} and use {0}_create, {0}_run and {0}_destroy:", name,
-                               to_utf8(header->filename())));
         print_table("lll", port_rows(model));
         if (!model["steps"].empty()) {
             print_line("\nCompiled in:");

@@ -7,9 +7,10 @@ import re
 
 import pytest
 from hosts import ARMV7, WINDOWS32
+from javascript import NODE
 from node_tests import BATCH_COUNT, FAILING, LIST, SIGNS, cases, has_plain_ports, problems_with
 
-OTHER_HOSTS = [WINDOWS32, ARMV7]
+OTHER_HOSTS = [WINDOWS32, ARMV7, NODE]
 SHARES = 24
 
 
