@@ -1,5 +1,6 @@
 // The engine for unsigned bytes times signed ones. Its 32-bit sums are exact.
 #include "kernels/matmul/matrix_tiles.h"
+#include "kernels/matmul/octet_tiles.h"
 
 namespace ingot::INGOT_ISA {
 namespace {
@@ -118,7 +119,8 @@ INGOT_INLINE void multiply_tile(Block& block, const u8* const* starts, i64 colum
     }
 }
 
-constexpr int tile_height(ByteProduct how) { return how == ByteProduct::kDot ? 6 : 4; }
+// Making the pixels signed, on 32-bit Arm, takes registers.
+constexpr int tile_height(ByteProduct how) { return how == ByteProduct::kDot && kDotShift == 0 ? 6 : 4; }
 
 /// Writes the sums of `count` rows. If that is odd, one more row is read and written.
 template <ByteProduct How, int Vectors, bool Looks = false>
@@ -176,26 +178,12 @@ void multiply_lone_row(const Rows<u8>& rows, const Weights<u8>& weights, i32* re
 }
 
 template <ByteProduct How>
-void multiply_by(const Rows<u8>& rows, const Weights<u8>& weights, Patch<i32> patch,
-                 const Destination<i32>& destination) {
-    if (rows.count == 1) {
-        constexpr int kTogether = min(kLanes / 2, 4);
-        for (i64 column = 0; column < patch.columns;) {
-            const bool is_wide = patch.columns - column > (kTogether - 1) * kPanelWidth;
-            (is_wide ? multiply_lone_row<How, kTogether>
-                     : multiply_lone_row<How, 1>)(rows, weights.after(column, rows.taps, rows.depth),
-                                                  const_cast<i32*>(patch.sums) + column);
-            column += (is_wide ? kTogether : 1) * kPanelWidth;
-        }
-        destination.write(patch);
-        return;
-    }
+void multiply_in_place(const Rows<u8>& rows, const Weights<u8>& weights, const i32* start, Patch<i32> patch,
+                       const Destination<i32>& destination) {
     constexpr decltype(&multiply_chunk<How, 1>) kChunks[] = {
         multiply_chunk<How, tile_vectors(1)>, multiply_chunk<How, tile_vectors(2)>,
         multiply_chunk<How, tile_vectors(3)>, multiply_chunk<How, tile_vectors(4)>};
     const int panels = static_cast<int>(ceil_div(patch.columns, kPanelWidth));
-    alignas(kCacheLine) i32 start[kGroupWidth];
-    find_starts(weights, weights.zero_point - (How == ByteProduct::kDot ? kDotShift : 0), patch.columns, start);
     // The tiles share out the weights of the next group.
     const i64 step = ceil_div(tile_vectors(panels) * i64{sizeof(Ints)}, ceil_div(rows.count, tile_height(How)));
     Block block{.offsets = rows.offsets,
@@ -220,6 +208,32 @@ void multiply_by(const Rows<u8>& rows, const Weights<u8>& weights, Patch<i32> pa
         destination.prefetch(patch);
         multiply_rows(block, starts, patch.rows, patch.columns, const_cast<i32*>(patch.sums));
         destination.write(patch);
+    }
+}
+
+template <ByteProduct How>
+void multiply_by(const Rows<u8>& rows, const Weights<u8>& weights, const Patch<i32>& patch,
+                 const Destination<i32>& destination) {
+    if (rows.count == 1) {
+        constexpr int kTogether = min(kLanes / 2, 4);
+        for (i64 column = 0; column < patch.columns;) {
+            const bool is_wide = patch.columns - column > (kTogether - 1) * kPanelWidth;
+            (is_wide ? multiply_lone_row<How, kTogether>
+                     : multiply_lone_row<How, 1>)(rows, weights.after(column, rows.taps, rows.depth),
+                                                  const_cast<i32*>(patch.sums) + column);
+            column += (is_wide ? kTogether : 1) * kPanelWidth;
+        }
+        destination.write(patch);
+        return;
+    }
+    alignas(kCacheLine) i32 start[kGroupWidth];
+    find_starts(weights, weights.zero_point - (How == ByteProduct::kDot ? kDotShift : 0), patch.columns, start);
+    if constexpr (kHasOctets && How == ByteProduct::kDot) {
+        const bool has_matrix = (weights.features & kByteMatrix) != 0;
+        (has_matrix ? multiply_in_octets<ByteProduct::kMatrix> : multiply_in_octets<How>)(rows, weights, start, patch,
+                                                                                          destination);
+    } else {
+        multiply_in_place<How>(rows, weights, start, patch, destination);
     }
 }
 

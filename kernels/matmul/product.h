@@ -134,7 +134,7 @@ struct Weights<u8> {
     u8 zero_point;   // of the left side, made unsigned
     bool pairs_fit;  // no two neighbouring products can leave 16 bits
     Features features;
-    PreparedBlock* prepared;  // for the matrix unit
+    PreparedBlock* prepared;  // for the matrix unit, and for Arm's octets
     /// For each two lines of a panel, whether their weights are so small that the next quicker way is exact there: see
     /// bytes.cpp. Null unless most are, and every run has an even number of lines.
     const u8* are_small = nullptr;

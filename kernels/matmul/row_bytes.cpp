@@ -1,11 +1,11 @@
 // The engine for quantized weights where the model lets the rows be rounded to bytes. Each stretch of a row has a unit
 // of its own, which keeps an outlier from spoiling the rest.
 //
-// The weights are the unsigned side, and their zero is taken out with the sum of the row's codes. The unit keeps the
-// sum of two neighbouring codes within 128, so that no pair of products can saturate, whatever the weights.
+// The weights' zero is taken out with the sum of the row's codes. The unit keeps the sum of two neighbouring codes
+// within 128, so that no pair of products can saturate, whatever the weights.
+#include "kernels/matmul/byte_codes.h"
 #include "kernels/matmul/narrow.h"
 #include "kernels/matmul/prepared.h"
-#include "kernels/simd/short_products.h"
 
 namespace ingot::INGOT_ISA {
 namespace {
@@ -19,25 +19,6 @@ struct Stretch {
     float unit;
     i32 start;  // of each sum, which takes out what flipping their sign bits adds to the weights
     i32 total;  // of the codes
-};
-
-template <ByteProduct How, int Bits>
-struct Arithmetic {
-    static constexpr bool kAddsShorts = How == ByteProduct::kPairs && Bits < 8;
-    /// Flipping its sign bit adds this to a code, as the instruction sees it.
-    static constexpr i32 kExcess = (1 << (Bits - 1)) - (How == ByteProduct::kDot ? kDotShift : 0);
-
-    /// Two sums of 16 bits take half of it each, so that neither overflows.
-    static i32 start_for(i32 total) {
-        return kAddsShorts ? static_cast<i32>(static_cast<u16>(-kExcess / 2 * total) * 0x10001U) : -kExcess * total;
-    }
-
-    /// Four steps of the depth from a line of stored weights, as unsigned bytes.
-    INGOT_INLINE static Ints quad_of(Ints line, int quad) {
-        constexpr auto kSignBits = static_cast<i32>(0xFFFFFFFFU / ((1U << Bits) - 1) << (Bits - 1));
-        constexpr auto kLowCodes = static_cast<i32>(0x01010101U * ((1U << Bits) - 1));
-        return Bits == 8 ? line ^ kSignBits : (line ^ kSignBits) >> (Bits * quad) & kLowCodes;
-    }
 };
 
 /// The stretches of a row follow its codes.
@@ -96,7 +77,7 @@ void prepare_bytes(const Rows<float>& rows, const RowLayout& layout, PreparedBlo
             const i64 length = min(layout.stretch, layout.depth - first);
             const float* values = stretch_of(rows, row, first, length, room);
             *stretch = round_to_bytes<Bits>(values, length, codes + first);
-            stretch->start = Arithmetic<How, Bits>::start_for(stretch->total);
+            stretch->start = ByteCodes<How, Bits>::start_for(stretch->total);
             if (!(stretch->unit > 0x1p-90F && stretch->unit < 0x1p90F)) {
                 block.look_closely(row, values, length);
             }
@@ -113,9 +94,9 @@ struct PanelPart {
     i64 parameters;  // the position of the panel's first scales
 };
 
-/// Some rows times a part of a panel, whose words are as they are stored or, if `IsUnpacked`, as `quad_of` gives them.
+/// Some rows times a part of a panel, whose words are as they are stored or, if `IsUnpacked`, as `unpack` gives them.
 template <ByteProduct How, int Bits, int Height, bool IsUnpacked>
-class ByteTile : Arithmetic<How, Bits> {
+class ByteTile {
 public:
     [[gnu::noinline]] static void multiply(const i8* const* starts, const RowLayout layout, const PanelPart& part,
                                            float* sums) {
@@ -138,15 +119,16 @@ public:
             };
             Tile tile;
             for_each_of(tile, [&](int row, int /*vector*/, Ints& sum)
-                                  INGOT_INLINE_LAMBDA { sum = splat(stretch(row)->start); });
+                                  INGOT_INLINE_LAMBDA { sum = splat(Codes::kAreSigned ? 0 : stretch(row)->start); });
             const i64 last = min(first + layout.stretch, part.last);
 #pragma nounroll
             do {
-                add_line(tile, rows, first, words);
-                words += IsUnpacked ? kQuads * kPanelWidth : kPanelWidth;
-            } while ((first += kSteps) < last);
-            for_each_of(tile, [&](int /*row*/, int /*vector*/, Ints& sum)
-                                  INGOT_INLINE_LAMBDA { sum = ByteTile::kAddsShorts ? add_halves(sum) : sum; });
+                add_round(tile, rows, first, words);
+                words += (IsUnpacked ? Codes::kQuads : Codes::kLines) * kPanelWidth;
+            } while ((first += Codes::kSteps) < last);
+            unrolled<kPairs>([&](int pair) INGOT_INLINE_LAMBDA { Lines::reorder(tile[2 * pair], tile[2 * pair + 1]); });
+            for_each_of(
+                tile, [&](int /*row*/, int /*vector*/, Ints& sum) INGOT_INLINE_LAMBDA { sum = Codes::finished(sum); });
             if (scales.zeros != nullptr) {
                 for_each_of(tile, [&](int row, int vector, Ints& sum) INGOT_INLINE_LAMBDA {
                     const Ints zeros = convert<i32>(load(AllLanes{}, scales.zeros + parameters + vector * kLanes));
@@ -168,9 +150,10 @@ public:
 
 private:
     using Tile = Ints[Height][kVectorsPerPanel];
+    using Codes = ByteCodes<How, Bits>;
+    using Lines = Octet<How, kVectorsPerPanel>;
 
-    static constexpr int kSteps = 32 / Bits;
-    static constexpr int kQuads = 8 / Bits;
+    static constexpr int kPairs = Codes::kInOctets && Height % 2 == 0 ? Height / 2 : 0;  // of rows
 
     template <class Body>
     INGOT_INLINE static void for_each_of(Tile& tile, Body body) {
@@ -179,24 +162,40 @@ private:
         });
     }
 
-    INGOT_INLINE static void add_line(Tile& tile, const i8* const* rows, i64 first, const i32* words) {
-        if constexpr (!IsUnpacked) {
-            __builtin_prefetch(words + kWordsAhead);
+    INGOT_INLINE static void add_round(Tile& tile, const i8* const* rows, i64 first, const i32* words) {
+        unrolled<IsUnpacked ? 0 : Codes::kLines>(
+            [&](int line) INGOT_INLINE_LAMBDA { __builtin_prefetch(words + kWordsAhead + line * kPanelWidth); });
+        if constexpr (kPairs > 0) {
+            add_octets(tile, rows, first, words);
+        } else {
+            add_quads(tile, rows, first, words);
         }
-        unrolled<kQuads>([&](int quad) INGOT_INLINE_LAMBDA {
+    }
+
+    INGOT_INLINE static void add_quads(Tile& tile, const i8* const* rows, i64 first, const i32* words) {
+        unrolled<Codes::kQuads>([&](int quad) INGOT_INLINE_LAMBDA {
             Ints codes[kVectorsPerPanel];
             unrolled<kVectorsPerPanel>([&](int vector) INGOT_INLINE_LAMBDA {
                 codes[vector] = IsUnpacked ? load(AllLanes{}, words + quad * kPanelWidth + vector * kLanes)
-                                           : ByteTile::quad_of(load(AllLanes{}, words + vector * kLanes), quad);
+                                           : Codes::quad_at(words + vector * kLanes, quad);
             });
             for_each_of(tile, [&](int row, int vector, Ints& sum) INGOT_INLINE_LAMBDA {
                 i32 bytes = 0;
                 __builtin_memcpy(&bytes, rows[row] + first + quad * kQuadBytes, sizeof(bytes));
-                sum = ByteTile::kAddsShorts
-                          ? bit_cast<Ints>(bit_cast<Shorts>(sum) +
-                                           bit_cast<Shorts>(multiply_pairs(codes[vector], splat(bytes))))
-                          : add_products<How>(sum, codes[vector], splat(bytes));
+                sum = Codes::add(sum, codes[vector], splat(bytes));
                 keep_in_register(sum);
+            });
+        });
+    }
+
+    INGOT_INLINE static void add_octets(Tile& tile, const i8* const* rows, i64 first, const i32* words) {
+        unrolled<Codes::kQuads / 2>([&](int number) INGOT_INLINE_LAMBDA {
+            const Lines octet =
+                IsUnpacked ? reinterpret_cast<const Lines*>(words)[number] : Codes::octet_at(words, number);
+            unrolled<kPairs>([&](int pair) INGOT_INLINE_LAMBDA {
+                const auto of = [&](int row) { return reinterpret_cast<const i64*>(rows[row] + first)[number]; };
+                const HalvesOf<i64>::Type both = {of(2 * pair), of(2 * pair + 1)};
+                octet.add_to(tile[2 * pair], tile[2 * pair + 1], bit_cast<Ints>(both));
             });
         });
     }
@@ -204,15 +203,14 @@ private:
 
 template <ByteProduct How, int Bits>
 PanelPart unpacked(PanelPart part, i32* room) {
+    using Codes = ByteCodes<How, Bits>;
     const i32* words = part.words;
     part.words = room;
-    for (i64 step = part.first; step < part.last; step += 32 / Bits, words += kPanelWidth) {
+    for (i64 step = part.first; step < part.last; step += Codes::kSteps) {
         __builtin_prefetch(words + kWordsAhead);
-        unrolled<8 / Bits>([&](int quad) INGOT_INLINE_LAMBDA {
-            for (int lane = 0; lane < kPanelWidth; lane += kLanes, room += kLanes) {
-                store(AllLanes{}, room, Arithmetic<How, Bits>::quad_of(load(AllLanes{}, words + lane), quad));
-            }
-        });
+        Codes::unpack(words, room);
+        words += Codes::kLines * kPanelWidth;
+        room += Codes::kQuads * kPanelWidth;
     }
     return part;
 }
@@ -228,8 +226,9 @@ void multiply_part(const i8* const* rows, i64 count, const RowLayout& layout, co
             ByteTile<How, Bits, Height, IsUnpacked>::multiply(rows + top, layout, source, sums + top * kGroupWidth);
         }
     };
-    if (Bits < 8 && count >= 3 * kTallest) {
-        cover.template operator()<kTallest, (Bits < 8)>(
+    constexpr bool kUnpacks = ByteCodes<How, Bits>::kGainsByUnpacking;
+    if (kUnpacks && count >= 3 * kTallest) {
+        cover.template operator()<kTallest, kUnpacks>(
             unpacked<How, Bits>(part, reinterpret_cast<i32*>(scratch.decoded)));
     }
     cover.template operator()<kTallest, false>(part);
@@ -270,7 +269,9 @@ void multiply_in_bytes(const Rows<float>& rows, const Weights<float>& weights, c
                        BlockScratch& scratch, const Destination<float>& destination) {
     constexpr ByteProduct kPlain = kHasPairs ? ByteProduct::kPairs : ByteProduct::kHalves;
     constexpr ByteProduct kBest = kHasDot ? ByteProduct::kDot : kPlain;
-    if ((weights.features & kDotProduct) != 0) {
+    if (kHasOctets && (weights.features & kByteMatrix) != 0) {
+        multiply_with<kHasOctets ? ByteProduct::kMatrix : kBest, Bits>(rows, weights, patch, scratch);
+    } else if ((weights.features & kDotProduct) != 0) {
         multiply_with<kBest, Bits>(rows, weights, patch, scratch);
     } else {
         multiply_with<kPlain, Bits>(rows, weights, patch, scratch);

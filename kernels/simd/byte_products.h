@@ -15,8 +15,9 @@ using Ints = Vec<i32>;
 
 enum class ByteProduct : u8 {
     kDot,     // one instruction for four products, which only some processors of each instruction set have
+    kMatrix,  // eight products for each of two rows and two columns: only on Arm, see byte_octets.h
     kPairs,   // adds two products in 16 bits and saturates, so it is only for weights that rule that out
-    kHalves,  // widens to 16 bits first. This is the portable twin of the other two
+    kHalves,  // widens to 16 bits first. This is the portable twin of the others
 };
 
 // The instructions are written as assembly, so that a unit needs no compiler flag that would let them appear elsewhere.
@@ -24,7 +25,7 @@ enum class ByteProduct : u8 {
 constexpr bool kHasDot = true;
 constexpr bool kHasPairs = true;
 constexpr i32 kDotShift = 0;
-#elif defined(INGOT_NEON_BYTES)
+#elif (INGOT_LANES == 4 && defined(__ARM_NEON)) || defined(INGOT_ARM_TWINS)  // the latter is for tests
 constexpr bool kHasDot = true;
 constexpr bool kHasPairs = false;
 constexpr i32 kDotShift = 128;  // sdot takes signed pixels, so it multiplies each pixel less this
@@ -95,6 +96,29 @@ INGOT_INLINE void keep_in_register([[maybe_unused]] Ints& sums) {
 #endif
 }
 
+/// Arm's dot product, in which both sides are signed, or its twin.
+INGOT_INLINE Ints add_signed_products(Ints sums, Ints a, Ints b) {
+#ifdef INGOT_NEON_BYTES
+    __asm__(".arch_extension dotprod\nsdot %0.4s, %1.16b, %2.16b" : "+w"(sums) : "w"(a), "w"(b));
+    return sums;
+#elif INGOT_LANES == 4 && defined(__ARM_NEON)
+    // vsdot.s8. In 32 bits the assembler takes its name only in a unit that is marked as needing it.
+    __asm__(R"(
+    .irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
+    .set .Llow_q\n, \n & 7
+    .set .Lhigh_q\n, \n >> 3
+    .endr
+    .set .Lfields, (.Llow_%q0 << 13) + (.Lhigh_%q0 << 22) + (.Llow_%q1 << 17) + (.Lhigh_%q1 << 7)
+    .inst 0xFC200D40 + .Lfields + (.Llow_%q2 << 1) + (.Lhigh_%q2 << 5))"
+            : "+w"(sums)
+            : "w"(a), "w"(b));
+    return sums;
+#else
+    return sums + multiply_halves(even_bytes<i16>(a), even_bytes<i16>(b)) +
+           multiply_halves(odd_bytes<i16>(a), odd_bytes<i16>(b));
+#endif
+}
+
 template <ByteProduct How>
 INGOT_INLINE Ints add_products(Ints sums, Ints pixels, Ints weights) {
 #ifdef INGOT_AVX_BYTES
@@ -108,13 +132,10 @@ INGOT_INLINE Ints add_products(Ints sums, Ints pixels, Ints weights) {
     } else if constexpr (How == ByteProduct::kPairs) {
         return sums + multiply_halves(multiply_pairs(pixels, weights), splat<i32>(0x10001));
     }
-#elif defined(INGOT_NEON_BYTES)
-    if constexpr (How == ByteProduct::kDot) {
-        const Ints shifted = pixels ^ static_cast<i32>(0x80808080U);
-        __asm__(".arch_extension dotprod\nsdot %0.4s, %1.16b, %2.16b" : "+w"(sums) : "w"(shifted), "w"(weights));
-        return sums;
-    }
 #endif
+    if constexpr (How == ByteProduct::kDot && kDotShift != 0) {
+        return add_signed_products(sums, pixels ^ static_cast<i32>(0x80808080U), weights);
+    }
     return sums + multiply_halves(even_bytes<u16>(pixels), even_bytes<i16>(weights)) +
            multiply_halves(odd_bytes<u16>(pixels), odd_bytes<i16>(weights));
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/math/scalar.h"
+#include "kernels/simd/byte_octets.h"
 #include "kernels/simd/matrix_unit.h"
 
 namespace ingot::INGOT_ISA {
@@ -25,6 +26,28 @@ bool multiplies_bytes() {
     const Ints lanes = convert<i32>(counting());
     const Ints sums = add_products<How>(splat(7), lanes << 24 | 0xFFFFFF, splat(static_cast<i32>(0xFCFB0201U)));
     return are_equal(sums, 7 - 2 * 255 - 4 * lanes + (How == ByteProduct::kDot ? 6 * kDotShift : 0));
+}
+
+/// Against the widening code, on operands in which every word differs.
+template <ByteProduct How>
+bool multiplies_octets() {
+    constexpr auto kSignBits = static_cast<i32>(0x80808080U);
+    const Ints lanes = convert<i32>(counting());
+    const auto mixed = [&](u32 first) { return bit_cast<Ints>((bit_cast<Vec<u32>>(lanes) + first) * 0x9E3779B1U); };
+    const Ints rows = mixed(1);
+    Octet<How, 1> octet = {{{mixed(5)}, {mixed(9)}}};
+    Ints sums[2][1] = {{lanes}, {-lanes}};
+    Ints wanted[2] = {lanes, -lanes};
+    for (int quad = 0; quad < 4; ++quad) {
+        const Ints line = octet.lines[quad % 2][0];
+        wanted[quad / 2] += add_products<ByteProduct::kHalves>({}, splat<i32>(rows[quad] ^ kSignBits), line) -
+                            add_products<ByteProduct::kHalves>({}, splat(kSignBits), line);
+    }
+    octet.arrange();
+    octet.reorder(sums[0], sums[1]);
+    octet.add_to(sums[0], sums[1], rows);
+    octet.reorder(sums[0], sums[1]);
+    return are_equal(sums[0][0], wanted[0]) && are_equal(sums[1][0], wanted[1]);
 }
 
 template <bool UsesDot>

@@ -73,10 +73,14 @@ bool is_usable(Features needs) { return has_features(needs); }
 
 Features optional_features(Features /*needs*/, Features wanted) {
     const StandardArithmetic arithmetic;
+    using namespace INGOT_ISA;
     const Features found = os::arm_features() & wanted;
-    return ((found & kDotProduct) != 0 && INGOT_ISA::multiplies_bytes<INGOT_ISA::ByteProduct::kDot>() ? kDotProduct
-                                                                                                      : 0) |
-           ((found & kBfloatDotProduct) != 0 && INGOT_ISA::multiplies_bfloats() ? kBfloatDotProduct : 0);
+    const bool has_dot = (found & kDotProduct) != 0 && multiplies_bytes<ByteProduct::kDot>() &&
+                         (!kHasOctets || multiplies_octets<ByteProduct::kDot>());
+    const bool has_matrix =
+        kHasOctets && has_dot && (found & kByteMatrix) != 0 && multiplies_octets<ByteProduct::kMatrix>();
+    return (has_dot ? kDotProduct : 0) | (has_matrix ? kByteMatrix : 0) |
+           ((found & kBfloatDotProduct) != 0 && multiplies_bfloats() ? kBfloatDotProduct : 0);
 }
 #endif
 

@@ -67,7 +67,7 @@ struct Problem {
         const auto weights = packed<int>(1, [](int weight) { return weight; });
         const i64 steps = 32 / bits;
         const i64 lines = ceil_div(taps * depth, steps);
-        std::vector<u32> panels(ceil_div(columns, kPanelWidth) * lines * kPanelWidth);
+        std::vector<u32> panels((ceil_div(columns, kPanelWidth) * lines * kPanelWidth) + (bits == 8 ? kPanelWidth : 0));
         for (i64 at = 0; at + kSlack < std::ssize(weights); ++at) {
             const i64 lane = at % kPanelWidth;
             const i64 step = at / kPanelWidth % (taps * depth);

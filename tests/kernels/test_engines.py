@@ -7,11 +7,12 @@ from hosts import ROOT
 from windows import run
 
 FEATURES = Path("/proc/cpuinfo").read_text().split()
-DOT, BFLOATS, MATRIX_UNIT = 4, 8, 16
-# What the processor needs for a variant, and for each further set of features. Those of avx2x16 are portable twins.
+DOT, BFLOATS, MATRIX_UNIT, BYTE_MATRIX = 4, 8, 16, 64
+# What the processor needs for a variant, and for each further set of features. Arm's and avx2x16's are portable twins.
 # The real matrix unit must be asked for, as `create` does: test_precision.py runs it.
 VARIANTS = {
     "baseline": ("sse2", {}, "-DINGOT_LANES=4"),
+    "arm": ("sse2", {DOT: "sse2", DOT | BYTE_MATRIX: "sse2"}, "-DINGOT_LANES=4", "-DINGOT_ARM_TWINS"),
     "avx2": ("avx2", {DOT: "avx_vnni"}, "-DINGOT_LANES=8", "-march=x86-64-v3"),
     "avx2x16": ("avx2", {BFLOATS | MATRIX_UNIT: "avx2"}, "-DINGOT_LANES=16", "-march=x86-64-v3"),
     "avx512": ("avx512vl", {DOT: "avx512_vnni", BFLOATS: "avx512_bf16"}, "-DINGOT_LANES=16", "-march=x86-64-v4"),
