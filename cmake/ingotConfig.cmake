@@ -5,7 +5,8 @@
 #   target_link_libraries(app PRIVATE NAME ingot::cpp)
 #
 # NAME is the prefix of the C functions too. The model is compiled during the build, and again when it changes.
-# On Windows the DLL is copied beside each program that links to it. `ingot::cpp` gives <ingot/ingot.hpp>.
+# On Windows the DLL is copied beside each program that links to it. For iOS the library is always static.
+# `ingot::cpp` gives <ingot/ingot.hpp>.
 if(TARGET ingot::cpp)
     return()
 endif()
@@ -47,12 +48,16 @@ function(ingot_add_model name model)
         set(extension_SHARED dylib)
     endif()
     set(kind SHARED)
-    if(given_STATIC)
+    if(given_STATIC OR target MATCHES "^ios")
         set(kind STATIC)
+    endif()
+    set(prefix "")
+    if(target MATCHES "^android")
+        set(prefix lib)  # or the APK's installer skips it
     endif()
 
     set(folder "${CMAKE_CURRENT_BINARY_DIR}/${name}-model")
-    set(library "${folder}/${name}.${extension_${kind}}")
+    set(library "${folder}/${prefix}${name}.${extension_${kind}}")
     set(outputs "${library}" "${folder}/${name}.h")
     file(MAKE_DIRECTORY "${folder}")
     add_library(${name} ${kind} IMPORTED GLOBAL)
@@ -64,6 +69,8 @@ function(ingot_add_model name model)
         set_target_properties(${name} PROPERTIES IMPORTED_IMPLIB "${folder}/${name}.lib")
     elseif(target MATCHES "^linux" AND given_STATIC)
         target_link_libraries(${name} INTERFACE pthread ${CMAKE_DL_LIBS})
+    elseif(target MATCHES "^android" AND given_STATIC)
+        target_link_libraries(${name} INTERFACE dl)
     endif()
 
     # The folder is this function's own, and holds a file of another kind once STATIC has changed.

@@ -19,7 +19,7 @@
 #elif defined(__wasm__)
 #include "runtime/os/wasm.cpp"
 #elif defined(__APPLE__)
-#include "runtime/os/macos.cpp"
+#include "runtime/os/apple.cpp"
 #include "runtime/os/posix.cpp"
 #else
 #include "runtime/os/linux.cpp"

@@ -5,6 +5,8 @@ namespace ingot::runtime {
 namespace {
 
 constexpr i32 kMostThreads = 1024;
+constexpr Features kMatrices = kMatrixUnit | kByteMatrix;
+constexpr Features kAlwaysWanted = kDotProduct | kByteMatrix;  // they cost the process nothing
 
 struct Settings {
     i32 threads = 0;
@@ -87,7 +89,7 @@ bool names_with(const char* wanted, const char* name, const char* suffix) {
 }
 
 Features forbidden_features(const char* wanted, const char* name) {
-    return names_with(wanted, name, "-nodot") ? ~Features{0} : names_with(wanted, name, "-notile") ? kMatrixUnit : 0;
+    return names_with(wanted, name, "-nodot") ? ~Features{0} : names_with(wanted, name, "-notile") ? kMatrices : 0;
 }
 
 bool choose_variant(const Program& program, const char* wanted, int& chosen, Status& status) {
@@ -184,7 +186,7 @@ bool find_weights(ingot_instance& instance, const Settings& settings, Status& st
 bool create_instance(const Program& program, const Settings& settings, ingot_instance*& created, Status& status) {
     int variant = 0;
     INGOT_TRY(choose_variant(program, settings.instruction_set, variant, status))
-    const i32 threads = settings.threads > 0 ? settings.threads : os::usable_cores();
+    const i32 threads = settings.threads > 0 ? settings.threads : os::fast_cores();
 
     ingot_instance draft{.program = &program, .allocator = settings.allocator, .allocated_bytes = 0};
     Carver measure(nullptr);
@@ -197,7 +199,7 @@ bool create_instance(const Program& program, const Settings& settings, ingot_ins
         ingot_instance{.program = &program, .allocator = settings.allocator, .allocated_bytes = measure.used()};
     const auto [name, needs] = program.variants[variant];
     instance->variant = variant;
-    instance->features = optional_features(needs, (program.features | kDotProduct) & settings.allowed_features &
+    instance->features = optional_features(needs, (program.features | kAlwaysWanted) & settings.allowed_features &
                                                       ~forbidden_features(settings.instruction_set, name));
     TextWriter(instance->thread_count_text, sizeof(instance->thread_count_text)) << i64{threads};
     Carver carver(memory);
@@ -335,7 +337,7 @@ const char* query(const Program& program, const ingot_instance* instance, const 
         return (instance->features & kDotProduct) != 0 ? "yes" : "no";
     }
     if (same_text(key, "matrix_unit")) {
-        return (instance->features & kMatrixUnit) != 0 ? "yes" : "no";
+        return (instance->features & kMatrices) != 0 ? "yes" : "no";
     }
     if (same_text(key, "threads")) {
         return instance->thread_count_text;

@@ -3,6 +3,12 @@
 namespace ingot::runtime {
 namespace {
 
+#ifdef __ANDROID__
+constexpr const char* kPlace = "outside the APK, and give its path in the setting weight_file";
+#else
+constexpr const char* kPlace = "in the library's folder";
+#endif
+
 bool is_separator(char letter) {
 #ifdef _WIN32
     return letter == '\\' || letter == '/';
@@ -22,8 +28,8 @@ void replace_file_name(char (&path)[os::kLongestPath], const char* name) {
 bool map_weights(const Weights& weights, const char* path, os::Mapping& mapping, Status& status) {
     const os::Mapping file = os::map_file(path);
     if (file.data == nullptr) {
-        return status.fail(INGOT_NO_WEIGHTS) << "cannot read the weights; keep '" << weights.file_name
-                                             << "' in the library's folder. Looked for '" << path << "'";
+        return status.fail(INGOT_NO_WEIGHTS) << "cannot read the weights; keep '" << weights.file_name << "' " << kPlace
+                                             << ". Looked for '" << path << "'";
     }
     if (file.bytes != kWeightFileHeaderBytes + weights.bytes + kWeightFilePaddingBytes ||
         !same_text(file.data, weights.signature)) {

@@ -13,6 +13,9 @@ constexpr const char* kOpenClFile = "OpenCL.dll";
 #elif defined(__APPLE__)
 constexpr const char* kCudaFile = "libcuda.dylib";
 constexpr const char* kOpenClFile = "/System/Library/Frameworks/OpenCL.framework/OpenCL";
+#elif defined(__ANDROID__)
+constexpr const char* kCudaFile = "libcuda.so";
+constexpr const char* kOpenClFile = "libOpenCL.so";
 #else
 constexpr const char* kCudaFile = "libcuda.so.1";
 constexpr const char* kOpenClFile = "libOpenCL.so.1";

@@ -1,7 +1,7 @@
-// The C library's functions that Linux and macOS share, declared by hand.
+// The C library's functions that Linux, Android and Apple's systems share, declared by hand.
 //
 // They are linked against stubs, which the compiler makes from the target's row in src/machine/target.cpp. The
-// references carry no symbol version, so any glibc or musl will do.
+// references carry no symbol version, so any glibc, musl or bionic will do.
 #pragma once
 
 #include "runtime/freestanding/text.h"

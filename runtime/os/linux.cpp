@@ -1,5 +1,7 @@
+// Linux, and Android, whose C library has the same functions with the same layouts.
 #include "runtime/freestanding/text.h"
 #include "runtime/os/libc.h"
+#include "runtime/os/little_cores.h"
 #include "runtime/os/os.h"
 
 // NOLINTBEGIN(readability-identifier-naming)
@@ -7,6 +9,15 @@ INGOT_LIBC unsigned long getauxval(unsigned long key);
 INGOT_LIBC int sched_getaffinity(int process, unsigned long size, void* mask);
 INGOT_LIBC long syscall(long number, ...);
 // NOLINTEND(readability-identifier-naming)
+
+// Debuggers know Android's libraries by this note, which gives the API level. A static one gets it from the NDK.
+#if defined(__ANDROID__) && !defined(INGOT_STATIC_PREFIX)
+[[gnu::section(".note.android.ident"), gnu::used]] constexpr struct {
+    ingot::u32 name_bytes = 8, data_bytes = 4, type = 1;
+    char name[8] = "Android";
+    ingot::u32 level = __ANDROID_API__;
+} kAndroidNote;
+#endif
 
 namespace ingot::os {
 namespace {
@@ -156,6 +167,7 @@ i32 usable_cores() {
     for (const u64 word : mask) {
         count += __builtin_popcountll(word);
     }
+#ifndef __ANDROID__  // where apps have no quota, and each look at those files is logged as a violation
     for_each_line("/proc/self/cgroup", [&](char* line) {  // NUMBER:CONTROLLERS:GROUP
         take_field(line, ':');
         if (const char* mount = processor_hierarchy(take_field(line, ':'))) {
@@ -163,18 +175,49 @@ i32 usable_cores() {
             count = quota < count ? quota : count;
         }
     });
+#endif
     return count > 0 ? static_cast<i32>(count) : 1;
 }
 
-#ifdef __aarch64__
+#if defined(__aarch64__) || defined(__arm__)
+i32 fast_cores() {
+    // Old kernels give only the clock, which shows less of the difference.
+    constexpr struct {
+        const char* file;
+        u64 little_percent;
+    } kMeasures[] = {{"/cpu_capacity", 60}, {"/cpufreq/cpuinfo_max_freq", 85}};
+    const i32 usable = usable_cores();
+    u64 mask = 0;
+    if (sched_getaffinity(0, sizeof(mask), &mask) != 0) {
+        return usable;  // a server, with more cores than that has bits
+    }
+    for (const auto& measure : kMeasures) {
+        u64 speeds[64] = {};
+        i64 count = 0;
+        for (u64 rest = mask; rest != 0; rest &= rest - 1, ++count) {
+            char path[80];
+            TextWriter(path, sizeof(path))
+                << "/sys/devices/system/cpu/cpu" << i64{__builtin_ctzll(rest)} << measure.file;
+            for_each_line(path, [&](const char* line) { speeds[count] = number_in(line, 10); });
+        }
+        if (const i32 fast = count_without_little_cores({speeds, count}, measure.little_percent); fast > 0) {
+            return fast < usable ? fast : usable;
+        }
+    }
+    return usable;
+}
+
 Features arm_features() {
     constexpr unsigned long kCapabilities = 16;
+    const auto has = [](unsigned long key, unsigned bit) { return (getauxval(key) >> bit & 1U) != 0; };
+#ifdef __aarch64__
     constexpr unsigned long kMoreCapabilities = 26;
-    return ((getauxval(kCapabilities) & 1UL << 20U) != 0 ? kDotProduct : 0) |
-           ((getauxval(kMoreCapabilities) & 1UL << 14U) != 0 ? kBfloatDotProduct : 0);
+    return (has(kCapabilities, 20) ? kDotProduct : 0) | (has(kMoreCapabilities, 13) ? kByteMatrix : 0) |
+           (has(kMoreCapabilities, 14) ? kBfloatDotProduct : 0);
+#else
+    return has(kCapabilities, 24) ? kDotProduct : 0;
+#endif
 }
-#elif defined(__arm__)
-Features arm_features() { return 0; }
 #else
 bool grants_matrix_unit() {
     constexpr long kArchPrctlCall = 158;

@@ -66,6 +66,12 @@ void unmap_file(const Mapping& mapping);
 
 /// How many threads of this process can run at once.
 i32 usable_cores();
+/// The same without the little cores that an Arm chip may have.
+#if (defined(__aarch64__) || defined(__arm__)) && !defined(_WIN32)
+i32 fast_cores();
+#else
+inline i32 fast_cores() { return usable_cores(); }
+#endif
 i64 now_ns();
 /// The local date and time, as seconds since 1970 began. Negative if that is not known.
 i64 local_seconds();

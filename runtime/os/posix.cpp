@@ -1,4 +1,4 @@
-// What Linux and macOS do alike.
+// What Linux, Android and Apple's systems do alike.
 #include "runtime/os/libc.h"
 #include "runtime/os/os.h"
 
@@ -55,7 +55,11 @@ void discard_pages(void* pages, u64 bytes) {
 
 // A worker inherits a mask that blocks all but its own faults, so the host's signals reach the host's threads.
 bool start_thread(Thread& thread) {
+#ifdef __ANDROID__
+    constexpr u64 kLibcSignals = u64{0x1FF} << 32U;  // 33 to 41 serve backtraces and profilers
+#else
     constexpr u64 kLibcSignals = u64{7} << 31U;  // 32 to 34 serve setuid and the like, in glibc and musl
+#endif
     u64 blocked[16] = {~kLibcSignals};
     u64 before[16] = {};
     for (const int number : kFaultSignals) {

@@ -204,9 +204,12 @@ i64 local_seconds() {
 #ifdef __aarch64__
 Features arm_features() {
     constexpr u32 kArmDotProduct = 43;
+    constexpr u32 kArmByteMatrixWithSve = 57;  // which came before the next
+    constexpr u32 kArmByteMatrix = 66;
     constexpr u32 kArmBfloats = 68;
-    return (IsProcessorFeaturePresent(kArmDotProduct) != 0 ? kDotProduct : 0) |
-           (IsProcessorFeaturePresent(kArmBfloats) != 0 ? kBfloatDotProduct : 0);
+    const auto has = [](u32 feature) { return IsProcessorFeaturePresent(feature) != 0; };
+    return (has(kArmDotProduct) ? kDotProduct : 0) | (has(kArmBfloats) ? kBfloatDotProduct : 0) |
+           (has(kArmByteMatrix) || has(kArmByteMatrixWithSve) ? kByteMatrix : 0);
 }
 #elif defined(__x86_64__)
 // Windows 10 has neither that function nor the registers.

@@ -14,7 +14,10 @@ std::vector<Target> make_targets() {
         "mmap munmap madvise open read lseek close pthread_create pthread_join pthread_sigmask sched_yield getpid "
         "clock_gettime localtime_r dladdr dlopen dlclose dlerror dlsym";
     const std::string on_linux = posix + " getauxval sched_getaffinity syscall";
-    const std::string on_macos = posix + " __ulock_wait __ulock_wake sysctlbyname";
+    const std::string on_apple =
+        posix +
+        " sysctlbyname pthread_mutex_init pthread_mutex_destroy pthread_mutex_lock pthread_mutex_unlock "
+        "pthread_cond_init pthread_cond_destroy pthread_cond_wait pthread_cond_signal";
     // In 32 bits a name ends in the bytes of its arguments.
     const std::string on_windows_x86 =
         "VirtualAlloc@16 VirtualFree@12 IsProcessorFeaturePresent@4 CreateThread@24 WaitForSingleObject@8 "
@@ -29,6 +32,8 @@ std::vector<Target> make_targets() {
         join(words_of(on_windows_x86), " ", [](const std::string& name) { return name.substr(0, name.find('@')); });
     // Before glibc 2.34, threads and dlopen were in libraries of their own. musl answers to all three names.
     const std::string glibc = "libc.so.6 libpthread.so.0 libdl.so.2";
+    const std::string bionic = "libc.so libdl.so";
+    const std::vector<std::string> pages_of_16k = {"-zmax-page-size=16384", "-zcommon-page-size=16384"};
 
     // Haswell, the one processor with AVX2 and without PREFETCHW, passes over that instruction.
     const std::vector<std::string> avx2 = words_of("-mavx2 -mfma -mf16c -mprfchw");
@@ -81,10 +86,24 @@ std::vector<Target> make_targets() {
          .variants = {x64[0], x64[1]}, .units = {checks[0], float_marker}},
 
         {.name = "macos-x64", .system = kMacos, .format = kMachO, .triple = "x86_64-apple-macos11.0",
-         .extension = ".dylib", .processor = "x86_64", .imports = on_macos, .variants = x64, .units = checks},
+         .extension = ".dylib", .processor = "x86_64", .imports = on_apple, .variants = x64, .units = checks},
 
         {.name = "macos-arm64", .system = kMacos, .format = kMachO, .triple = "aarch64-apple-macos11.0",
-         .extension = ".dylib", .processor = "arm64", .imports = on_macos, .flags = arm_flags, .variants = arm},
+         .extension = ".dylib", .processor = "arm64", .imports = on_apple, .flags = arm_flags, .variants = arm},
+
+        {.name = "android-x64", .system = kAndroid, .format = kElf, .triple = "x86_64-unknown-linux-android21",
+         .extension = ".so", .libraries = bionic, .imports = on_linux, .link_flags = pages_of_16k, .variants = x64,
+         .units = checks},
+
+        {.name = "android-arm64", .system = kAndroid, .format = kElf, .triple = "aarch64-unknown-linux-android21",
+         .extension = ".so", .libraries = bionic, .imports = on_linux, .flags = arm_flags,
+         .link_flags = joined({pages_of_16k, {"--fix-cortex-a53-843419"}}), .variants = arm},
+
+        {.name = "ios-arm64", .system = kIos, .format = kMachO, .triple = "aarch64-apple-ios13.0",
+         .drives_gpus = false, .extension = ".a", .flags = arm_flags, .variants = arm},
+
+        {.name = "ios-simulator-arm64", .system = kIos, .format = kMachO, .triple = "aarch64-apple-ios14.0-simulator",
+         .drives_gpus = false, .extension = ".a", .flags = arm_flags, .variants = arm},
 
         {.name = "wasm32", .system = kWeb, .format = kWasm, .triple = "wasm32-unknown-unknown", .pointer_bytes = 4,
          .drives_gpus = false, .extension = ".wasm", .flags = web_flags, .variants = web},
@@ -150,6 +169,10 @@ const Target& choose_target(const std::string& name, const Path& output) {
     if (!suits(target, output) && target.format == Format::kWasm) {
         fail<UsageError>("a library for {} is never static, and ends in .wasm, which {} does not", name,
                          quoted_path(output));
+    }
+    if (target.extension == ".a" && !suits(target, output)) {
+        fail<UsageError>("a library for {} is always static; give -o {}, and link that into the app", name,
+                         quoted_path(Path(output).replace_extension(".a")));
     }
     if (!suits(target, output)) {
         fail<UsageError>("a library for {} ends in {}, or if it is static in {}, which {} does not", name,

@@ -6,7 +6,7 @@
 #ifdef _WIN32
 #include "runtime/os/windows.cpp"
 #elif defined(__APPLE__)
-#include "runtime/os/macos.cpp"
+#include "runtime/os/apple.cpp"
 #include "runtime/os/posix.cpp"
 #else
 #include "runtime/os/linux.cpp"

@@ -38,6 +38,7 @@ class Host:
     extension: str = "so"
     sanitizer: str | None = None  # what its libraries must be compiled with
     bits: int = 64
+    emulator_flags: tuple = ()
 
     def build(self, output, source, *arguments):
         flags = ("-O1", "-Wall", "-Werror", f"-I{ROOT / 'include'}", source)
@@ -71,7 +72,7 @@ class Host:
             return windows.wine(program, *words, bits=self.bits, **options)
         emulators = {"arm64": ("qemu-aarch64", "-L", ARM_ROOT), "nehalem": ("qemu-x86_64", "-cpu", "Nehalem")}
         emulators["armv7"] = ("qemu-arm", "-cpu", "cortex-a9", "-L", ARMV7_ROOT)  # it neither divides nor fuses
-        return run(*emulators.get(self.name, ()), program, *arguments, **options)
+        return run(*emulators.get(self.name, ()), *self.emulator_flags, program, *arguments, **options)
 
     def infer(self, library, inputs, like):
         """Runs a library on a list of arrays. Returns outputs with the types and ranks of `like`, and the code used."""

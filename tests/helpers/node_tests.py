@@ -93,7 +93,7 @@ def outputs_of(model, data, host):
     inputs, wanted = ([as_numpy(item) for pair in data for item in pair[side]] for side in (0, 1))
     if host is None:
         return ingot.backend.prepare(model, threads=2).run(inputs)
-    library = ingot.compile(model, new_folder() / f"cases.{host.extension}", target=host.target, cpu="native")
+    library = ingot.compile(model, new_folder() / f"libcases.{host.extension}", target=host.target, cpu="native")
     return host.infer(library, inputs, wanted)[0]
 
 

@@ -371,7 +371,8 @@ static void lack_of_threads_is_an_error(void) {
     check_answer(api, create(api, 1), 1);
 }
 
-/* With OTHER as a folder, the library sees 64 cores, and that folder's proc/ and sys/ in place of the real ones. */
+/* With OTHER as a folder, the library sees that folder's proc/ and sys/ in place of the real ones, and 64 cores or
+ * those of the variable PRETENDED_MASK. */
 static int pretending;
 
 int open(const char* name, int flags, ...) {
@@ -382,7 +383,9 @@ int open(const char* name, int flags, ...) {
 
 int sched_getaffinity(pid_t process, size_t size, cpu_set_t* mask) {
     memset(mask, 0, size);
-    memset(mask, 0xFF, pretending ? 8 : 0);
+    const char* given = getenv("PRETENDED_MASK");
+    const unsigned long long cores = given != NULL ? strtoull(given, NULL, 16) : ~0ULL;
+    memcpy(mask, &cores, pretending ? sizeof(cores) : 0);
     return pretending || syscall(SYS_sched_getaffinity, process, size, mask) > 0 ? 0 : -1;
 }
 
@@ -393,6 +396,14 @@ static void print_default_threads(void) {
     pretending = 1;
     CHECK(create_with(api, 0, "parallel_for", &host, &instance) == INGOT_OK);
     printf("%s", api->query(instance, "threads"));
+}
+
+/* OTHER is the instruction set. */
+static void print_instructions(void) {
+    const ingot_model_api* api = api_of(load(path));
+    ingot_instance* instance;
+    CHECK(create_with(api, 1, "instruction_set", other_path, &instance) == INGOT_OK);
+    printf("%s %s", api->query(instance, "dot_product"), api->query(instance, "matrix_unit"));
 }
 
 static void weights_are_found_after_a_change_of_folder(void) {
@@ -439,6 +450,7 @@ int main(int count, char** arguments) {
     SCENARIO(workers_take_no_signal)
     SCENARIO(lack_of_threads_is_an_error)
     SCENARIO(print_default_threads)
+    SCENARIO(print_instructions)
     SCENARIO(weights_are_found_after_a_change_of_folder)
 #endif
     CHECK(!"a known scenario");

@@ -4,6 +4,7 @@ import shutil
 
 import graphs
 import pytest
+from android import ANDROID_ARM64, ANDROID_X64
 from hosts import ARM64, ARMV7, LINUX, MUSL, WINDOWS, WINDOWS32, product_library
 
 SCENARIOS = {
@@ -12,9 +13,9 @@ SCENARIOS = {
         WINDOWS,
         WINDOWS32,
     ),  # musl never unloads, and qemu has threads and memory of its own
-    "unload_with_live_instance": (LINUX, WINDOWS, ARM64, WINDOWS32, ARMV7),
+    "unload_with_live_instance": (LINUX, WINDOWS, ARM64, ANDROID_ARM64, WINDOWS32, ARMV7),
     "exit_with_live_instance": (LINUX, WINDOWS, ARM64, MUSL),
-    "affinity_sets_the_default": (LINUX, WINDOWS, ARM64, MUSL, WINDOWS32, ARMV7),
+    "affinity_sets_the_default": (LINUX, WINDOWS, ARM64, MUSL, ANDROID_ARM64, WINDOWS32, ARMV7),
     "idle_costs_nothing": (LINUX, WINDOWS, MUSL, WINDOWS32, ARMV7),
     "float_state_is_kept_apart": (LINUX, WINDOWS, ARM64, WINDOWS32, ARMV7),
     "denormals_may_be_zero": (LINUX, WINDOWS, ARM64),
@@ -25,7 +26,7 @@ SCENARIOS = {
     "host_allocator_is_used_and_may_fail": (LINUX, WINDOWS, ARM64, WINDOWS32, ARMV7),
     "a_warm_run_allocates_nothing": (LINUX,),
     "child_of_a_fork_carries_on": (LINUX, MUSL),
-    "workers_take_no_signal": (LINUX, MUSL),
+    "workers_take_no_signal": (LINUX, MUSL, ANDROID_X64),
     "lack_of_threads_is_an_error": (LINUX, MUSL),
 }
 

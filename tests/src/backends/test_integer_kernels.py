@@ -5,8 +5,8 @@ from pathlib import Path
 import ingot
 import numpy as np
 import pytest
+from arm_processors import PLAIN, WITH_DOT, WITH_MATRIX
 from graphs import assert_same, build, kernels, model, node, value
-from hosts import ARM64
 
 # Input channels, filters, the window's taps, and attributes.
 CONVOLUTIONS = [
@@ -147,10 +147,9 @@ def test_the_portable_twins_are_exact(layers, suffix):
         assert_same(loaded.run(feed), wanted)
 
 
-def test_arm_with_and_without_its_dot_product(layers, monkeypatch):
+def test_arm_with_and_without_each_instruction(layers):
     source, _, cases = layers
     library = build(source, cpu="portable", target="linux-arm64")
-    for processor in "cortex-a53", "neoverse-n1":
-        monkeypatch.setenv("QEMU_CPU", processor)
+    for host in PLAIN, WITH_DOT, WITH_MATRIX:
         for feed, wanted in cases[1:4]:
-            assert_same(ARM64.infer(library, list(feed.values()), wanted)[0], wanted)
+            assert_same(host.infer(library, list(feed.values()), wanted)[0], wanted)

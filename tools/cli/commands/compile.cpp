@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <chrono>
 
+#include "driver/model_files.h"
 #include "driver/quantizer.h"
 #include "driver/tuner.h"
 #include "host/feeds.h"
@@ -119,6 +120,16 @@ void warn_if_it_hides_a_module(const Path& library) {
     }
 }
 
+void warn_if_android_would_skip_it(const CompileOptions& options) {
+    const std::string file = to_utf8(options.output.filename());
+    if (choose_target(options.target, options.output).system == System::kAndroid &&
+        !names_static_library(options.output) && !file.starts_with("lib")) {
+        print_note(fmt::format(
+            "warning: Android installs only libraries whose names start with lib; for an app, give -o {} --name {}",
+            in_quotes("lib" + file), library_name(options)));
+    }
+}
+
 void compile(CompileArguments& arguments) {
     const auto start = std::chrono::steady_clock::now();
     arguments.flags.overwrite.inputs = files_in_feeds(arguments.tuning.inputs);
@@ -140,6 +151,7 @@ void compile(CompileArguments& arguments) {
         return compile_model(arguments.tunes ? tuned(options, arguments.tuning) : options);
     });
     warn_if_it_hides_a_module(arguments.flags.output);
+    warn_if_android_would_skip_it(arguments.flags);
     const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
     if (!arguments.json) {
         print_taken(taken_files);

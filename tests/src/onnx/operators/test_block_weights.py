@@ -3,10 +3,12 @@
 import ingot
 import ml_dtypes
 import numpy as np
+import onnx
 import pytest
+from arm_processors import PLAIN, WITH_DOT, WITH_MATRIX, armv7_with_dot
 from differential.microsoft import packed
 from graphs import assert_same, build, kernels, model, node, random, reference, value
-from hosts import ARM64
+from hosts import ARM64, ARMV7
 from instruction_sets import VARIANTS
 
 DEPTH, COLUMNS = 328, 200  # the last block and the last panel are not full
@@ -96,6 +98,34 @@ def test_accuracy_level_4_rounds_the_rows_unless_it_must_be_exact(bits):
     check_packed(source, weights, f"int{bits}", 0.02)
     x = random(5, DEPTH)
     assert_same(ingot.load(build(source, exact=True)).run({"x": x}), [x @ weights])
+
+
+@pytest.mark.parametrize(
+    "hosts", [lambda: (PLAIN, WITH_DOT, WITH_MATRIX), lambda: (ARMV7, armv7_with_dot())], ids=["arm64", "armv7"]
+)
+def test_arms_instructions_give_the_same_bits(hosts):
+    nodes, constants, matrices = [], {}, []
+    for bits, block, zeros in (2, 64, "whole"), (4, 16, None), (8, 128, "whole"):
+        part, weights = n_bits(bits, block, zeros, accuracy_level=4)
+        own = {f"{tensor.name}{bits}": onnx.numpy_helper.to_array(tensor) for tensor in part.graph.initializer}
+        nodes.append(layer := part.graph.node[0])
+        layer.input[1:], layer.output[0] = own, f"y{bits}"
+        constants |= own
+        matrices.append(weights)
+    constants["bytes"] = np.random.default_rng(0).integers(-128, 128, (DEPTH - 4, 37), np.int8)
+    nodes.append(node("MatMulInteger", "pixels bytes", "sums"))
+    inputs = [value("x", ["rows", DEPTH]), value("pixels", ["rows", DEPTH - 4], np.uint8)]
+    library = build(
+        model(nodes, inputs, "y2 y4 y8 sums", constants, opset=21), cpu="portable", target=hosts()[0].target
+    )
+    assert {"matmul.tiled.int2", "matmul.tiled.int4", "matmul.tiled.int8", "matmul.int8"} <= set(kernels(library))
+    for rows in 1, 7, 15:
+        x, pixels = random(rows, DEPTH), np.random.default_rng(rows).integers(0, 256, (rows, DEPTH - 4), np.uint8)
+        wanted = [*(x @ weights for weights in matrices), pixels.astype(np.int32) @ constants["bytes"]]
+        plain, *others = (host.infer(library, [x, pixels], wanted)[0] for host in hosts())
+        assert_same(plain, wanted, 0.02)
+        for got in others:
+            assert_same(got, plain, tolerance=0)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float16])

@@ -6,11 +6,12 @@ Those in failing_node_tests.txt must fail and all others must pass, so the list 
 import re
 
 import pytest
+from android import ANDROID_ARM64, ANDROID_X64
 from hosts import ARMV7, WINDOWS32
 from javascript import NODE
 from node_tests import BATCH_COUNT, FAILING, LIST, SIGNS, cases, has_plain_ports, problems_with
 
-OTHER_HOSTS = [WINDOWS32, ARMV7, NODE]
+OTHER_HOSTS = [WINDOWS32, ARMV7, NODE, ANDROID_ARM64, ANDROID_X64]
 SHARES = 24
 
 
