@@ -6,7 +6,7 @@
 #include "runtime/os/apple.cpp"
 // NOLINTEND(bugprone-suspicious-include)
 
-extern "C" int atoi(const char* text);
+extern "C" long strtol(const char* text, char** end, int base);
 
 namespace {
 
@@ -35,7 +35,7 @@ extern "C" int sysctlbyname(const char* name, void* value, unsigned long* size, 
     for (char** setting = settings; *setting != nullptr; setting += 2) {
         if (ingot::runtime::same_text(*setting, name)) {
             if (*size == sizeof(int)) {
-                *static_cast<int*>(value) = atoi(setting[1]);
+                *static_cast<int*>(value) = static_cast<int>(strtol(setting[1], nullptr, 10));
             } else {
                 ingot::runtime::TextWriter(static_cast<char*>(value), *size) << setting[1];
             }
