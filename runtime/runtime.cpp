@@ -1,10 +1,10 @@
 // The whole runtime as one unit, which is how it goes into a library.
 // NOLINTBEGIN(bugprone-suspicious-include)
-#include "runtime/arch/long_arithmetic.cpp"
 #include "runtime/arch/processor.cpp"
 #include "runtime/core/call.cpp"
 #include "runtime/core/compiler_support.cpp"
 #include "runtime/core/instance.cpp"
+#include "runtime/core/long_helpers.cpp"
 #include "runtime/core/memory.cpp"
 #include "runtime/core/pictures.cpp"
 #include "runtime/core/run.cpp"

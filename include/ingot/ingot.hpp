@@ -532,8 +532,9 @@ private:
                                         : "there is no such file; the path starts from the current folder");
         }
         struct {
-            char magic[0x28];
-            std::uint64_t elf_section_table;
+            char magic[0x20];
+            std::uint32_t elf32_section_table[2];
+            std::uint64_t elf64_section_table;
         } start{};
         std::ifstream file(path, std::ios::binary);
         if (!file.is_open()) {
@@ -554,7 +555,7 @@ private:
         if (is_foreign) {
             refuse("it is a library for another system" + std::string(kInspect));
         }
-        if (is_elf && start.elf_section_table > bytes) {
+        if (is_elf && (start.magic[4] == 1 ? start.elf32_section_table[0] : start.elf64_section_table) > bytes) {
             refuse("it is truncated; copy or compile it again");
         }
     }

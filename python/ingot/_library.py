@@ -29,6 +29,8 @@ def _loader_name(path: Path) -> str:
         )
     if not start.startswith(_LIBRARY_STARTS):
         raise ValueError("it is not a shared library; make one from a model with ingot.compile")
+    if start.startswith(b"\x7fELF\1"):
+        raise ValueError("it is for 32-bit programs; compile the model for this system")
     if start.startswith(b"\x7fELF") and int.from_bytes(start[_ELF_SECTION_TABLE_OFFSET], "little") > status.st_size:
         raise ValueError("it is truncated; copy or compile it again")
     if os.name == "nt":

@@ -41,6 +41,7 @@ void check_loading() {
 #else
     refused("digits.dll", "for another system");
     refused("cut.so", "truncated");
+    refused("armv7.so", "ELFCLASS32");
 #endif
 }
 

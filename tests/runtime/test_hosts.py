@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from commands import DIGITS, ROOT, STRICT, assert_right_answer, digits_library, linux_program, seven
 from graphs import model, new_folder, node, value
+from hosts import product_library
 from windows import MINGW, mingw, msvc_link, msvc_object, run, system_library, wine
 
 PROGRAMS = ROOT / "tests" / "programs"
@@ -68,6 +69,7 @@ def test_cpp_wrapper(folder):
         shutil.copy(folder / f"digits.{extension}", folder / f"copy.{extension}")
         (folder / f"cut.{extension}").write_bytes((folder / f"digits.{extension}").read_bytes()[:200])
         ingot.compile(source, folder / f"subtract.{extension}", cpu="baseline")
+    shutil.copy(product_library("linux-armv7", "so"), folder / "armv7.so")
     run("g++", *flags, "-ldl", "-o", folder / "wrapper")
     assert run("./wrapper", "digits.so", "copy.so", "subtract.so", cwd=folder).stdout == "0 failures\n"
     libraries = ("digits.dll", "copy.dll", "subtract.dll")

@@ -5,7 +5,7 @@ import numpy as np
 import onnx
 import pytest
 from graphs import model, new_folder, node, value
-from hosts import ARMV7, PROGRAMS, ROOT, WINDOWS32
+from hosts import ARMV7, PROGRAMS, ROOT, WINDOWS32, product_library
 from windows import MINGW32, run
 
 each_host = pytest.mark.parametrize("host", [WINDOWS32, ARMV7], ids=lambda host: host.name)
@@ -66,6 +66,16 @@ def test_draws_without_a_seed_differ_between_runs(host):
     library = library_for(host, model([node("RandomUniformLike", "x", "y")], [value("x", [8])], "y"))
     first, second = (host.infer(library, [np.zeros(8, np.float32)], [np.zeros(8, np.float32)])[0] for _ in range(2))
     assert not np.array_equal(first, second)
+
+
+def test_a_32_bit_elf_file_is_told_from_one_that_is_cut_short(tmp_path):
+    library = product_library("linux-armv7", "so")
+    assert ingot.inspect(library)["target"] == "linux-armv7"
+    with pytest.raises(ingot.Error, match="it is for 32-bit programs"):
+        ingot.load(library)
+    (tmp_path / "cut.so").write_bytes(library.read_bytes()[:-2000])
+    with pytest.raises(ingot.Error, match="truncated"):
+        ingot.inspect(tmp_path / "cut.so")
 
 
 def test_what_cannot_run_is_refused_when_compiling():

@@ -1,6 +1,5 @@
-// The names and conventions by which a 32-bit compiler calls long_arithmetic.h.
+// The names and conventions by which a 32-bit compiler calls arch/long_arithmetic.h.
 #include "runtime/arch/long_arithmetic.h"
-
 #include "runtime/core/own_names.h"
 
 namespace ingot::runtime {
