@@ -16,6 +16,8 @@ constexpr int kVectorsPerPanel = kPanelWidth / kLanes;
 constexpr int kRegisters = 32;
 #elif defined(__i386__)
 constexpr int kRegisters = 8;
+#elif defined(__wasm__)
+constexpr int kRegisters = 11;  // on x64 V8 has 15, and loads all of a step's operands before it uses one
 #else
 constexpr int kRegisters = 16;
 #endif
