@@ -1,7 +1,7 @@
 // From the .wasm file to compiled code and a memory with the weights. src/toolchain/web_module.cpp gives the layout.
 import { Download } from "./download.mjs";
 import { OUT_OF_RESOURCES, UNSUPPORTED } from "./errors.mjs";
-import { PAGE } from "./memory.mjs";
+import { Memory, PAGE, takeSpareMemory } from "./memory.mjs";
 
 const LAYOUT_VERSION = 1;
 const PREAMBLE = "\0asm\x01\0\0\0";
@@ -44,6 +44,10 @@ function adaptToMemory(code, isShared) {
 
 /** A shared memory reserves its largest size, which a phone may refuse. */
 function makeMemory(download, initial, shared) {
+  const spare = takeSpareMemory(initial);
+  if (spare !== undefined) {
+    return spare;
+  }
   for (let maximum = MOST_PAGES; maximum >= initial; maximum = Math.floor(maximum / 2)) {
     try {
       return new WebAssembly.Memory({ initial, maximum, shared });
@@ -82,7 +86,7 @@ async function readParts(download, instructionSet, isShared) {
     readPart(index.weights, new Uint8Array(memory.buffer, index.weights.address, index.weights.bytes)),
   ]);
   await download.finish();
-  return { module, memory, instructionSet: chosen.name };
+  return { module, memory: new Memory(memory, chosen.pages * PAGE), instructionSet: chosen.name };
 }
 
 /** Without `instructionSet`, takes the last form of the code that the engine accepts. */

@@ -2,7 +2,7 @@
 import { isAddress } from "./download.mjs";
 import { FAILED, IngotError } from "./errors.mjs";
 import { readFile } from "./file.mjs";
-import { Arguments, Memory } from "./memory.mjs";
+import { Arguments } from "./memory.mjs";
 import { readModel } from "./ports.mjs";
 import { Threads, sharesMemory, workerMaker } from "./threads.mjs";
 
@@ -20,9 +20,9 @@ class Library {
     const library = new Library();
     library.instructionSet = instructionSet;
     library.isShared = isShared;
-    library.memory = new Memory(memory);
-    library.threads = new Threads(module, library.memory, isShared ? await workerMaker() : undefined);
-    const imports = { env: { memory }, ingot: library.#systemCalls() };
+    library.memory = memory;
+    library.threads = new Threads(module, memory, isShared ? await workerMaker() : undefined);
+    const imports = { env: { memory: memory.linear }, ingot: library.#systemCalls() };
     library.exports = (await WebAssembly.instantiate(module, imports)).exports;
     return library;
   }
@@ -104,6 +104,9 @@ export async function holdLibrary(source, instructionSet) {
   const letGo = () => {
     if (--entry.users === 0 && librariesInUse.get(key) === entry) {
       librariesInUse.delete(key);
+      if (entry.library?.hasFailed === false) {
+        entry.library.memory.retire();
+      }
     }
   };
   ++entry.users;

@@ -18,16 +18,37 @@ export function asUtf8(text, what) {
   return encoder.encode(text);
 }
 
+// A collector does not count the size of a shared memory, and would let hundreds of dead ones pile up.
+let spareMemories = [];
+
+/** One that a library has retired and that is not collected yet, with zeros in so many pages; or nothing. */
+export function takeSpareMemory(pages) {
+  const alive = spareMemories.map((reference) => reference.deref()).filter(Boolean);
+  const spare = alive.find(({ buffer }) => buffer.byteLength >= pages * PAGE);
+  spareMemories = alive.filter((other) => other !== spare).map((other) => new WeakRef(other));
+  if (spare !== undefined) {
+    new Uint8Array(spare.buffer, 0, pages * PAGE).fill(0);
+  }
+  return spare;
+}
+
 /** It can only grow, so what is given back is handed out again. Only the thread that made it allocates. */
 export class Memory {
   #sizes = new Map();
-  #gaps = []; // in the order of their addresses; no two touch
+  #gaps; // in the order of their addresses; no two touch
   #untouched; // all from here on is still zero
 
-  constructor(linear) {
+  /** The addresses from `start` on are free. */
+  constructor(linear, start) {
     this.linear = linear;
     this.view = new DataView(linear.buffer);
     this.#untouched = linear.buffer.byteLength;
+    this.#gaps = start < this.#untouched ? [{ start, end: this.#untouched }] : [];
+  }
+
+  /** For when no code will touch it again. */
+  retire() {
+    spareMemories.push(new WeakRef(this.linear));
   }
 
   /** The lowest gap that fits, or 0 if there is no memory. */

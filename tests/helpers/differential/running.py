@@ -9,6 +9,7 @@ import graphs
 import hosts
 import ingot
 import numpy as np
+from javascript import NODE
 
 _LIBC = ctypes.CDLL(None)
 
@@ -41,6 +42,7 @@ ROTATION = [
     Setting(cpu="avx2x16", weights="int8"),
     Setting(host=hosts.WINDOWS32),
     Setting(host=hosts.ARMV7),
+    Setting(host=NODE),
 ]
 
 

@@ -112,18 +112,19 @@ def test_models_and_workers_share_one_copy_of_the_weights_and_reuse_what_is_free
           model.destroy();
           sizes.push(memories[0].buffer.byteLength);
         }
-        const count = memories.length;
         kept.destroy();
-        await create({ threads: 1 });
-        return [sizes, count, memories.length];"""
-    sizes, count, later_count = in_node(network_library(), body, feeds=FEEDS)
+        const [first, second] = await Promise.all([create(), create({ source: "./net.wasm" })]);
+        return [sizes, memories.length, await first.run(feeds), await second.run(feeds)];"""
+    sizes, count, *later = in_node(network_library(), body, feeds=FEEDS)
     assert sizes[0] < network().ByteSize() * 1.1 + 1.3e6  # the stack is one megabyte
-    assert (len(set(sizes[1:])), count, later_count) == (1, 1, 2)
+    assert (len(set(sizes[1:])), count) == (1, 2)  # one of the last two has the memory that was left
+    for outputs in later:
+        graphs.assert_same(outputs, graphs.reference(network(), FEEDS))
 
 
 def test_blocks_never_overlap_and_come_zeroed():
     body = """const { Memory } = await import(address);
-        const memory = new Memory(new WebAssembly.Memory({ initial: 1, maximum: 64 }));
+        const memory = new Memory(new WebAssembly.Memory({ initial: 1, maximum: 64 }), 65536);
         const blocks = new Map();
         let [seed, faults, refusals] = [1, 0, 0];
         const draw = (limit) => (seed = (seed * 48271) % 2147483647) % limit;
