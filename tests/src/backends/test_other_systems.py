@@ -5,6 +5,7 @@ import onnx
 import pytest
 from graphs import assert_same, model, new_folder, node, random, reference
 from hosts import ADDRESS_SANITIZER, ARM64, ARMV7, WINDOWS, WINDOWS32, ingot_compile
+from javascript import NODE
 
 
 def layers():
@@ -22,7 +23,9 @@ def layers():
     return model(nodes, feeds, "attended at_best at_sorted kept spectra", constants), feeds
 
 
-@pytest.mark.parametrize("host", [ARM64, WINDOWS, WINDOWS32, ARMV7, ADDRESS_SANITIZER], ids=lambda host: host.name)
+@pytest.mark.parametrize(
+    "host", [ARM64, WINDOWS, WINDOWS32, ARMV7, NODE, ADDRESS_SANITIZER], ids=lambda host: host.name
+)
 def test_masks_selection_and_transforms(host):
     source, feeds = layers()
     onnx.save(source, file := new_folder() / "layers.onnx")
