@@ -151,11 +151,10 @@ export class Arguments {
   }
 
   terminated(text, what) {
-    const letters = asUtf8(text, what);
-    if (letters.includes(0)) {
+    if (asUtf8(text, what).includes(0)) {
       throw new IngotError(`${what} holds a zero character; remove it`);
     }
-    return this.copy(Uint8Array.of(...letters, 0));
+    return this.copy(asUtf8(`${text}\0`, what));
   }
 
   release() {
