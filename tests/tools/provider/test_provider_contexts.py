@@ -101,11 +101,13 @@ def test_context_in_a_node_of_other_types_is_refused():
         session(source)
 
 
-@pytest.mark.parametrize("name", ["0.1.0/embedded.onnx", "0.1.0/beside.onnx"])
-def test_contexts_of_earlier_releases_still_run(name):
+@pytest.mark.parametrize("name", ["embedded.onnx", "beside.onnx"])
+@pytest.mark.parametrize("release", sorted(path.name for path in RELEASES.glob("[0-9]*")))
+def test_contexts_of_earlier_releases_still_run(release, name):
     """Never make these files again."""
     x = np.arange(-4, 4, dtype=np.float32).reshape(4, 2)
-    assert_same(session(RELEASES / name).run(None, {"x": x}), [np.maximum(x @ np.float32([[1, -2, 3], [4, 5, -6]]), 0)])
+    wanted = np.maximum(x @ np.float32([[1, -2, 3], [4, 5, -6]]), 0)
+    assert_same(session(RELEASES / release / name).run(None, {"x": x}), [wanted])
 
 
 def sign(library):
