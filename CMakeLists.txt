@@ -47,7 +47,7 @@ target_link_libraries(ingot PRIVATE tools_cli)
 if(WIN32)
     target_link_options(ingot PRIVATE LINKER:--stack,8388608)  # what the other systems give
 endif()
-if(CMAKE_BUILD_TYPE STREQUAL Release AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+if(CMAKE_BUILD_TYPE STREQUAL Release)
     include(cmake/QuickRelease.cmake)
 endif()
 

@@ -1,9 +1,54 @@
 # The header-only libraries that Ingot uses, as the target `ingot_dependencies`. Each comes from the first place that has
-# it: the installed package, Debian's package unpacked into the build tree (which needs no privileges), or upstream.
-set(INGOT_DEPENDENCY_SOURCES "installed;debian;upstream" CACHE STRING "Where to look for the libraries, in order")
+# it: the sdist, the installed package, Debian's package unpacked into the build tree (which needs no privileges), or
+# upstream.
+set(INGOT_DEPENDENCY_SOURCES "bundled;installed;debian;upstream" CACHE STRING "Where to look for the libraries, in order")
 set(ingot_downloads ${PROJECT_BINARY_DIR}/dependencies)
+get_filename_component(ingot_bundled ${CMAKE_CURRENT_LIST_DIR}/../third_party ABSOLUTE)
 
-# Each of these three sets `found` to the header's path, if it can.
+# While an sdist is made, puts files and folders where pyproject.toml takes its third_party/`folder` from.
+function(ingot_bundle folder)
+    if(SKBUILD_STATE STREQUAL "sdist")
+        file(COPY ${ARGN} DESTINATION ${ingot_downloads}/bundled/${folder})
+    endif()
+endfunction()
+
+# Sets `result` to a file that has the hash, or else says why there is none and clears it.
+function(ingot_download url sha256 result)
+    get_filename_component(name ${url} NAME)
+    string(SUBSTRING ${sha256} 0 8 prefix)
+    set(file ${ingot_downloads}/files/${prefix}/${name})
+    set(${result} ${file} PARENT_SCOPE)
+    if(EXISTS ${file})
+        return()
+    endif()
+    message(STATUS "Fetching ${url}")
+    file(DOWNLOAD ${url} ${file}.part TLS_VERIFY ON INACTIVITY_TIMEOUT 60 STATUS status)
+    list(POP_FRONT status failed)
+    if(NOT failed)
+        file(SHA256 ${file}.part actual)
+        if(actual STREQUAL sha256)
+            file(RENAME ${file}.part ${file})
+            return()
+        endif()
+        set(status "its SHA-256 is ${actual}, not ${sha256}")
+    endif()
+    message(WARNING "Cannot fetch ${url}: ${status}. Ingot's sdist builds without it.")
+    set(${result} "" PARENT_SCOPE)
+endfunction()
+
+# Unpacks only what matches the pattern. The rest has links and long paths, at which Windows may balk.
+function(ingot_unpack url sha256 folder pattern)
+    ingot_download(${url} ${sha256} archive)
+    if(archive AND NOT EXISTS ${folder})
+        file(ARCHIVE_EXTRACT INPUT ${archive} DESTINATION ${folder} PATTERNS ${pattern})
+    endif()
+endfunction()
+
+# Each of these four sets `found` to the header's path, if it can.
+macro(ingot_find_bundled)
+    file(GLOB found ${ingot_bundled}/include/${header})
+endmacro()
+
 function(ingot_find_installed)
     find_file(path ${header} PATHS /usr/local/include /usr/include PATH_SUFFIXES ${stem} NO_CMAKE_FIND_ROOT_PATH NO_CACHE)
     set(found ${path} PARENT_SCOPE)
@@ -18,14 +63,7 @@ macro(ingot_find_debian)
 endmacro()
 
 macro(ingot_find_upstream)
-    if(NOT EXISTS ${home})
-        message(STATUS "Fetching ${repository}/${archive}")
-        file(DOWNLOAD https://github.com/${repository}/${archive} ${home}/archive TLS_VERIFY ON INACTIVITY_TIMEOUT 60)
-        file(SHA256 ${home}/archive actual)
-        if(actual STREQUAL sha256)
-            file(ARCHIVE_EXTRACT INPUT ${home}/archive DESTINATION ${home})
-        endif()
-    endif()
+    ingot_unpack(https://github.com/${repository}/${archive} ${sha256} ${home} "*/${stem}*.h*")
     file(GLOB found ${home}/*/${header} ${home}/*/include/${header} ${home}/*/source/${header})
 endmacro()
 
@@ -45,6 +83,7 @@ function(ingot_require header package repository archive sha256)
                 string(REGEX REPLACE "/${header}$" "" folder ${found})
                 file(GLOB parts ${folder}/${stem} ${folder}/${stem}[_.]*)
                 file(COPY ${parts} DESTINATION ${ingot_downloads}/include)
+                ingot_bundle(include ${parts})
                 target_include_directories(ingot_dependencies SYSTEM INTERFACE ${ingot_downloads}/include)
             endif()
             return()

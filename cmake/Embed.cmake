@@ -1,7 +1,9 @@
 # Makes a source file that holds what goes into libraries and their packages, as text. See src/support/embedded.h.
 if(CMAKE_SCRIPT_MODE_FILE)
     set(rows "")
-    foreach(file ${FILES})
+    file(READ ${LIST} files)
+    string(STRIP "${files}" files)
+    foreach(file ${files})
         file(READ ${file} text)
         string(APPEND rows "{\"${file}\", R\"ingot(${text})ingot\"sv},\n")
     endforeach()
@@ -19,9 +21,11 @@ function(ingot_embed result)
         contract/*.h kernels/*.h kernels/*.cpp runtime/*.h runtime/*.cpp runtime/web/*
         tools/vision/library/* include/*.h cmake/ingotTarget.cmake)
     set(output ${PROJECT_BINARY_DIR}/embedded.cpp)
+    set(list ${PROJECT_BINARY_DIR}/embedded.txt)  # too long for a command on Windows
+    file(CONFIGURE OUTPUT ${list} CONTENT "${files}")
     add_custom_command(OUTPUT ${output}
-        COMMAND ${CMAKE_COMMAND} "-DFILES=${files}" -DOUTPUT=${output} -P cmake/Embed.cmake
-        DEPENDS ${files} cmake/Embed.cmake
+        COMMAND ${CMAKE_COMMAND} -DLIST=${list} -DOUTPUT=${output} -P cmake/Embed.cmake
+        DEPENDS ${files} ${list} cmake/Embed.cmake
         WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
         VERBATIM)
     set(${result} ${output} PARENT_SCOPE)

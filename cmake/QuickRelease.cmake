@@ -1,10 +1,11 @@
-# Shortens the build that `pip install .` makes with GCC, for which a user waits.
+# Shortens the build that `pip install .` makes, for which a user waits.
 
 # Ingot's own share of a model's compile time goes into walking the graph and packing the weights.
+# Clang is no quicker at -O1 than at -O2.
 set(hot_folders src_support src_ir src_optimize src_plan src_backends)
 get_property(folders GLOBAL PROPERTY INGOT_COMPILED_FOLDERS)
 foreach(folder ${folders})
-    if(NOT folder IN_LIST hot_folders)
+    if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND NOT folder IN_LIST hot_folders)
         target_compile_options(${folder} PRIVATE -O1)
     endif()
 endforeach()

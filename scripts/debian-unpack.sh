@@ -1,10 +1,11 @@
-#!/usr/bin/env bash
+#!/bin/bash
 # debian-unpack.sh FOLDER "SUITE..." PACKAGE...
 # Unpacks packages into FOLDER, each in the newest version that those suites of Debian have or, with no suite, that the
 # system would install. They come from the system's own mirror, with their signatures checked. Nothing is installed,
 # and no privileges are needed. With a suite, source:NAME stands for the upstream archive of that source package,
 # and NAME:ARCHITECTURE for a package of another processor.
 set -euo pipefail
+PATH=$PATH:/usr/bin:/bin  # `pip install` may run with little on it
 mkdir -p "$1"
 folder=$(realpath "$1")
 suites=$2

@@ -2,6 +2,9 @@
 cmake_minimum_required(VERSION 3.22)
 project(onnxruntime_ep_ingot LANGUAGES CXX)
 get_filename_component(root ../.. ABSOLUTE)
+if(APPLE)
+    message(FATAL_ERROR "The ONNX Runtime plugin is for Linux and Windows. On macOS, use ingot-compiler by itself.")
+endif()
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)

@@ -11,8 +11,8 @@
 #define STB_IMAGE_WRITE_STATIC
 #define STBI_WRITE_NO_STDIO
 #pragma GCC diagnostic ignored "-Wunused-function"
-#include <stb/stb_easy_font.h>
-#include <stb/stb_image_write.h>
+#include <stb_easy_font.h>
+#include <stb_image_write.h>
 
 namespace ingot {
 namespace {
