@@ -18,7 +18,8 @@ MAKEFLAGS += --no-print-directory
 
 .PHONY: build configure setup demo test test-tools test-packages lint check-format tidy ruff mypy format \
 	test-cpp test-python test-install bench bench-language bench-scenarios bench-kernels gpu-check test-windows dist clean \
-	same-code test-differential test-large sanitized test-sanitized fuzz provider provider-windows provider-wheels
+	same-code test-differential test-large sanitized test-sanitized fuzz provider provider-windows provider-wheels \
+	release-files
 
 build: configure
 	cmake --build $(BUILD) --parallel $(shell getconf _NPROCESSORS_ONLN)
@@ -125,10 +126,7 @@ gpu-check: build test-packages
 test-windows: build test-tools test-packages
 	rm -rf $(BUILD)/windows
 	$(BIN)/python scripts/dist.py $(BUILD)/windows windows-x64
-	$(BIN)/python -m pip install --quiet --no-compile --platform win_amd64 --only-binary :all: \
-		--target $(BUILD)/windows/site $(BUILD)/windows/*.whl
-	INGOT_EXE=$(BUILD)/windows/site/ingot/bin/ingot.exe PYTHONPATH=$(SITE):tests/helpers \
-		$(BIN)/python -m pytest -q tests/windows
+	INGOT_DIST=$(BUILD)/windows PYTHONPATH=$(SITE):tests/helpers $(BIN)/python -m pytest -q tests/windows
 
 # docs/internals/testing.md describes the next five.
 FIRST_SEED ?= 0
@@ -167,6 +165,10 @@ dist: setup
 provider-wheels: setup
 	$(BIN)/python -m pip install --quiet $$(grep '^scikit-build-core' requirements-dev.txt)
 	$(BIN)/python scripts/dist.py --provider dist $(PLATFORMS)
+
+# Once for each release, after its version is set.
+release-files: build provider test-tools test-packages
+	PYTHONPATH=$(SITE):$(CURDIR)/tests/helpers $(BIN)/python tests/releases/make_files.py tests/releases
 
 clean:
 	rm -rf $(BUILD) build-wheel

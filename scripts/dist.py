@@ -1,93 +1,104 @@
-"""Builds the sdist, and a wheel for each platform, on one Linux machine.
+"""Builds the sdist, from it a wheel for each platform, and for Windows a zip that needs no Python, on one machine.
 
     python scripts/dist.py [--provider] FOLDER [PLATFORM...]
 
 With --provider it builds the wheels of the ONNX Runtime plugin instead, for Linux and Windows.
-
-The ziglang package is the cross compiler. It brings libc++, which is linked statically, and each system's C headers.
 """
 
 import os
-import shlex
+import shutil
+import subprocess
 import sys
-from importlib.resources import files
+import zipfile
+from collections.abc import Iterator
+from importlib.metadata import version
 from pathlib import Path
-from typing import NamedTuple
 
 from scikit_build_core.build import build_sdist, build_wheel
 
 ROOT = Path(__file__).resolve().parents[1]
 PROVIDER = ROOT / "packages" / "onnxruntime-ep-ingot"
+WORK = ROOT / "build" / "dist"
 
-
-class Platform(NamedTuple):
-    system: str  # as CMake names it
-    triple: str  # as zig names it
-    tag: str
-
-
-PLATFORMS = {
-    "linux-x64": Platform("Linux", "x86_64-linux-gnu.2.28", "manylinux_2_28_x86_64"),
-    "linux-arm64": Platform("Linux", "aarch64-linux-gnu.2.28", "manylinux_2_28_aarch64"),
-    "windows-x64": Platform("Windows", "x86_64-windows-gnu", "win_amd64"),
-    "windows-arm64": Platform("Windows", "aarch64-windows-gnu", "win_arm64"),
-    "macos-x64": Platform("Darwin", "x86_64-macos.13.0", "macosx_13_0_x86_64"),
-    "macos-arm64": Platform("Darwin", "aarch64-macos.13.0", "macosx_13_0_arm64"),
+# They name the oldest releases of the systems, for which cmake/Zig.cmake builds.
+TAGS = {
+    "linux-x64": "manylinux_2_28_x86_64",
+    "linux-arm64": "manylinux_2_28_aarch64",
+    "windows-x64": "win_amd64",
+    "windows-arm64": "win_arm64",
+    "macos-x64": "macosx_13_0_x86_64",
+    "macos-arm64": "macosx_13_0_arm64",
 }
 
+# What the zip takes from the two wheels: how the paths start there, and how they start in the zip.
+FROM_INGOT = {"ingot/bin/": "bin/", "ingot/include/": "include/", "ingot/cmake/": "cmake/", "licenses/": "licenses/"}
+# Clang, LLD and ar read nothing but zig.exe. The linker for macOS reads the description of libSystem, in a folder that
+# it knows by std.zig.
+NEEDED_OF_ZIG = ["ziglang/zig.exe", "ziglang/lib/libc/darwin/", "ziglang/lib/std/std.zig"]
+FROM_ZIGLANG = {"licenses/": "licenses/"} | {path: path for path in NEEDED_OF_ZIG}
 
-def zig_tool(path: Path, *arguments: str) -> Path:
-    """CMake wants each tool as one file."""
-    path.write_text(f'#!/bin/sh\nexec {shlex.join([str(files("ziglang") / "zig"), *arguments])} "$@"\n')
-    path.chmod(0o755)
+
+def make_source(platform: str, destination: Path) -> Path:
+    """Makes the sdist and unpacks it, so that the wheels prove it to be whole. It is the same for any platform."""
+    os.chdir(ROOT)
+    shutil.rmtree(ROOT / "build" / "sdist", ignore_errors=True)
+    name = build_sdist(str(destination), {"cmake.define.INGOT_PLATFORM": platform})  # for which zig prepares libc++
+    shutil.rmtree(WORK, ignore_errors=True)
+    shutil.unpack_archive(destination / name, WORK)
+    return WORK / name.removesuffix(".tar.gz")
+
+
+def make_wheel(project: Path, platform: str, destination: Path) -> Path:
+    os.chdir(project)
+    settings: dict[str, str | list[str]] = {
+        "build-dir": str(WORK / ("provider" if project == PROVIDER else "compiler") / platform),
+        "cmake.define.INGOT_PLATFORM": platform,
+        "wheel.tags": f"py3-none-{TAGS[platform]}",
+    }
+    return destination / build_wheel(str(destination), settings)
+
+
+def fetch_ziglang(platform: str) -> Path:
+    folder = WORK / "ziglang" / platform
+    flags = ["--quiet", "--no-deps", "--only-binary=:all:", f"--platform={TAGS[platform]}", f"--dest={folder}"]
+    subprocess.run([sys.executable, "-m", "pip", "download", *flags, f"ziglang=={version('ziglang')}"], check=True)
+    return next(folder.glob("*.whl"))
+
+
+def chosen_files(wheel: Path, places: dict[str, str]) -> Iterator[tuple[str, bytes]]:
+    with zipfile.ZipFile(wheel) as archive:
+        files = {name.rpartition(".dist-info/")[2]: name for name in archive.namelist() if not name.endswith("/")}
+        for start, place in places.items():
+            names = sorted(name for name in files if name.startswith(start))
+            if not names:
+                sys.exit(f"{wheel.name} has no {start}")
+            for name in names:
+                yield place + name.removeprefix(start), archive.read(files[name])
+
+
+def make_zip(wheel: Path, platform: str) -> Path:
+    stem = f"ingot-{wheel.name.split('-')[1]}-{platform}"
+    files = [*chosen_files(wheel, FROM_INGOT), *chosen_files(fetch_ziglang(platform), FROM_ZIGLANG)]
+    with zipfile.ZipFile(path := wheel.with_name(f"{stem}.zip"), "w") as archive:
+        for name, content in files:
+            archive.writestr(zipfile.ZipInfo(f"{stem}/{name}"), content, zipfile.ZIP_DEFLATED)
     return path
 
 
-def cmake_settings(platform: Platform, folder: Path) -> dict[str, str | Path]:
-    # fmt 9 checks its own format strings in a way that Clang 20 and later reject.
-    compiler = zig_tool(folder / "c++", "c++", "-target", platform.triple, "-g0", "-DFMT_CONSTEVAL=")
-    return {
-        "CMAKE_SYSTEM_NAME": platform.system,
-        "CMAKE_SYSTEM_PROCESSOR": platform.triple.partition("-")[0],
-        "CMAKE_C_COMPILER": zig_tool(folder / "cc", "cc", "-target", platform.triple, "-g0"),
-        "CMAKE_CXX_COMPILER": compiler,
-        "CMAKE_CXX_COMPILER_LAUNCHER": "",  # zig has a cache of its own
-        "CMAKE_CXX_SCAN_FOR_MODULES": "OFF",
-        "CMAKE_LINK_DEPENDS_USE_LINKER": "OFF",
-        "CMAKE_AR": zig_tool(folder / "ar", "ar"),
-        "CMAKE_RANLIB": zig_tool(folder / "ranlib", "ranlib"),
-        "CMAKE_RC_COMPILER": zig_tool(folder / "rc", "rc"),
-        "CMAKE_INSTALL_NAME_TOOL": "/bin/false",  # CMake insists on one, and never needs it for this program
-        "CMAKE_EXE_LINKER_FLAGS": "-s",
-        "CMAKE_MODULE_LINKER_FLAGS": "-s",
-        "CMAKE_DISABLE_FIND_PACKAGE_GTest": "ON",
-    }
-
-
-def make_wheel(project: Path, name: str, destination: str) -> str:
-    platform, folder = PLATFORMS[name], ROOT / "build" / "dist" / name
-    folder.mkdir(parents=True, exist_ok=True)
-    settings: dict[str, str | list[str]] = {
-        "build-dir": str(folder / ("build" if project == ROOT else "provider")),
-        "install.strip": "false",
-        "wheel.tags": f"py3-none-{platform.tag}",
-    }
-    settings |= {f"cmake.define.{key}": str(value) for key, value in cmake_settings(platform, folder).items()}
-    os.chdir(project)
-    return build_wheel(destination, settings)
-
-
 def main(arguments: list[str]) -> None:
-    project, arguments = (PROVIDER, arguments[1:]) if arguments[:1] == ["--provider"] else (ROOT, arguments)
-    names = [name for name, platform in PLATFORMS.items() if project == ROOT or platform.system != "Darwin"]
-    if not arguments or not set(arguments[1:]) <= set(names):
-        sys.exit(f"usage: dist.py [--provider] FOLDER [{'|'.join(names)}]...")
-    destination = os.path.abspath(arguments[0])
-    if project == ROOT:
-        os.chdir(ROOT)
-        print(build_sdist(destination))
-    for name in arguments[1:] or names:
-        print(make_wheel(project, name, destination))
+    is_provider = arguments[:1] == ["--provider"]
+    arguments = arguments[is_provider:]
+    platforms = [name for name in TAGS if not (is_provider and name.startswith("macos"))]
+    if not arguments or not set(arguments[1:]) <= set(platforms):
+        sys.exit(f"usage: dist.py [--provider] FOLDER [{'|'.join(platforms)}]...")
+    os.environ.pop("CXX", None)  # it would take the place of zig
+    destination = Path(arguments[0]).absolute()
+    platforms = arguments[1:] or platforms
+    project = PROVIDER if is_provider else make_source(platforms[0], destination)
+    for platform in platforms:
+        wheel = make_wheel(project, platform, destination)
+        if platform.startswith("windows") and not is_provider:
+            print(make_zip(wheel, platform))
 
 
 if __name__ == "__main__":

@@ -16,6 +16,12 @@ Path program_in(const Path& folder, const std::string& name) {
 #endif
 }
 
+/// The executable is PACKAGE/bin/ingot. The zip has `ziglang` in the package; a wheel and the build tree, beside it.
+Path own_ziglang() {
+    const Path package = executable_path().parent_path().parent_path();
+    return (is_file(program_in(package / "ziglang", "zig")) ? package : package.parent_path()) / "ziglang";
+}
+
 /// Throws `Error` where the machine is at fault, and `InternalError` where the generated code must be.
 void report_failure(const std::string& tool, const Arguments& arguments, const Path& folder,
                     const ProcessResult& result) {
@@ -35,11 +41,9 @@ void report_failure(const std::string& tool, const Arguments& arguments, const P
 }  // namespace
 
 Toolchain::Toolchain(const Path& folder) {
-    // The executable is SITE/ingot/bin/ingot, in an installed wheel and in the build tree alike.
     // The Python package says where `ziglang` is if that is not beside it, as in an environment that extends another.
     const Path named = folder.empty() ? path_from_environment("INGOT_ZIGLANG") : folder;
-    const Path home =
-        named.empty() ? executable_path().parent_path().parent_path().parent_path() / "ziglang" : fs::absolute(named);
+    const Path home = named.empty() ? own_ziglang() : fs::absolute(named);
     if (is_file(program_in(home, "zig"))) {
         zig_ = program_in(home, "zig");
         return;
@@ -51,8 +55,8 @@ Toolchain::Toolchain(const Path& folder) {
         }
     }
     fail(
-        "there is no zig or clang in {}; reinstall with `pip install ingot-compiler`, or give --toolchain an LLVM "
-        "folder",
+        "there is no zig or clang in {}; reinstall with `pip install ingot-compiler`, unpack the whole of the zip, or "
+        "give --toolchain an LLVM folder",
         quoted_path(home));
 }
 

@@ -12,7 +12,7 @@ using Arguments = std::vector<std::string>;
 /// Clang and LLD: the `zig` executable of the `ziglang` package, or a plain LLVM. The user's PATH is never searched.
 class Toolchain {
 public:
-    /// Uses `folder` if it is not empty, and otherwise the `ziglang` package that is installed beside Ingot.
+    /// Uses `folder` if it is not empty, and otherwise the `ziglang` package that came with Ingot.
     explicit Toolchain(const Path& folder);
 
     /// Runs a tool in `folder`, and throws if it fails. Thread-safe. Both kinds have "clang", "ld.lld", "lld-link",

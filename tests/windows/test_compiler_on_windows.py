@@ -1,22 +1,54 @@
-"""ingot.exe under Wine. `make test-windows` builds it, which takes minutes, and names it in INGOT_EXE."""
+"""The zip's ingot.exe under Wine. `make test-windows` builds it, which takes minutes, into INGOT_DIST."""
 
+import functools
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 import windows
-from hosts import WINDOWS, product_library, save_product
+from hosts import ROOT, WINDOWS, new_folder, product_library, save_product
+
+
+def the_zip():
+    [archive] = Path(os.environ["INGOT_DIST"]).glob("ingot-*-windows-x64.zip")
+    return archive
+
+
+@functools.cache
+def unpacked():
+    shutil.unpack_archive(the_zip(), folder := new_folder() / "Mes Téléchargements")
+    return folder / the_zip().stem
 
 
 def ingot_exe(*arguments, **options):
-    return WINDOWS.run(Path(os.environ["INGOT_EXE"]).absolute(), *arguments, **options)
+    return WINDOWS.run(unpacked() / "bin" / "ingot.exe", *arguments, **options)
 
 
-@pytest.mark.parametrize(
-    ("target", "extension"), [("windows-x64", "dll"), ("linux-arm64", "so"), ("macos-arm64", "dylib")]
-)
+def test_it_runs_the_first_screen_of_the_readme():
+    windows.run(sys.executable, ROOT / "scripts" / "check_product.py", the_zip(), env=windows.wine_environment())
+
+
+def test_it_has_the_cmake_package_the_headers_and_the_licences():
+    assert ingot_exe("--cmake-dir").stdout.strip().endswith("cmake")
+    for file in "cmake/ingotConfig.cmake", "include/ingot/ingot.hpp", "licenses/LICENSE", "licenses/ziglang/LICENSE":
+        assert (unpacked() / file).is_file()
+
+
+EXTENSIONS = {
+    "windows-x64": "dll",
+    "windows-x86": "lib",
+    "linux-armv7": "so",
+    "android-arm64": "so",
+    "macos-arm64": "dylib",
+    "ios-arm64": "a",
+    "wasm32": "wasm",
+}
+
+
+@pytest.mark.parametrize(("target", "extension"), EXTENSIONS.items())
 def test_it_writes_the_bytes_that_the_linux_compiler_writes(target, extension, tmp_path):
     wanted = product_library(target, extension)
     source = Path(shutil.copy(wanted.with_suffix(".onnx"), tmp_path))
