@@ -55,7 +55,7 @@ Toolchain::Toolchain(const Path& folder) {
         }
     }
     fail(
-        "there is no zig or clang in {}; reinstall with `pip install ingot-compiler`, unpack the whole of the zip, or "
+        "there is no zig or clang in {}; install the package ingot-compiler again, unpack the whole of the zip, or "
         "give --toolchain an LLVM folder",
         quoted_path(home));
 }

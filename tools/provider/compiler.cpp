@@ -26,7 +26,7 @@ Path find_executable() {
             return file;
         }
     }
-    fail("the compiler is not installed; `pip install ingot-compiler`, or set INGOT_COMPILER to its executable");
+    fail("the compiler is not installed; add the package ingot-compiler, or set INGOT_COMPILER to its executable");
 }
 
 onnx::ValueInfo read_input(const Json& input) {
