@@ -25,14 +25,16 @@ ingot_require(onnxruntime_ep_c_api.h libonnxruntime-dev microsoft/onnxruntime
 file(GLOB sources CONFIGURE_DEPENDS ${root}/tools/provider/*.cpp)
 set(shared_with_compiler
     ir/expr/types.cpp onnx/file/node_order.cpp host/library_file.cpp support/basics.cpp support/files.cpp support/sha256.cpp
-    support/system_posix.cpp support/system_windows.cpp support/cache.cpp support/text.cpp machine/target.cpp)
+    support/system_posix.cpp support/system_windows.cpp support/cache.cpp support/text.cpp machine/target.cpp
+    machine/gpu_options.cpp)
 list(TRANSFORM shared_with_compiler PREPEND ${root}/src/)
 
 add_library(onnxruntime_ep_ingot MODULE ${sources} ${shared_with_compiler})
 target_include_directories(onnxruntime_ep_ingot PRIVATE ${root}/src ${root})
 target_link_libraries(onnxruntime_ep_ingot PRIVATE ingot_dependencies Threads::Threads ${CMAKE_DL_LIBS})
 target_compile_options(onnxruntime_ep_ingot PRIVATE -Wall -Wextra $<$<CONFIG:Dev>:-Werror>
-    -Wno-missing-field-initializers -Wno-restrict -ffunction-sections)
+    -Wno-missing-field-initializers $<IF:$<CXX_COMPILER_ID:GNU>,-Wno-restrict,-Wno-potentially-evaluated-expression>
+    -ffunction-sections)
 
 # Most of the time goes into the standard headers, so the files are compiled as one, but for those that bring macros.
 set_target_properties(onnxruntime_ep_ingot PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
