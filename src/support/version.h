@@ -2,6 +2,6 @@
 
 namespace ingot {
 
-constexpr const char* kVersion = "0.1.0";
+constexpr const char* kVersion = "0.2.0";
 
 }  // namespace ingot
