@@ -132,7 +132,7 @@ test-windows: build test-tools test-packages
 FIRST_SEED ?= 0
 GRAPHS ?= 5000
 FUZZ_SECONDS ?= 300
-FUZZERS ?= model data symbols chat tokenizer
+FUZZERS ?= model folder data symbols chat tokenizer
 SANITIZED := $(abspath $(BUILD))/sanitized
 
 test-differential: build test-tools test-packages
@@ -154,7 +154,7 @@ test-sanitized: sanitized test-packages
 fuzz: build sanitized test-packages
 	PYTHONPATH=$(SITE):$(CURDIR)/tests/helpers $(BIN)/python tests/fuzz/seeds.py $(SANITIZED)/corpus
 	for name in $(FUZZERS); do \
-		$(SANITIZED)/$${name}_fuzzer $(SANITIZED)/corpus/$$name -max_total_time=$(FUZZ_SECONDS) -max_len=8192 \
+		$(SANITIZED)/$${name}_fuzzer $(SANITIZED)/corpus/$$name -max_total_time=$(FUZZ_SECONDS) -max_len=16384 \
 			-timeout=60 -print_funcs=0 -artifact_prefix=$(SANITIZED)/$$name- || exit; \
 	done
 

@@ -10,11 +10,13 @@ from random import Random
 
 import coff
 import ingot
+import language_models
 import numpy as np
 import onnx
 import pytest
 from commands import ROOT
 from differential.cases import generate
+from graphs import new_folder, node
 from PIL import Image
 from small_tokenizers import random_tokenizer
 from windows import MINGW, ZIG, msvc_object, run
@@ -41,9 +43,9 @@ a.lib(b.obj) : fatal error LNK1112: module machine type 'x86' conflicts with tar
 """
 
 
-def keep(fuzzer, content):
+def keep(fuzzer, content, largest=LARGEST):
     content = content.encode() if isinstance(content, str) else content
-    if len(content) <= LARGEST:
+    if len(content) <= largest:
         (FOLDER / fuzzer).mkdir(parents=True, exist_ok=True)
         (FOLDER / fuzzer / hashlib.sha1(content).hexdigest()).write_bytes(content)
 
@@ -62,6 +64,44 @@ def models():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(ingot, "compile", keep_model_instead)
         pytest.main(["-qq", "--tb=no", "--no-summary", "-p", "no:cacheprovider", *files])
+
+
+def without_weights(source):
+    """Large constants become nodes that fill their shapes."""
+    graph = source.graph
+    for tensor in [each for each in graph.initializer if each.ByteSize() > 100]:
+        graph.initializer.remove(tensor)
+        fill = onnx.helper.make_tensor("", tensor.data_type, [1], [1])
+        graph.node.insert(0, node("ConstantOfShape", f"{tensor.name}s", tensor.name, value=fill))
+        graph.initializer.append(onnx.numpy_helper.from_array(np.int64(tensor.dims), f"{tensor.name}s"))
+    return source
+
+
+def folders():
+    def saved(files, **config):
+        return language_models.save(new_folder(), files, **config)
+
+    def chain():
+        return without_weights(language_models.chain_decoder(language_models.chain_table()))
+
+    genai = saved({"decoder.onnx": language_models.genai_decoder()})
+    decoder = {"filename": "decoder.onnx", "head_size": language_models.HEAD}
+    (genai / "genai_config.json").write_text(json.dumps({"model": {"context_length": 600, "decoder": decoder}}))
+    for folder in (
+        genai,
+        language_models.whisper_folder(),
+        saved({"model.onnx": language_models.optimum_decoder(np.float16, recurrent=True)}),
+        saved({"model_q4.onnx": chain()}, bad_words_ids=[[1]], rope_scaling={"type": "linear"}),
+        saved({"decoder_model_merged.onnx": language_models.merged(chain(), chain())}),
+    ):
+        strings = []
+        for file in sorted(folder.iterdir()):
+            is_model = file.suffix == ".onnx"
+            content = without_weights(onnx.load(file)).SerializeToString() if is_model else file.read_bytes()
+            if file.name == "tokenizer.json":
+                content = json.dumps(json.loads(content), ensure_ascii=False, separators=",:").encode()
+            strings += [file.name.encode(), content]
+        keep("folder", onnx.AttributeProto(strings=strings).SerializeToString(), 16384)
 
 
 def data():
@@ -136,6 +176,7 @@ FOLDER = Path(sys.argv[1]).absolute()
 with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
     data()
     chat()
+    folders()
     symbols()
 tokenizers()
 models()
