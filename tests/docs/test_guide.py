@@ -70,7 +70,7 @@ class Reader:
     def run_commands(self, commands):
         if self.is_for_windows:
             commands = re.sub(r"^\./\w+\.exe", r"wine \g<0>", commands, flags=re.MULTILINE)
-            environment = {**wine_environment(), "C_COMPILER": f"{MINGW}-gcc-posix"}
+            environment = {**wine_environment(64), "C_COMPILER": f"{MINGW}-gcc-posix"}
         else:
             environment = {**os.environ, "C_COMPILER": "cc", "LD_LIBRARY_PATH": os.getcwd()}
         return run("bash", "-ec", SHELL_FUNCTIONS + commands, env=environment).stdout

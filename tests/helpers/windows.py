@@ -53,7 +53,7 @@ def msvc_link(output, *arguments, entry="start"):
 
 
 @functools.cache
-def wine_environment(bits=64):
+def wine_environment(bits):
     """Makes the prefix if it is new. Wine then stays started until the tests end, which saves seconds for each run."""
     environment = {name: value for name, value in os.environ.items() if name not in ("DISPLAY", "WAYLAND_DISPLAY")}
     prefix = TOOLS / ("wine" if bits == 64 else "wine32/prefix")

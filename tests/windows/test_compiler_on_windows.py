@@ -28,7 +28,7 @@ def ingot_exe(*arguments, **options):
 
 
 def test_it_runs_the_first_screen_of_the_readme():
-    windows.run(sys.executable, ROOT / "scripts" / "check_product.py", the_zip(), env=windows.wine_environment())
+    windows.run(sys.executable, ROOT / "scripts" / "check_product.py", the_zip(), env=windows.wine_environment(64))
 
 
 def test_it_has_the_cmake_package_the_headers_and_the_licences():
@@ -86,7 +86,7 @@ def test_a_dll_in_use_is_reported(tmp_path):
         int main(void) { puts(LoadLibraryA("product.dll") ? "loaded" : "failed"); fflush(stdout); getchar(); }""")
     command = ["wine", WINDOWS.build(tmp_path / "holder", tmp_path / "holder.c")]
     with subprocess.Popen(
-        command, env=windows.wine_environment(), stdin=subprocess.PIPE, stdout=subprocess.PIPE
+        command, env=windows.wine_environment(64), stdin=subprocess.PIPE, stdout=subprocess.PIPE
     ) as holder:
         assert holder.stdout.readline().strip() == b"loaded"
         done = ingot_exe("compile", save_product(tmp_path / "newer.onnx", 2), "-o", library, check=False)

@@ -140,7 +140,7 @@ def test_c_host_runs_a_context_on_windows(form, tmp_path):
     with open(tmp_path / "log", "w") as log:
         streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
         status = subprocess.call(
-            ["wine", host, *arguments], env=windows.wine_environment() | folders, timeout=600, **streams
+            ["wine", host, *arguments], env=windows.wine_environment(64) | folders, timeout=600, **streams
         )
     assert status == 0, (tmp_path / "log").read_text(errors="replace")
     assert os.listdir(temporary) == []
