@@ -84,6 +84,7 @@ void AddedSteps::describe(NamedModel& named) const {
     }
     if (text_) {
         named.steps.emplace_back("text", text_->steps + from_file(options_.text.tokenizer));
+        named.embeds = !options_.text.pool.empty() || options_.text.unit_length;
         if (!text_->note.empty()) {
             options_.note(text_->note);
         }

@@ -93,6 +93,9 @@ Json describe_model(const NamedModel& named, const ModelCode& code) {
         port["grows"] = state.growing_axis.has_value();
         described["states"].push_back(port);
     }
+    if (named.embeds) {
+        described["embeds"] = true;
+    }
     if (model.language) {
         described["language"] = {{"context", model.language->context},
                                  {"chats", model.language->chat_template.size() > 0},

@@ -17,6 +17,7 @@ struct NamedModel {
     std::optional<Plan> gpu_plan;
     std::vector<std::string> labels;
     std::vector<std::pair<std::string, std::string>> steps;  // what was put around it, and how, for `inspect`
+    bool embeds = false;  // its first output is a text's embedding, and so no scores of classes
 };
 
 /// The schedules of one model, and the CPU's kernels of both.

@@ -122,11 +122,7 @@ std::vector<Row> step_rows(const Json& model) {
 }
 
 bool embeds_texts(const Json& description) {
-    const auto pools = [](const Row& step) {
-        return step[0] == "text" && (contains(step[1], "; pool ") || contains(step[1], "; unit length"));
-    };
-    return std::ranges::any_of(description["models"],
-                               [&](const Json& model) { return std::ranges::any_of(step_rows(model), pools); });
+    return std::ranges::any_of(description["models"], [](const Json& model) { return model.contains("embeds"); });
 }
 
 }  // namespace ingot::cli
