@@ -227,7 +227,7 @@ CodegenOptions codegen_options(const CompileOptions& options, const std::string&
     if (is_for_tensor_cores(options.request.precision) && !gpu.cuda) {
         fail<UsageError>("--precision {} is for NVIDIA's tensor cores; add --device cuda", options.request.precision);
     }
-    const bool is_wasm = target.format == Format::kWasm;
+    const bool is_wasm = target.format() == Format::kWasm;
     if (is_wasm && options.embed_limit != kLargestEmbeddedWeights) {
         fail<UsageError>("a .wasm file always holds its weights, and they load as a stream; leave --embed-limit out");
     }
@@ -243,7 +243,7 @@ CodegenOptions codegen_options(const CompileOptions& options, const std::string&
 }
 
 CompileOptions for_this_machine(CompileOptions options, const Path& folder) {
-    options.output = folder / (identifier_from(to_utf8(options.models.front().stem())) + host_target().extension);
+    options.output = folder / (identifier_from(to_utf8(options.models.front().stem())) + host_target().extension());
     options.cpu = options.cpu.empty() ? "native" : options.cpu;
     options.target = options.name = options.sanitizer = "";
     options.companions.clear();
@@ -254,7 +254,7 @@ CompileOptions for_this_machine(CompileOptions options, const Path& folder) {
 void check_outputs(const CompileOptions& options) {
     const BuildOptions build = build_options(options);
     check_library_files(library_name(options), build);
-    if (build.target.format != Format::kWasm) {
+    if (build.target.format() != Format::kWasm) {
         refuse_name_of_another_library(options);
     }
 }

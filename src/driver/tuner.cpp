@@ -114,7 +114,7 @@ CompileOptions tuned(CompileOptions options, const TuneOptions& tuning) {
     if (options.models.size() > 1 || !options.replay.file.empty()) {
         fail<UsageError>("--tune takes one model, and writes the record that --tuning would give");
     }
-    if (choose_target(options.target, options.output).format == Format::kWasm) {
+    if (choose_target(options.target, options.output).format() == Format::kWasm) {
         fail<UsageError>("--tune times this machine's own code, which says little of WebAssembly; leave it out");
     }
     const auto start = std::chrono::steady_clock::now();

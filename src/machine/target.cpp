@@ -58,55 +58,52 @@ std::vector<Target> make_targets() {
     const Target::Unit float_marker = {"runtime/os/float_marker.cpp", "baseline"};
 
     using enum System;
-    using enum Format;
     // clang-format off
     return {
-        {.name = "linux-x64", .system = kLinux, .format = kElf, .triple = "x86_64-unknown-linux-gnu",
-         .extension = ".so", .libraries = glibc, .imports = on_linux, .variants = x64, .units = checks},
+        {.name = "linux-x64", .system = kLinux, .triple = "x86_64-unknown-linux-gnu", .libraries = glibc,
+         .imports = on_linux, .variants = x64, .units = checks},
 
-        {.name = "linux-arm64", .system = kLinux, .format = kElf, .triple = "aarch64-unknown-linux-gnu",
-         .extension = ".so", .libraries = glibc, .imports = on_linux, .flags = arm_flags, .variants = arm},
+        {.name = "linux-arm64", .system = kLinux, .triple = "aarch64-unknown-linux-gnu", .libraries = glibc,
+         .imports = on_linux, .flags = arm_flags, .variants = arm},
 
         // Its tables for unwinding would refer to a C++ runtime.
-        {.name = "linux-armv7", .system = kLinux, .format = kElf, .triple = "armv7a-unknown-linux-gnueabihf",
-         .pointer_bytes = 4, .drives_gpus = false, .extension = ".so", .libraries = glibc,
-         .imports = on_linux + " mmap64 lseek64", .flags = {"-mfpu=neon", "-fno-unwind-tables"}, .variants = arm},
+        {.name = "linux-armv7", .system = kLinux, .triple = "armv7a-unknown-linux-gnueabihf", .pointer_bytes = 4,
+         .drives_gpus = false, .libraries = glibc, .imports = on_linux + " mmap64 lseek64",
+         .flags = {"-mfpu=neon", "-fno-unwind-tables"}, .variants = arm},
 
-        {.name = "windows-x64", .system = kWindows, .format = kPe, .triple = "x86_64-pc-windows-msvc",
-         .extension = ".dll", .processor = "x64", .imports = on_windows, .link_flags = {"/highentropyva", "/cetcompat"},
-         .variants = x64, .units = {checks[0], checks[1], float_marker}},
+        {.name = "windows-x64", .system = kWindows, .triple = "x86_64-pc-windows-msvc", .processor = "x64",
+         .imports = on_windows, .link_flags = {"/highentropyva", "/cetcompat"}, .variants = x64,
+         .units = {checks[0], checks[1], float_marker}},
 
-        {.name = "windows-arm64", .system = kWindows, .format = kPe, .triple = "aarch64-pc-windows-msvc",
-         .extension = ".dll", .processor = "arm64", .imports = on_windows, .flags = arm_flags,
-         .link_flags = {"/highentropyva"}, .variants = arm},
+        {.name = "windows-arm64", .system = kWindows, .triple = "aarch64-pc-windows-msvc", .processor = "arm64",
+         .imports = on_windows, .flags = arm_flags, .link_flags = {"/highentropyva"}, .variants = arm},
 
-        {.name = "windows-x86", .system = kWindows, .format = kPe, .triple = "i686-pc-windows-msvc",
-         .pointer_bytes = 4, .drives_gpus = false, .extension = ".dll", .processor = "x86", .imports = on_windows_x86,
+        {.name = "windows-x86", .system = kWindows, .triple = "i686-pc-windows-msvc", .pointer_bytes = 4,
+         .drives_gpus = false, .processor = "x86", .imports = on_windows_x86,
          .flags = {"-march=pentium4", "-mtune=generic"}, .link_flags = {"/largeaddressaware", "/safeseh"},
          .variants = {x64[0], x64[1]}, .units = {checks[0], float_marker}},
 
-        {.name = "macos-x64", .system = kMacos, .format = kMachO, .triple = "x86_64-apple-macos11.0",
-         .extension = ".dylib", .processor = "x86_64", .imports = on_apple, .variants = x64, .units = checks},
+        {.name = "macos-x64", .system = kMacos, .triple = "x86_64-apple-macos11.0", .processor = "x86_64",
+         .imports = on_apple, .variants = x64, .units = checks},
 
-        {.name = "macos-arm64", .system = kMacos, .format = kMachO, .triple = "aarch64-apple-macos11.0",
-         .extension = ".dylib", .processor = "arm64", .imports = on_apple, .flags = arm_flags, .variants = arm},
+        {.name = "macos-arm64", .system = kMacos, .triple = "aarch64-apple-macos11.0", .processor = "arm64",
+         .imports = on_apple, .flags = arm_flags, .variants = arm},
 
-        {.name = "android-x64", .system = kAndroid, .format = kElf, .triple = "x86_64-unknown-linux-android21",
-         .extension = ".so", .libraries = bionic, .imports = on_linux, .link_flags = pages_of_16k, .variants = x64,
-         .units = checks},
+        {.name = "android-x64", .system = kAndroid, .triple = "x86_64-unknown-linux-android21", .libraries = bionic,
+         .imports = on_linux, .link_flags = pages_of_16k, .variants = x64, .units = checks},
 
-        {.name = "android-arm64", .system = kAndroid, .format = kElf, .triple = "aarch64-unknown-linux-android21",
-         .extension = ".so", .libraries = bionic, .imports = on_linux, .flags = arm_flags,
-         .link_flags = joined({pages_of_16k, {"--fix-cortex-a53-843419"}}), .variants = arm},
+        {.name = "android-arm64", .system = kAndroid, .triple = "aarch64-unknown-linux-android21", .libraries = bionic,
+         .imports = on_linux, .flags = arm_flags, .link_flags = joined({pages_of_16k, {"--fix-cortex-a53-843419"}}),
+         .variants = arm},
 
-        {.name = "ios-arm64", .system = kIos, .format = kMachO, .triple = "aarch64-apple-ios13.0",
-         .drives_gpus = false, .extension = ".a", .flags = arm_flags, .variants = arm},
+        {.name = "ios-arm64", .system = kIos, .triple = "aarch64-apple-ios13.0", .drives_gpus = false,
+         .flags = arm_flags, .variants = arm},
 
-        {.name = "ios-simulator-arm64", .system = kIos, .format = kMachO, .triple = "aarch64-apple-ios14.0-simulator",
-         .drives_gpus = false, .extension = ".a", .flags = arm_flags, .variants = arm},
+        {.name = "ios-simulator-arm64", .system = kIos, .triple = "aarch64-apple-ios14.0-simulator",
+         .drives_gpus = false, .flags = arm_flags, .variants = arm},
 
-        {.name = "wasm32", .system = kWeb, .format = kWasm, .triple = "wasm32-unknown-unknown", .pointer_bytes = 4,
-         .drives_gpus = false, .extension = ".wasm", .flags = web_flags, .variants = web},
+        {.name = "wasm32", .system = kWeb, .triple = "wasm32-unknown-unknown", .pointer_bytes = 4, .drives_gpus = false,
+         .flags = web_flags, .variants = web},
     };
     // clang-format on
 }
@@ -116,10 +113,27 @@ const std::vector<Target>& all_targets() {
     return kTargets;
 }
 
+/// What the targets of one system share.
+struct Files {
+    Format format;
+    const char* shared;    // these two are extensions, and empty where there is no such library
+    const char* archives;  // the usual one first
+};
+
+Files files_of(System system) {
+    switch (system) {
+        case System::kWindows: return {Format::kPe, ".dll", ".lib .a"};
+        case System::kMacos: return {Format::kMachO, ".dylib", ".a"};
+        case System::kIos: return {Format::kMachO, "", ".a"};
+        case System::kWeb: return {Format::kWasm, ".wasm", ""};
+        default: return {Format::kElf, ".so", ".a"};
+    }
+}
+
 bool suits(const Target& target, const Path& output) {
+    const Files files = files_of(target.system);
     const std::string extension = lower_case_extension(output);
-    return extension == target.extension || (extension == ".a" && target.format != Format::kWasm) ||
-           (extension == ".lib" && target.system == System::kWindows);
+    return !extension.empty() && (extension == files.shared || is_listed(extension, files.archives));
 }
 
 const Target& implied_target(const Path& output) {
@@ -129,7 +143,7 @@ const Target& implied_target(const Path& output) {
     }
     for (const Target& target : all_targets()) {
         const bool is_like_host = split(target.name, "-").back() == split(host.name, "-").back();
-        if ((is_like_host || target.format == Format::kWasm) && suits(target, output)) {
+        if ((is_like_host || target.format() == Format::kWasm) && suits(target, output)) {
             return target;
         }
     }
@@ -138,6 +152,10 @@ const Target& implied_target(const Path& output) {
 }
 
 }  // namespace
+
+Format Target::format() const { return files_of(system).format; }
+
+std::string Target::extension() const { return files_of(system).shared; }
 
 const Target& target_named(const std::string& name) {
     const auto found = std::ranges::find(all_targets(), name, &Target::name);
@@ -166,17 +184,14 @@ bool names_static_library(const Path& output) { return is_listed(lower_case_exte
 
 const Target& choose_target(const std::string& name, const Path& output) {
     const Target& target = name.empty() ? implied_target(output) : target_named(name);
-    if (!suits(target, output) && target.format == Format::kWasm) {
-        fail<UsageError>("a library for {} is never static, and ends in .wasm, which {} does not", name,
-                         quoted_path(output));
-    }
-    if (target.extension == ".a" && !suits(target, output)) {
-        fail<UsageError>("a library for {} is always static; give -o {}, and link that into the app", name,
-                         quoted_path(Path(output).replace_extension(".a")));
-    }
     if (!suits(target, output)) {
-        fail<UsageError>("a library for {} ends in {}, or if it is static in {}, which {} does not", name,
-                         target.extension, target.system == System::kWindows ? ".lib" : ".a", quoted_path(output));
+        const std::string shared = target.extension();
+        const std::vector<std::string> archives = words_of(files_of(target.system).archives);
+        fail<UsageError>("a library for {} {}; give -o {}", target,
+                         shared.empty()     ? "is always static"
+                         : archives.empty() ? "is never static, and ends in " + shared
+                                            : fmt::format("ends in {}, or if it is static in {}", shared, archives[0]),
+                         quoted_path(Path(output).replace_extension(shared.empty() ? archives[0] : shared)));
     }
     return target;
 }
@@ -198,7 +213,7 @@ std::vector<Variant> choose_variants(const Target& target, const std::string& li
     const std::string known = join(chosen, ",", [](const Variant& variant) { return variant.name; });
     std::erase_if(chosen, [](const Variant& variant) { return !runtime::has_features(variant.needs); });
     std::vector<std::string_view> names = split(list, ",");
-    const std::string native = target.format == Format::kWasm ? target.baseline().name : chosen.back().name;
+    const std::string native = target.format() == Format::kWasm ? target.baseline().name : chosen.back().name;
     std::ranges::replace(names, std::string_view("native"), std::string_view(native));
     for (const std::string_view name : names) {
         if (std::ranges::count(target.variants, name, &Variant::name) == 0) {

@@ -18,11 +18,9 @@ struct Target {
 
     std::string name;  // as `--target` has it
     System system = System::kLinux;
-    Format format = Format::kElf;
     std::string triple;
     int pointer_bytes = 8;
     bool drives_gpus = true;
-    std::string extension;  // of a shared library
     std::string processor;  // as the system's linker names it
     std::string libraries;  // that an ELF file names
     std::string imports;    // all of the system's functions that the runtime calls, as the processor's ABI spells them
@@ -32,6 +30,9 @@ struct Target {
     std::vector<Unit> units;
     Machine machine;
 
+    Format format() const;
+    /// Of a shared library. Empty if the system has none.
+    std::string extension() const;
     const Variant& baseline() const { return variants.front(); }
     bool operator==(const Target& other) const { return name == other.name; }
 };

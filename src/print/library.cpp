@@ -76,7 +76,7 @@ public:
 
 private:
     /// toolchain/web_module.cpp links each variant without the others, and puts the weights above the stack.
-    bool is_wasm() const { return options_.target.format == Format::kWasm; }
+    bool is_wasm() const { return options_.target.format() == Format::kWasm; }
 
     std::string namespace_of(const Variant& set) const { return fmt::format("ingot::{}::{}_kernels", set.name, name_); }
 
@@ -295,7 +295,7 @@ LibrarySource generate_library(std::span<const NamedModel> models, WeightSection
                                  .text = main.text(),
                                  .variant = options.target.baseline()});
     }
-    if (options.target.format == Format::kWasm) {
+    if (options.target.format() == Format::kWasm) {
         library.web = web_source(models, options);
     }
     library.description = describe_library(models, codes, options, weights.size(), library.weight_file);

@@ -61,12 +61,12 @@ void write_pieces(const Path& path, const std::vector<Bytes>& pieces) {
 /// The description and the weights, as a header for one of the units: a unit of their own would cost another process.
 /// The description comes first, so that the first marker in the file is the real one.
 std::string data_header(const LibrarySource& source, const Target& target) {
-    const bool has_underscores = target.format == Format::kMachO || target.processor == "x86";
+    const bool has_underscores = target.format() == Format::kMachO || target.processor == "x86";
     const std::string symbol = (has_underscores ? "_" : "") + source.name + "_weights";
     std::string assembly = ".section .ingot,\"dr\"\n";
-    if (target.format == Format::kElf) {
+    if (target.format() == Format::kElf) {
         assembly = fmt::format(".section .ingot,\"aR\",%progbits\n.hidden {}\n", symbol);
-    } else if (target.format == Format::kMachO) {
+    } else if (target.format() == Format::kMachO) {
         assembly = fmt::format(".section __TEXT,__ingot,regular,no_dead_strip\n.private_extern {}\n", symbol);
     }
     assembly += fmt::format(".incbin \"description.bin\"\n.balign 4096\n.globl {0}\n{0}:\n", symbol);
@@ -88,7 +88,7 @@ public:
             add(unit.file_name, unit.text, unit.variant);
             jobs_.back().cached = unit.reusable && !is_static_;
         }
-        if (target_.format != Format::kWasm) {
+        if (target_.format() != Format::kWasm) {
             force_include(jobs_.front(), kDataHeader, data_);
         }
         add_runtime(source.gpu.options.any() ? "runtime/runtime_gpu.cpp" : "runtime/runtime.cpp", target_.baseline());
@@ -176,7 +176,7 @@ std::vector<Path> compile_and_link(const LibrarySource& source, const Toolchain&
     if (kept.is_wanted()) {
         keep_sources(jobs, source.gpu, kept);
     }
-    const bool is_wasm = options.target.format == Format::kWasm;
+    const bool is_wasm = options.target.format() == Format::kWasm;
     const std::string description =
         fmt::format("{}{:016}{}", runtime::kDescriptionMarker, source.description.size(), source.description);
     write_file(folder / "description.bin", description);
@@ -222,7 +222,7 @@ void check_library_files(const std::string& name, const BuildOptions& options) {
     const Path folder = options.output.parent_path();
     const bool is_static = names_static_library(options.output);
     const OverwriteRule& rule = options.overwrite;
-    if (options.target.format == Format::kWasm) {
+    if (options.target.format() == Format::kWasm) {
         check_web_files(options.output, rule);
     } else {
         constexpr std::string_view kAnotherName = "give another --name or folder";
@@ -263,7 +263,7 @@ std::vector<Path> build_library(const LibrarySource& source, const Toolchain& to
     if (!source.weight_file.empty()) {
         write_pieces(outputs.add(path_from_utf8(source.weight_file)), source.weights);
     }
-    if (options.target.format == Format::kWasm) {
+    if (options.target.format() == Format::kWasm) {
         add_script_and_types(source.web, options.output, outputs);
     } else {
         write_file(outputs.add(source.name + ".h"), source.header);

@@ -117,7 +117,7 @@ Arguments compiler_flags(const Target& target, const Variant& set) {
         append(flags, {"-mno-incremental-linker-compatible", "-fno-ms-compatibility", "-fno-delayed-template-parsing"});
         append(flags, {"-fms-compatibility-version=19.33"});  // or Clang looks for a Visual Studio to imitate
     } else {
-        append(flags, {target.format == Format::kWasm ? "-fno-PIC" : "-fPIC", "-fvisibility=hidden"});
+        append(flags, {target.format() == Format::kWasm ? "-fno-PIC" : "-fPIC", "-fvisibility=hidden"});
     }
     append(flags, target.flags);
     append(flags, set.flags);

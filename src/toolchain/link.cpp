@@ -130,9 +130,9 @@ std::vector<Path> link_library(const LinkJob& job, const Toolchain& toolchain) {
     const Linker linker(job, toolchain);
     if (names_static_library(library)) {
         linker.archive();
-    } else if (job.target.format == Format::kElf) {
+    } else if (job.target.format() == Format::kElf) {
         linker.link_elf();
-    } else if (job.target.format == Format::kMachO) {
+    } else if (job.target.format() == Format::kMachO) {
         linker.link_mach_o();
     } else {
         linker.link_pe();

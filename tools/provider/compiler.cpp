@@ -92,7 +92,7 @@ onnx::Partition Compiler::partition(const EncodedModel& model) {
 }
 
 bool Compiler::compile(const EncodedModel& model, const Options& options, const std::function<void(const Path&)>& use) {
-    const std::string name = "model" + options.target.extension;
+    const std::string name = "model" + options.target.extension();
     const Path tuning = options.tuning_file_path.empty() ? Path() : std::filesystem::absolute(options.tuning_file_path);
     std::vector<std::string> flags = flags_for(options);
     const std::string key = fmt::format("compile {} {} {} {}", identity_, join(flags, " "), model.fingerprint(),

@@ -32,7 +32,7 @@ std::string write_beside(const Path& model, const LibraryFiles& files, const Tar
     if (model.empty()) {
         fail("the library has no place to go; set ep.context_file_path, or ep.context_embed_mode to 1");
     }
-    const std::string name = fmt::format("{}_ingot_{}{}", to_utf8(model.stem()), files.checksum(), target.extension);
+    const std::string name = fmt::format("{}_ingot_{}{}", to_utf8(model.stem()), files.checksum(), target.extension());
     const Path path = std::filesystem::absolute(model).parent_path() / path_from_utf8(name);
     if (!std::filesystem::exists(path) || LibraryFiles::read(path).unsigned_checksum() != files.checksum()) {
         files.write(path);

@@ -66,7 +66,7 @@ LoadedLibrary LoadedLibrary::open(const Path& path) {
 }
 
 LoadedLibrary LoadedLibrary::open(const LibraryFiles& files, Cache& cache) {
-    const std::string name = "model" + host_target().extension;
+    const std::string name = "model" + host_target().extension();
     std::optional<LoadedLibrary> loaded;
     cache.get(
         "copy " + files.checksum(), [&](const Path& folder) { files.write(folder / name); },

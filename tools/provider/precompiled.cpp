@@ -11,7 +11,7 @@ namespace ingot::provider {
 namespace {
 
 Path only_library_in(const Path& folder) {
-    const std::string extension = host_target().extension;
+    const std::string extension = host_target().extension();
     std::vector<Path> libraries;
     std::error_code error;
     for (const std::filesystem::directory_entry& entry : std::filesystem::directory_iterator(folder, error)) {

@@ -81,7 +81,7 @@ LibrarySource generate_vision_library(const CodegenOptions& options) {
 
 CompileResult compile_vision_library(const CompileOptions& options) {
     const BuildOptions build = build_options(options);
-    if (build.target.format == Format::kWasm) {
+    if (build.target.format() == Format::kWasm) {
         fail<UsageError>("the vision library has only a C API; for wasm32, compile a model that has these operators");
     }
     const LibrarySource source = generate_vision_library(codegen_options(options, "ingot_vision"));
