@@ -109,12 +109,12 @@ private:
 };
 
 /// Shares out the bytes by which the library may grow, first where each saves most.
-std::unordered_map<const Node*, Bargain> share_room(const Graph& graph, const Backend& backend, const Request& request,
-                                                    i64& room) {
+std::unordered_map<const Node*, Bargain> share_room(const Graph& graph, const Backend& backend,
+                                                    const LayerRequests& requests, i64& room) {
     std::vector<Bargain> bargains;
     for (const Node* node : room > 0 ? graph.nodes() : std::vector<Node*>()) {
-        append(bargains,
-               Auction(*node, backend, request, Auction::Bidders::kEarly).bargains(*node, backend.machine.rates));
+        append(bargains, Auction(*node, backend, requests.of(*node), Auction::Bidders::kEarly)
+                             .bargains(*node, backend.machine.rates));
     }
     std::ranges::stable_sort(bargains, std::greater(),
                              [](const Bargain& one) { return one.saved_cycles / static_cast<double>(one.bytes); });
@@ -186,15 +186,16 @@ i64 room_to_grow(i64 weight_bytes, const Request& request) {
 }
 
 // Consumers go first, so that one may absorb its producer before that has packed anything.
-void choose_early_methods(Graph& graph, const Backend& backend, const Request& request, i64& room) {
-    std::unordered_map<const Node*, Bargain> shares = share_room(graph, backend, request, room);
+void choose_early_methods(Graph& graph, const Backend& backend, const LayerRequests& requests, i64& room) {
+    std::unordered_map<const Node*, Bargain> shares = share_room(graph, backend, requests, room);
     const std::vector<Node*> nodes = graph.nodes();
     for (Node* node : std::views::reverse(nodes)) {
         if (node->is_erased()) {
             continue;
         }
         if (std::unique_ptr<Offer> offer =
-                Auction(*node, backend, request, Auction::Bidders::kEarly, shares[node].bytes).take_winner()) {
+                Auction(*node, backend, requests.of(*node), Auction::Bidders::kEarly, shares[node].bytes)
+                    .take_winner()) {
             Builder builder(graph, *node);
             offer->pack(builder);
             offer->absorbed = nullptr;

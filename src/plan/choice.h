@@ -1,6 +1,6 @@
 #pragma once
 
-#include "plan/method.h"
+#include "plan/layer_requests.h"
 
 namespace ingot {
 
@@ -8,7 +8,7 @@ namespace ingot {
 i64 room_to_grow(i64 weight_bytes, const Request& request);
 
 /// Puts the best offer of the early methods in each node's place. What they add to the library is taken from `room`.
-void choose_early_methods(Graph& graph, const Backend& backend, const Request& request, i64& room);
+void choose_early_methods(Graph& graph, const Backend& backend, const LayerRequests& requests, i64& room);
 
 /// Lets each of those offers take on the node that reads its result, which then stays in the cache.
 void fuse_pairs(Graph& graph);

@@ -77,8 +77,9 @@ void lower(Model& model, const Backend& backend, const Request& request, const A
         run("fuse element-wise work", fuse_elementwise);
         run("fuse epilogues", fuse_epilogues);
         run("fold output scales", fold_output_scales);
+        const LayerRequests requests(*model.graph, request);
         // While the views on their operands are still nodes of their own.
-        run("choose methods", [&](Graph& graph) { choose_early_methods(graph, backend, request, room); });
+        run("choose methods", [&](Graph& graph) { choose_early_methods(graph, backend, requests, room); });
         run("fuse pairs", fuse_pairs);
     }
     // Whatever no method has claimed.

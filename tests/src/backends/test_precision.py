@@ -4,6 +4,7 @@ from pathlib import Path
 
 import ingot
 import numpy as np
+import onnx
 import pytest
 from graphs import assert_same, build, model, new_folder, node, random, reference, value
 from hosts import ARM64
@@ -86,6 +87,38 @@ def test_inspect_shows_which_layers_gain(compiled):
     assert found["winograd"] == found["groups"] == "int16"
     for name in "expansion", "attention":
         assert found[name] == ("int16" if precision == "int16" else "float")
+
+
+def test_layers_before_a_choice_that_others_compute_on_keep_more_digits():
+    """All rows score nearly alike, so bfloat16's weights would choose other ones."""
+    nodes = [
+        node("MatMul", "x first", "features"),
+        node("MatMul", "features ranking", "scores"),
+        node("Gather", "scores zero", "score", axis=1),
+        node("If", "branch", "chosen", then_branch=choosing("best"), else_branch=choosing("worst", largest=0)),
+        node("MatMul", "chosen head", "y"),
+        node("TopK", "y count", "last_choice at"),
+        node("MatMul", "features head", "aside"),
+    ]
+    for each in nodes:
+        each.name = each.output[0]
+    constants = {name: random(64, 64, seed=seed) / 8 for seed, name in enumerate(["first", "ranking", "head"])}
+    direction = constants["first"] @ constants["ranking"][:, 0]
+    rows = random(12, 64, seed=9)
+    rows += np.outer(np.arange(12) * 8e-4 - rows @ direction, direction / (direction @ direction)).astype(np.float32)
+    feeds = {"x": rows, "branch": np.array(True)}
+    source = model(nodes, feeds, "y last_choice aside", constants | {"zero": np.int64(0), "count": np.int64([12])})
+    library, models = every_way(source, "bf16")
+    found = {layer["name"]: layer["arithmetic"] for layer in layers_of(library) if layer["operation"] != "map"}
+    assert [found[name] for name in ("features", "scores", "y", "aside")] == ["int16"] * 2 + ["bfloat16"] * 2
+    for loaded in models:
+        assert error(loaded.run(feeds)[0], reference(source, feeds)[0]) < ERRORS["bf16"]
+
+
+def choosing(name, **order):
+    nodes = [node("TopK", "score count", f"{name}_scores {name}_rows", **order)]
+    nodes.append(node("Gather", f"features {name}_rows", name))
+    return onnx.helper.make_graph(nodes, name, [], [onnx.ValueInfoProto(name=name)])
 
 
 def test_the_weights_halve(compiled):
