@@ -84,9 +84,7 @@ def test_inspect_shows_which_layers_gain(compiled):
     found = {layer["name"]: layer["arithmetic"] for layer in layers_of(library) if layer["operation"] != "map"}
     own = ARITHMETIC[precision]
     assert [found[name] for name in ("product", "strided", "tied", "too_small")] == [own, own, own, "float"]
-    assert found["winograd"] == found["groups"] == "int16"
-    for name in "expansion", "attention":
-        assert found[name] == ("int16" if precision == "int16" else "float")
+    assert {found[name] for name in ("winograd", "groups", "expansion", "attention")} == {"int16"}
 
 
 def test_layers_before_a_choice_that_others_compute_on_keep_more_digits():

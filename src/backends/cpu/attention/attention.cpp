@@ -218,7 +218,7 @@ Answer offer_blockwise(const Node& node, const Request& request) {
     }
     Blockwise offer(node);
     offer.look_through_widening();
-    offer.is_in_shorts = request.precision == Precision::kInt16 && offer.gains_in_shorts();
+    offer.is_in_shorts = is_for_processors(request.precision) && offer.gains_in_shorts();
     return offer;
 }
 

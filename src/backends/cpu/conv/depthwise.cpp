@@ -224,7 +224,9 @@ Answer offer_expansion(const Node& node, const Request& request) {
     Storage& storage = offer.expansion->storage = storage_for(request, first.channels, first.filters);
     offer.cost = offer.arithmetic() +
                  cost_with(storage, direct_cost(first), estimated_tiles(first) * static_cast<double>(first.channels));
-    storage.multiplies_in_it = storage.multiplies_in_it && takes_any_rows(storage.format);
+    if (storage.multiplies_in_it && !takes_any_rows(storage.format)) {
+        storage.format = "int16";
+    }
     return offer;
 }
 
