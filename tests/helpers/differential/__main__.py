@@ -15,7 +15,7 @@ def generated(first, count):
     """Batches of cases by seed, each with its setting. A seed gets the same setting in any range."""
     for number, seeds in itertools.groupby(range(first, first + count), lambda seed: seed // BATCH):
         setting = ROTATION[number % len(ROTATION)]
-        yield {seed: generate(seed, setting.weights == "int8") for seed in seeds}, setting
+        yield {seed: generate(seed, setting.weights == "int8", bool(setting.precision)) for seed in seeds}, setting
 
 
 def replayed(files):

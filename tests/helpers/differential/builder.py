@@ -11,6 +11,7 @@ from graphs import graph, node, value
 FEEDS = 3
 F32 = np.dtype(np.float32)
 CHANNELS = [1, 2, 3, 4, 7, 8, 16, 17, 24, 32, 40]
+WIDE_CHANNELS = [3, 17, 32, 33, 48, 49, 50, 64, 70, 96]  # most are enough to be multiplied in 16 bits
 
 
 def fixed(count):
@@ -74,8 +75,9 @@ class Tensor:
 class Builder:
     """All names carry the seed, so that graphs can lie side by side in one model."""
 
-    def __init__(self, seed, coarse_weights=False):
+    def __init__(self, seed, coarse_weights=False, wide=False):
         self.prefix, self.names, self.coarse_weights = f"g{seed}_", 0, coarse_weights
+        self.wide, self.channels = wide, WIDE_CHANNELS if wide else CHANNELS
         self.random, self.numbers = random.Random(seed), np.random.default_rng(seed)
         self.pick, self.between = self.random.choice, self.random.randint
         self.nodes, self.constants, self.inputs, self.tensors = [], {}, [], []

@@ -20,16 +20,18 @@ from differential import (
     open_ranks,
     quantized,
 )
-from differential.builder import CHANNELS, FEEDS, Builder, Unsuitable, fixed, need
+from differential.builder import FEEDS, Builder, Unsuitable, fixed, need
 
 OPSET = 21
 MOST_ELEMENTS = 60_000
 GLUE = arithmetic.SAME_SHAPE + movement.STEPS[:9]
 EVERYTHING = arithmetic.SAME_SHAPE + arithmetic.OTHERS + movement.STEPS
+IMAGES = "image", layers.IMAGE_STEPS * 2 + GLUE + arithmetic.SAME_SHAPE
+TOKENS = "tokens", layers.TOKEN_STEPS * 2 + GLUE
 THEMES = [
-    ("image", layers.IMAGE_STEPS * 2 + GLUE + arithmetic.SAME_SHAPE),
+    IMAGES,
     ("image", layers.IMAGE_STEPS + layers.TOKEN_STEPS + EVERYTHING + foreign.STEPS * 2 + large.STEPS * 2),
-    ("tokens", layers.TOKEN_STEPS * 2 + GLUE),
+    TOKENS,
     ("image", quantized.STEPS * 3 + GLUE),
     ("any", EVERYTHING + open_ranks.STEPS * 2),
     ("any", EVERYTHING + movement.STEPS),
@@ -81,9 +83,13 @@ def first_shape(g, kind):
     batch, dynamic = size([1] * 9 + [2, 2, 3, 0], 0.3), g.pick([0, 0, 0.7])
     if kind == "image":
         axes = g.pick([2] * 8 + [1, 3])
-        return [batch, fixed(g.pick(CHANNELS)), *(size(range(1, 25 if axes < 3 else 7), dynamic) for _ in range(axes))]
+        return [
+            batch,
+            fixed(g.pick(g.channels)),
+            *(size(range(1, 25 if axes < 3 else 7), dynamic) for _ in range(axes)),
+        ]
     if kind == "tokens":
-        return [batch, size([1, 2, 7, 16, 19, 33, 70], dynamic), fixed(g.pick(CHANNELS))]
+        return [batch, size([1, 2, 7, 16, 19, 33, 70], dynamic), fixed(g.pick(g.channels))]
     rank = g.pick([0, 1, 1, 2, 2, 2, 3, 3, 3, 4, 4, 5])
     return [size([1, 2, 3, 4, 5, 6, 8, 9] * 2 + [0] + [16, 17, 33, 130] * (rank < 4), dynamic) for _ in range(rank)]
 
@@ -115,7 +121,8 @@ def scatter(g, array, numbers):
 
 def harden(g, array):
     """What real inputs have and noise lacks: a hole in all channels, outliers, markers, flat rows, or tiny numbers."""
-    kind = g.between(0, 5)
+    # In 16 bits an outlier takes the digits of its row, as the manual says.
+    kind = g.pick([0, 5]) if g.wide else g.between(0, 5)
     if kind <= 1:
         array[region_of(g, array, [1])] = 0
     elif kind == 2:
@@ -128,11 +135,12 @@ def harden(g, array):
         array *= np.float32(2.0**-20)
 
 
-def generate(seed, coarse_weights=False):
+def generate(seed, coarse_weights=False, wide=False):
     """The first input is noise in the first feed, has harder numbers in the second, and often NaN or infinities in the
-    third."""
-    g = Builder(seed, coarse_weights)
-    kind, steps = THEMES[seed % len(THEMES)]
+    third. A `wide` graph is for `--precision`."""
+    g = Builder(seed, coarse_weights, wide)
+    themes = [IMAGES, IMAGES, TOKENS] if wide else THEMES
+    kind, steps = themes[seed % len(themes)]
     while max((first := g.input(first_shape(g, kind))).count) > MOST_ELEMENTS // 2:
         pass
     g.tensors.append(first)

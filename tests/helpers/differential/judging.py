@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import copy
+import functools
 import operator
 import warnings
 
@@ -16,7 +17,7 @@ from differential.cases import part_of
 from differential.foreign import for_peers
 from differential.running import Unoptimized
 
-TOLERANCE = 1e-4
+TOLERANCES = {None: 1e-4, "int16": 3e-3, "bf16": 2e-2}  # by `--precision`
 MOST_WITHOUT_PEER = 0.01  # the share of all outputs that neither peer may be able to give
 NO_PEER = "had no peer"
 
@@ -50,7 +51,7 @@ def reference_evaluator(model):
     return ReferenceEvaluator(for_peers(model))
 
 
-def with_noisy_sums(model):
+def with_noisy_sums(tolerance, model):
     """ONNX Runtime, with the terms of each sum shaken apart. Terms may cancel whatever the inputs are, as deviations
     from a mean do."""
 
@@ -62,7 +63,7 @@ def with_noisy_sums(model):
                     shake(attribute.g)
             if one.op_type in SUMS and one.input[0] not in integers:
                 noise, shaken = f"{one.output[0]}_noise", f"{one.output[0]}_shaken"
-                nodes.append(node("RandomUniformLike", one.input[:1], noise, low=1 - TOLERANCE, high=1 + TOLERANCE))
+                nodes.append(node("RandomUniformLike", one.input[:1], noise, low=1 - tolerance, high=1 + tolerance))
                 nodes.append(node("Mul", [one.input[0], noise], shaken))
                 one.input[0] = shaken
             nodes.append(copy.deepcopy(one))
@@ -81,9 +82,10 @@ PEERS = {"ONNX Runtime": onnx_runtime, "the reference": reference_evaluator}
 class Judge:
     """ONNX Runtime decides. Where it disagrees or cannot run the case, ONNX's reference evaluator does."""
 
-    def __init__(self, case):
+    def __init__(self, case, precision=None):
         self.case, self.tally, self._answers, self._sessions = case, collections.Counter(), {}, {}
-        self._allowances = {}
+        self._allowances, self._tolerance = {}, TOLERANCES[precision]
+        self._noisy = functools.partial(with_noisy_sums, self._tolerance)
 
     def answer(self, engine, feed):
         """The outputs by name; none if the engine fails."""
@@ -102,9 +104,9 @@ class Judge:
         floats = [x[np.isfinite(x)] for x in feeds.values() if x.dtype.kind == "f"]
         largest = max((np.abs(x).max(initial=2) / 2 for x in floats), default=1)
         wrong = np.ones(got.shape, bool)
-        for engine in (*engines, with_noisy_sums):
+        for engine in (*engines, self._noisy):
             if (engine, feed) not in self._allowances:
-                self._allowances[engine, feed] = Allowance(engine, self.case.model, feeds, TOLERANCE)
+                self._allowances[engine, feed] = Allowance(engine, self.case.model, feeds, self._tolerance)
             if wrong.any():
                 with warnings.catch_warnings(action="ignore"):
                     wrong &= self._allowances[engine, feed].wrong(got, wanted, pick, largest)

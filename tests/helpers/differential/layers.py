@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from differential.arithmetic import activation, floats
-from differential.builder import CHANNELS, F32, FEEDS, ONE, each, fixed, need
+from differential.builder import F32, FEEDS, ONE, each, fixed, need
 from differential.movement import joining
 
 
@@ -35,7 +35,7 @@ def window(g, x, taps=None, dilates=True):
 
 def grouping(g, channels):
     groups = g.pick([1, 1, 1, channels, 2 - channels % 2])
-    return groups, groups * (g.pick([1, 1, 1, 2]) if groups == channels > 1 else g.pick(CHANNELS))
+    return groups, groups * (g.pick([1, 1, 1, 2]) if groups == channels > 1 else g.pick(g.channels))
 
 
 def parameter(g, array):
@@ -79,12 +79,12 @@ def narrow_groups(g, x):
 def atrous(g, x):
     wide, rate = pointwise(g, image(g, floats(g, x)), g.between(32, 40)), g.pick([2, 3, 6, 12])
     attributes = {"dilations": [rate] * 2, "pads": [rate] * 4}
-    return convolve(g, wide, 1, g.pick(CHANNELS), [3, 3], attributes, wide.shape[2:])
+    return convolve(g, wide, 1, g.pick(g.channels), [3, 3], attributes, wide.shape[2:])
 
 
 def undefined_weight(g, x):
     """Without padding, about which runtimes differ. Its filter's results are hidden from the later steps."""
-    x, filters = image(g, floats(g, x)), g.pick(CHANNELS[1:])
+    x, filters = image(g, floats(g, x)), g.pick(g.channels[1:])
     weights = g.weights(filters, x.static(1), 1, 1, fan_in=x.static(1))
     weights.flat[g.between(0, weights.size - 1)] = g.pick([np.inf, np.nan])
     sums = g.op("Conv", x, weights)
@@ -93,7 +93,7 @@ def undefined_weight(g, x):
 
 
 def inverted_residual(g, x):
-    wide = activation(g, pointwise(g, image(g, floats(g, x)), channels := g.pick(CHANNELS[3:])))
+    wide = activation(g, pointwise(g, image(g, floats(g, x)), channels := g.pick(g.channels[3:])))
     if g.chance(0.15):
         g.tensors.append(wide)
     return convolve(g, wide, channels, channels, *window(g, wide, g.pick([[3, 3], [5, 5], None])))
@@ -101,9 +101,9 @@ def inverted_residual(g, x):
 
 def excitation(g, x):
     x = image(g, floats(g, x))
-    x = pointwise(g, x, g.pick(CHANNELS)) if g.chance(0.7) else x
+    x = pointwise(g, x, g.pick(g.channels)) if g.chance(0.7) else x
     gate = g.op("Sigmoid", g.op("GlobalAveragePool", x))
-    return pointwise(g, x.then(g.op("Mul", *g.pick([(x, gate), (gate, x)]))), g.pick(CHANNELS))
+    return pointwise(g, x.then(g.op("Mul", *g.pick([(x, gate), (gate, x)]))), g.pick(g.channels))
 
 
 def transposed_convolution(g, x):
@@ -184,7 +184,7 @@ def project(g, x, columns):
 
 
 def dense(g, x):
-    x, columns = floats(g, x), g.pick([*CHANNELS, 70])
+    x, columns = floats(g, x), g.pick([*g.channels, 70])
     need(x.rank > 0)
     if x.rank != 2 or g.chance(0.5):
         return project(g, x, columns)
@@ -221,7 +221,7 @@ def embedding(g, x):
     else:
         table = g.op("Cast", numbers.astype(np.float16 if kind == 1 else F32), to=1)
     ids = g.input(x.shape, np.int64)
-    found = x.then(g.op("Gather", table, ids), [*x.shape, fixed(width)])
+    found = x.then(g.op("Gather", table, ids), [*x.shape, fixed(width)], exact=not g.wide)
     if g.chance(0.5):
         return found
     scores = g.op("MatMul", found, g.op("Transpose", table))
@@ -233,7 +233,7 @@ def batched_product(g, x):
     need(x.rank > 1 and min(x.shape[-1]) > 0)
     batch, columns = (
         [g.pick([size, size, ONE]) for size in x.shape[:-2]],
-        g.pick([fixed(g.pick(CHANNELS)), x.shape[-2]]),
+        g.pick([fixed(g.pick(g.channels)), x.shape[-2]]),
     )
     shape = (*batch, columns, x.shape[-1])
     other = g.partner(x, lambda given: given == shape, shape)
@@ -273,7 +273,7 @@ def masked(g, scores):
 
 
 def attention(g, x):
-    x, heads, width = tokens(g, x), g.pick([1, 2, 3]), g.pick([1, 4, 8, 17])
+    x, heads, width = tokens(g, x), g.pick([1, 2, 3]), g.pick([32, 33, 50] if g.wide else [1, 4, 8, 17])
     need(max(x.shape[1]) <= 150 and min(x.shape[1]) > 0)
     memory = x if g.chance(0.7) else g.input([x.shape[0], g.pick([fixed(5), (1, 33, 18)]), x.shape[2]])
     queries, keys, values = (

@@ -19,11 +19,13 @@ class Setting:
     cpu: str = "native"
     exact: bool = False
     weights: str | None = None
+    precision: str | None = None
     twin: bool = False  # also without optimization
     host: hosts.Host | None = None  # in a C program, and not in this process
 
     def flags(self):
-        return [f"--cpu={self.cpu}", *["--exact"] * self.exact, *[f"--weights={self.weights}"] * bool(self.weights)]
+        valued = {"cpu": self.cpu, "weights": self.weights, "precision": self.precision}
+        return [f"--{flag}={text}" for flag, text in valued.items() if text] + ["--exact"] * self.exact
 
 
 BATCH = 25  # seeds in one model, with one setting
@@ -43,6 +45,8 @@ ROTATION = [
     Setting(host=hosts.WINDOWS32),
     Setting(host=hosts.ARMV7),
     Setting(host=NODE),
+    Setting(cpu="baseline,avx2", precision="int16"),
+    Setting(cpu="avx2x16", precision="bf16"),
 ]
 
 
@@ -106,7 +110,7 @@ def run_in_host(library, case, host):
 def run_every_way(case, setting, folder, coverage):
     """For each way's name, the outputs by name for each feed."""
     host = setting.host
-    options = {"cpu": setting.cpu, "exact": setting.exact, "weights": setting.weights}
+    options = {"cpu": setting.cpu, "exact": setting.exact, "weights": setting.weights, "precision": setting.precision}
     options |= {"target": host.target, "sanitize": host.sanitizer} if host else {}
     sources = folder / "sources" if coverage.missing_from_graphs() else None
     file = folder / f"model.{host.extension if host else 'so'}"

@@ -48,7 +48,7 @@ class Search:
             folder = graphs.new_folder()
             ways = run_every_way(side_by_side(cases.values()), setting, folder, self.coverage)
             shutil.rmtree(folder)
-            judges = {seed: Judge(case) for seed, case in cases.items()}
+            judges = {seed: Judge(case, setting.precision) for seed, case in cases.items()}
             complaints = {seed: found for seed, judge in judges.items() if (found := judge.complaint(ways))}
             return complaints, self.coverage, sum((judge.tally for judge in judges.values()), collections.Counter())
 
