@@ -39,7 +39,7 @@ target_link_libraries(src_support PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 target_link_libraries(src_host PRIVATE ingot_webp)
 # These bring macros, or names of the runtime's, that their neighbours must not see.
 set_source_files_properties(src/support/basics.cpp src/support/system_windows.cpp src/host/stb_image.cpp
-    src/host/library_survey.cpp src/toolchain/usable_cores.cpp tools/cli/main.cpp
+    src/host/library_survey.cpp src/machine/usable_cores.cpp tools/cli/main.cpp
     PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON SKIP_PRECOMPILE_HEADERS ON)
 
 add_executable(ingot tools/cli/main.cpp)

@@ -6,11 +6,11 @@
 #include <mutex>
 #include <set>
 
+#include "machine/usable_cores.h"
 #include "support/cache.h"
 #include "support/embedded.h"
 #include "support/system.h"
 #include "support/text.h"
-#include "toolchain/usable_cores.h"
 
 namespace ingot {
 namespace {

@@ -1,8 +1,10 @@
-// The runtime declares the system's functions by hand, so its code has a unit to itself.
-#include "toolchain/usable_cores.h"
+// The runtime declares the system's functions by hand, so its code has a unit to itself. The survey of devices in
+// src/host/ calls it too.
+#include "machine/usable_cores.h"
 
 #pragma GCC diagnostic ignored "-Wcast-function-type"
 // NOLINTBEGIN(bugprone-suspicious-include)
+#include "runtime/freestanding/text.cpp"
 #ifdef _WIN32
 #include "runtime/os/windows.cpp"
 #elif defined(__APPLE__)
