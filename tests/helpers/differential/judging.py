@@ -18,6 +18,7 @@ from differential.foreign import for_peers
 from differential.running import Unoptimized
 
 TOLERANCES = {None: 1e-4, "int16": 3e-3, "bf16": 2e-2}  # by `--precision`
+SHARED_UNIT = 2**-13  # of the largest: in 16-bit integers, the numbers of a value in attention have one unit
 MOST_WITHOUT_PEER = 0.01  # the share of all outputs that neither peer may be able to give
 NO_PEER = "had no peer"
 
@@ -84,7 +85,7 @@ class Judge:
 
     def __init__(self, case, precision=None):
         self.case, self.tally, self._answers, self._sessions = case, collections.Counter(), {}, {}
-        self._allowances, self._tolerance = {}, TOLERANCES[precision]
+        self._allowances, self._precision, self._tolerance = {}, precision, TOLERANCES[precision]
         self._noisy = functools.partial(with_noisy_sums, self._tolerance)
 
     def answer(self, engine, feed):
@@ -104,6 +105,9 @@ class Judge:
         floats = [x[np.isfinite(x)] for x in feeds.values() if x.dtype.kind == "f"]
         largest = max((np.abs(x).max(initial=2) / 2 for x in floats), default=1)
         wrong = np.ones(got.shape, bool)
+        if self._precision:
+            with np.errstate(invalid="ignore"):
+                wrong = ~(np.abs(got - wanted) <= SHARED_UNIT * np.abs(wanted[np.isfinite(wanted)]).max(initial=0))
         for engine in (*engines, self._noisy):
             if (engine, feed) not in self._allowances:
                 self._allowances[engine, feed] = Allowance(engine, self.case.model, feeds, self._tolerance)
