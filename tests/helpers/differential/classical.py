@@ -19,7 +19,9 @@ def ml(g, op, *inputs, **attributes):
 
 
 def numbers(g, *shape):
-    return g.data(shape).ravel().tolist()
+    """A matrix becomes the weights of a product, which `--weights` rounds."""
+    data = g.data(shape)
+    return (np.sign(data) if g.coarse_weights and len(shape) == 2 else data).ravel().tolist()
 
 
 def rows_of(g, x):
