@@ -11,7 +11,7 @@ constexpr Features kAvx2 = 1;
 constexpr Features kAvx512 = 2;
 constexpr Features kDotProduct = 4;  // of bytes, and on x64 of 16-bit integers
 constexpr Features kBfloatDotProduct = 8;
-constexpr Features kMatrixUnit = 16;  // AMX, for bytes and bfloat16
+constexpr Features kMatrixUnit = 16;  // AMX
 constexpr Features kTwins = 32;       // needed by a variant for tests, in which portable code stands in for those two
 constexpr Features kByteMatrix = 64;  // Arm's I8MM. Never without `kDotProduct`
 

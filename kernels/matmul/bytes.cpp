@@ -253,12 +253,12 @@ void multiply_gathered(const Rows<u8>& rows, const Weights<u8>& weights, const P
     }
     alignas(kCacheLine) i32 start[kGroupWidth];
     find_starts(weights, weights.zero_point, patch.columns, start);
-    multiply_on_matrix_unit<MatrixOperands::kBytes>({.left = weights.prepared->row<i32>(0, row_bytes),
-                                                     .row_words = row_bytes / kQuadBytes,
-                                                     .panels = reinterpret_cast<const i32*>(weights.data),
-                                                     .lines = rows.taps * run_words,
-                                                     .start = start},
-                                                    patch, destination);
+    multiply_on_matrix_unit<MatrixOperands::kUnsignedBySigned>({.left = weights.prepared->row<i32>(0, row_bytes),
+                                                                .row_words = row_bytes / kQuadBytes,
+                                                                .panels = reinterpret_cast<const i32*>(weights.data),
+                                                                .lines = rows.taps * run_words,
+                                                                .start = start},
+                                                               patch, destination);
 }
 
 }  // namespace

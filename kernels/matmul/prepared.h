@@ -6,11 +6,11 @@
 
 namespace ingot::INGOT_ISA {
 
-/// Room for a row of so many bytes, in whole vectors and with its units. The number of cache lines is odd, so that
-/// neighbouring rows fall into different sets.
+/// Room for a row of so many bytes in pairs of cache lines, and after them for a unit for each 1,024 bytes. The number
+/// of cache lines is odd, so that neighbouring rows fall into different sets.
 template <class N>
 N prepared_row_bytes(const N& bytes) {
-    return (ceil_div(bytes + ceil_div(bytes, 256), 2 * kCacheLine) * 2 + 1) * kCacheLine;
+    return ((ceil_div(bytes, 2 * kCacheLine) + ceil_div(bytes + 1, 256 * kCacheLine)) * 2 - 1) * kCacheLine;
 }
 
 struct alignas(kCacheLine) PreparedBlock {

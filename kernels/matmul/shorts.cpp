@@ -1,6 +1,8 @@
 // The engine for `--precision int16`.
 #include "kernels/matmul/shorts.h"
 
+#include "kernels/matmul/split_shorts.h"
+
 namespace ingot::INGOT_ISA {
 namespace {
 
@@ -36,22 +38,31 @@ void multiply_rounded_int16(const Rows<float>& rows, const Weights<float>& weigh
     const i64 depth = rows.taps * rows.depth;
     const i64 lines = ceil_div(depth, 2);
     const i64 row_bytes = prepared_row_bytes(2 * depth);
-    const i64 row_words = ceil_div(lines, kPanelWidth) * kPanelWidth;
+    const i64 row_words = ceil_div(lines, kSplitWords) * kSplitWords;
+    const bool splits = kHasMatrixUnit && (weights.features & kMatrixUnit) != 0 && rows.count >= kFewestSplitRows &&
+                        depth >= kLeastSplitDepth;
     PreparedBlock& block = *weights.prepared;
     if (!rows.is_prepared) {
         prepare_shorts(rows, block, row_bytes, row_words, scratch.decoded);
+        for (i64 row = 0; splits && row < rows.count; ++row) {
+            split_row(block.row<i32>(row, row_bytes), lines);
+        }
     }
     const i64 column = natural_div(weights.offset, depth);
     const i64 stretches = ceil_div(depth, kShortStretch);
-    multiply_words(short_tiles(weights.features), block.words(rows, lines),
-                   static_cast<const i32*>(weights.data) + column * lines,
-                   {.lines = kShortStretch / 2,
-                    .of_rows = block.row<float>(0, row_bytes) + row_words,
-                    .row_stride = row_bytes / kQuadBytes,
-                    .of_columns = static_cast<const float*>(weights.scales.data) + column * stretches,
-                    .panel_stride = stretches * kPanelWidth},
-                   false, patch, block.has_unfit ? nullptr : &destination);
-    if (block.has_unfit) {
+    const i32* panels = static_cast<const i32*>(weights.data) + column * lines;
+    const Units units{.lines = kShortStretch / 2,
+                      .of_rows = block.row<float>(0, row_bytes) + row_words,
+                      .row_stride = row_bytes / kQuadBytes,
+                      .of_columns = static_cast<const float*>(weights.scales.data) + column * stretches,
+                      .panel_stride = stretches * kPanelWidth};
+    if (splits) {
+        multiply_split_shorts(block.row<i32>(0, row_bytes), panels, lines, units, patch, scratch);
+    } else {
+        multiply_words(short_tiles(weights.features), block.words(rows, lines), panels, units, false, patch,
+                       block.has_unfit ? nullptr : &destination);
+    }
+    if (splits || block.has_unfit) {
         multiply_unfit_rows(block, rows, weights, patch, scratch);
         destination.write(patch);
     }

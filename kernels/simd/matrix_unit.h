@@ -10,7 +10,42 @@ namespace ingot::INGOT_ISA {
 constexpr bool kHasMatrixUnit = kLanes == 16;
 constexpr i64 kMatrixSide = 16;
 
-enum class MatrixOperands : u8 { kBytes, kBfloats };  // bytes are unsigned on the left, and signed on the right
+/// Bytes, by their signs on the left and on the right, or bfloat16.
+enum class MatrixOperands : u8 { kUnsignedBySigned, kSignedByUnsigned, kBothSigned, kBothUnsigned, kBfloats };
+
+/// One step of the matrix unit's product, in vectors.
+template <MatrixOperands Operands>
+Ints add_matrix_step(Ints sums, Ints left, Ints right) {
+    using enum MatrixOperands;
+    if constexpr (Operands == kBfloats) {
+        return add_widened_bfloat_products(sums, left, right);
+    } else {
+        constexpr bool kLeftHasSign = Operands == kSignedByUnsigned || Operands == kBothSigned;
+        constexpr bool kRightHasSign = Operands == kUnsignedBySigned || Operands == kBothSigned;
+        const auto even = [](Ints words, bool has_sign) {
+            return has_sign ? even_bytes<i16>(words) : even_bytes<u16>(words);
+        };
+        const auto odd = [](Ints words, bool has_sign) {
+            return has_sign ? odd_bytes<i16>(words) : odd_bytes<u16>(words);
+        };
+        return sums + multiply_halves(even(left, kLeftHasSign), even(right, kRightHasSign)) +
+               multiply_halves(odd(left, kLeftHasSign), odd(right, kRightHasSign));
+    }
+}
+
+/// The whole product in vectors, on tiles whose lines follow each other.
+template <WordProduct* Step>
+[[gnu::noinline]] void add_tile_product(i32* sums, const i32* left, const i32* right) {
+    for (i64 at = 0; at < kMatrixSide * kMatrixSide; at += kLanes) {
+        const i64 column = at % kMatrixSide;
+        Ints sum = load(AllLanes{}, sums + at);
+#pragma nounroll
+        for (i64 step = 0; step < kMatrixSide; ++step) {
+            sum = Step(sum, splat(left[at - column + step]), load(AllLanes{}, right + step * kMatrixSide + column));
+        }
+        store(AllLanes{}, sums + at, sum);
+    }
+}
 
 /// The tiles are set up while it lives. The threads may be the host's, so no state outlasts a call.
 class MatrixUnit {
@@ -32,6 +67,11 @@ public:
     INGOT_INLINE ~MatrixUnit() { __asm__ volatile("tilerelease"); }
 
     template <int Tile>
+    INGOT_INLINE void zero() {
+        __asm__ volatile("tilezero %%tmm%c0" : : "i"(Tile));
+    }
+
+    template <int Tile>
     INGOT_INLINE void load(const void* from, i64 line_bytes) {
         __asm__ volatile("tileloadd (%0,%1,1), %%tmm%c2" : : "r"(from), "r"(line_bytes), "i"(Tile) : "memory");
     }
@@ -43,54 +83,49 @@ public:
 
     template <MatrixOperands Operands, int Sums, int Left, int Right>
     INGOT_INLINE void add_product() {
-        if constexpr (Operands == MatrixOperands::kBytes) {  // NOLINT(bugprone-branch-clone): it skips the text
-            __asm__ volatile("tdpbusd %%tmm%c2, %%tmm%c1, %%tmm%c0" : : "i"(Sums), "i"(Left), "i"(Right));
-        } else {
-            __asm__ volatile("tdpbf16ps %%tmm%c2, %%tmm%c1, %%tmm%c0" : : "i"(Sums), "i"(Left), "i"(Right));
-        }
+#define INGOT_TILE_PRODUCT(operands, instruction)                                                           \
+    if constexpr (Operands == MatrixOperands::operands) {                                                   \
+        __asm__ volatile(instruction " %%tmm%c2, %%tmm%c1, %%tmm%c0" : : "i"(Sums), "i"(Left), "i"(Right)); \
+    }
+        INGOT_TILE_PRODUCT(kUnsignedBySigned, "tdpbusd")
+        INGOT_TILE_PRODUCT(kSignedByUnsigned, "tdpbsud")
+        INGOT_TILE_PRODUCT(kBothSigned, "tdpbssd")
+        INGOT_TILE_PRODUCT(kBothUnsigned, "tdpbuud")
+        INGOT_TILE_PRODUCT(kBfloats, "tdpbf16ps")
+#undef INGOT_TILE_PRODUCT
     }
 #else
     MatrixUnit() = default;
 
     template <int Tile>
+    void zero() {
+        __builtin_memset(tiles_[Tile], 0, sizeof(tiles_[Tile]));
+    }
+
+    template <int Tile>
     void load(const void* from, i64 line_bytes) {
         for (i64 line = 0; line < kMatrixSide; ++line) {
-            __builtin_memcpy(tiles_[Tile][line], static_cast<const char*>(from) + line * line_bytes, sizeof(Line));
+            __builtin_memcpy(tiles_[Tile] + line * kMatrixSide, static_cast<const char*>(from) + line * line_bytes,
+                             kMatrixSide * 4);
         }
     }
 
     template <int Tile>
     void store(void* to, i64 line_bytes) {
         for (i64 line = 0; line < kMatrixSide; ++line) {
-            __builtin_memcpy(static_cast<char*>(to) + line * line_bytes, tiles_[Tile][line], sizeof(Line));
+            __builtin_memcpy(static_cast<char*>(to) + line * line_bytes, tiles_[Tile] + line * kMatrixSide,
+                             kMatrixSide * 4);
         }
     }
 
     template <MatrixOperands Operands, int Sums, int Left, int Right>
     void add_product() {
-        add_product_of<Operands>(tiles_[Sums], tiles_[Left], tiles_[Right]);
+        constexpr WordProduct* kStep = add_matrix_step<Operands>;
+        add_tile_product<kStep>(tiles_[Sums], tiles_[Left], tiles_[Right]);
     }
 
 private:
-    using Line = i32[kMatrixSide];
-
-    template <MatrixOperands Operands>
-    [[gnu::noinline]] static void add_product_of(Line* sums, const Line* left, const Line* right) {
-        constexpr auto kAdd =
-            Operands == MatrixOperands::kBytes ? add_products<ByteProduct::kHalves> : add_bfloat_products;
-        for (i64 at = 0; at < kMatrixSide * kMatrixSide; at += kLanes) {
-            const i64 row = at / kMatrixSide;
-            const i64 column = at % kMatrixSide;
-            Ints sum = INGOT_ISA::load(AllLanes{}, sums[row] + column);
-#pragma nounroll
-            for (i64 step = 0; step < kMatrixSide; ++step) {
-                sum = kAdd(sum, splat(left[row][step]), INGOT_ISA::load(AllLanes{}, right[step] + column));
-            }
-            INGOT_ISA::store(AllLanes{}, sums[row] + column, sum);
-        }
-    }
-
-    Line tiles_[8][kMatrixSide];
+    i32 tiles_[8][kMatrixSide * kMatrixSide];
 #endif
 };
 

@@ -46,8 +46,6 @@ bool dot_product_gives_known_answers() { return multiplies_bytes<ByteProduct::kD
 
 bool bfloats_give_known_answers() { return multiplies_bfloats(); }
 
-bool matrix_unit_gives_known_answers() {
-    return multiplies_matrices<MatrixOperands::kBytes>() && multiplies_matrices<MatrixOperands::kBfloats>();
-}
+bool matrix_unit_gives_known_answers() { return multiplies_matrices(); }
 
 }  // namespace ingot::INGOT_ISA

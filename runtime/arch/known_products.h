@@ -66,36 +66,39 @@ inline bool multiplies_bfloats() {
     return are_equal(sums, bit_cast<Ints>(counting() * 2 + 10));
 }
 
-/// Against the vector code, on operands in which every word differs.
-template <MatrixOperands Operands>
-bool multiplies_matrices() {
-    constexpr bool kIsBytes = Operands == MatrixOperands::kBytes;
+/// Against the vector code, on operands in which every word differs. Each product adds to those before it.
+template <MatrixOperands... Operands>
+bool multiplies_tiles(u32 mask, u32 bits) {
     constexpr i64 kWords = kMatrixSide * kMatrixSide;
     alignas(64) i32 words[2 * kWords];
-    alignas(64) i32 sums[kWords] = {};
+    alignas(64) i32 sums[kWords];
+    alignas(64) i32 wanted[kWords] = {};
     for (u32 at = 0; at < 2 * kWords; ++at) {
-        const u32 mixed = at * 0x9E3779B1U;
-        words[at] = static_cast<i32>(kIsBytes ? mixed : (mixed & 0x807F807FU) | 0x40004000U);  // whose sums are exact
+        words[at] = static_cast<i32>((at * 0x9E3779B1U & mask) | bits);
     }
     MatrixUnit unit;
-    unit.load<0>(sums, 0);
+    unit.load<0>(words, kMatrixSide * 4);
+    unit.zero<0>();
     unit.load<1>(words, kMatrixSide * 4);
     unit.load<2>(words + kWords, kMatrixSide * 4);
-    unit.add_product<Operands, 0, 1, 2>();
-    unit.store<0>(sums, kMatrixSide * 4);
-    bool right = true;
-    for (i64 at = 0; at < kWords; at += kLanes) {
-        Ints wanted = {};
+    const auto agrees = [&] {
+        unit.store<0>(sums, kMatrixSide * 4);
+        Ints differences = {};
 #pragma nounroll
-        for (i64 step = 0; step < kMatrixSide; ++step) {
-            const Ints left = splat(words[at - at % kMatrixSide + step]);
-            const Ints right_line = load(AllLanes{}, words + kWords + step * kMatrixSide + at % kMatrixSide);
-            wanted = kIsBytes ? add_products<ByteProduct::kHalves>(wanted, left, right_line)
-                              : add_widened_bfloat_products(wanted, left, right_line);
+        for (i64 at = 0; at < kWords; at += kLanes) {
+            differences |= load(AllLanes{}, sums + at) ^ load(AllLanes{}, wanted + at);
         }
-        right = right && are_equal(load(AllLanes{}, sums + at), wanted);
-    }
-    return right;
+        return !any_lane(differences != 0);
+    };
+    return ((unit.add_product<Operands, 0, 1, 2>(),
+             add_tile_product<add_matrix_step<Operands>>(wanted, words, words + kWords), agrees()) &&
+            ...);
+}
+
+inline bool multiplies_matrices() {
+    using enum MatrixOperands;
+    return multiplies_tiles<kUnsignedBySigned, kSignedByUnsigned, kBothSigned, kBothUnsigned>(~0U, 0) &&
+           multiplies_tiles<kBfloats>(0x807F807FU, 0x40004000U);  // of one exponent, so that their sums are exact
 }
 
 }  // namespace ingot::INGOT_ISA

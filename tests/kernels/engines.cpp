@@ -23,6 +23,7 @@
 #include "kernels/matmul/short_tiles.cpp"
 #include "kernels/matmul/shorts.cpp"
 // NOLINTEND(bugprone-suspicious-include)
+#include "runtime/arch/known_products.h"
 
 namespace ingot::INGOT_ISA {
 namespace {
@@ -205,6 +206,9 @@ int main(int /*count*/, char** arguments) {
     using namespace ingot;
     using namespace INGOT_ISA;
     const auto features = static_cast<Features>(std::strtoul(arguments[1], nullptr, 0));
+    if ((features & kMatrixUnit) != 0 && !multiplies_matrices()) {
+        std::printf("the matrix unit's twin fails the check that the real one must pass\n");
+    }
     int cases = 0;
     for (const i64 rows : {1, 2, 3, 4, 5, 6, 7, 8, 11, 12, 13, 14, 15, 25, 49}) {
         for (const i64 columns : {1, 7, 8, 15, 16, 17, 24, 33, 48, 63, 64, 65, 100}) {
@@ -217,6 +221,12 @@ int main(int /*count*/, char** arguments) {
                 check_bytes(problem, features);
                 ++cases;
             }
+        }
+    }
+    for (const i64 rows : {kFewestSplitRows - 1, kFewestSplitRows, i64{81}, kMostBlockRows}) {
+        for (const auto& [taps, depth] : {std::pair(1, 127), {1, 128}, {1, 129}, {3, 55}, {2, 290}, {1, 1025}}) {
+            check_codes({rows, taps, depth, cases % 2 == 0 ? 17 : 80}, kShorts, kShortStretch, false, features);
+            ++cases;
         }
     }
     std::printf("%d cases\n", cases);

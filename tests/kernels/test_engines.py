@@ -27,4 +27,4 @@ def test_engines_give_exact_sums(tmp_path, variant):
     source, program = Path(__file__).with_name("engines.cpp"), tmp_path / "engines"
     run("clang++-22", "-std=c++20", "-O1", "-fsanitize=address", *flags, f"-I{ROOT}", source, "-o", program)
     for features in [0, *(bits for bits, flag in optional.items() if flag in FEATURES)]:
-        assert run(program, str(features)).stdout == "975 cases\n"
+        assert run(program, str(features)).stdout == "999 cases\n"

@@ -80,6 +80,15 @@ EngineSource engine_for(const Panels& panels) {
                                                                   : "matmul/row_bytes.cpp"};
 }
 
+/// What must be asked for, if an engine that rounds the rows is to use it.
+Features features_for(const std::string& format, const Size& rows, const Size& depth) {
+    if (format == "bf16") {
+        return kBfloatDotProduct | kMatrixUnit;
+    }
+    const bool never_splits = less(rows, kFewestSplitRows) == 1 || less(depth, kLeastSplitDepth) == 1;
+    return format == "int16" && !never_splits ? kMatrixUnit : 0;
+}
+
 }  // namespace
 
 std::string Blocks::text(CpuWriter& out) const {
@@ -208,10 +217,11 @@ std::string weights_text(CpuWriter& out, const Panels& panels, const Size& offse
     if (panels.rounds_rows) {
         // Each engine takes two bytes for a step of the depth, whose lines the tensor counts in words.
         const i64 steps = 32 / bits_in(panels.format);
-        fields.push_back({"prepared", prepared_text(out, rows, panels.data->dim(1) * steps * 2)});
+        const Size depth = panels.data->dim(1) * steps;
+        fields.push_back({"prepared", prepared_text(out, rows, depth * 2)});
         fields.push_back({"features", "task.features"});
         out.multiplies_in(steps > 2 ? "int8" : (panels.format == "bf16" ? "bfloat16" : "int16"),
-                          panels.format == "bf16" ? kBfloatDotProduct | kMatrixUnit : 0);
+                          features_for(panels.format, rows, depth));
     }
     return out.fields(fields);
 }

@@ -11,6 +11,7 @@ from hosts import ARM64
 from instruction_sets import VARIANTS, on_every_set
 
 FLAGS = Path("/proc/cpuinfo").read_text().split()
+HAS_MATRIX_UNIT = VARIANTS[-1] == "avx2x16" or "amx_bf16" in FLAGS
 # Of an output's norm. Rounding both operands of one product to float16 gives 3e-4, and to bfloat16 2.4e-3.
 ERRORS = {"int16": 6e-4, "bf16": 4e-3}
 WINOGRAD_ERROR = 1.2e-3  # on white noise, F(4 x 4) makes four times as much of a rounding
@@ -203,10 +204,33 @@ def test_extreme_pictures_never_overflow():
 
 
 def test_the_matrix_unit_is_asked_for_only_where_a_layer_uses_it(compiled):
-    precision, _, _, library, _ = compiled
-    has_it = VARIANTS[-1] == "avx2x16" or "amx_bf16" in FLAGS
-    assert ingot.load(library, instruction_set=VARIANTS[-1]).matrix_unit == (has_it and precision == "bf16")
+    _, _, _, library, _ = compiled
+    assert ingot.load(library, instruction_set=VARIANTS[-1]).matrix_unit == HAS_MATRIX_UNIT
     assert not ingot.load(library, instruction_set=f"{VARIANTS[-1]}-notile").matrix_unit
+
+
+def test_small_products_of_16_bit_integers_leave_the_matrix_unit_alone():
+    nodes = [node("MatMul", "few deep", "y"), node("MatMul", "many shallow", "z")]
+    feeds = {"few": random(63, 128), "many": random(300, 126)}
+    source = model(nodes, feeds, "y z", {"deep": random(128, 64), "shallow": random(126, 64)})
+    library, models = on_every_set(source, precision="int16")
+    assert {layer["arithmetic"] for layer in layers_of(library)} == {"int16"}
+    assert not any(loaded.matrix_unit for loaded in models)
+
+
+def test_16_bit_integers_give_the_same_bits_as_bytes_on_the_matrix_unit():
+    generator = np.random.default_rng(0)
+    columns = extreme_rows(generator, 300, 1101).astype(np.float32)
+    rows = np.concatenate([columns[:100], -columns[:100], random(91, 1101)])
+    rows[7, 600], rows[150, 0] = np.inf, np.nan
+    feeds = {"x": rows, "image": random(1, 37, 61, 59)}
+    nodes = [node("MatMul", "x w", "y"), node("Conv", "image taps bias", "z", strides=[2, 2])]
+    source = model(nodes, feeds, "y z", {"w": columns.T, "taps": random(83, 37, 3, 3), "bias": random(83)})
+    library, models = on_every_set(source, precision="int16")
+    assert models[-1].matrix_unit == HAS_MATRIX_UNIT
+    in_vectors = ingot.load(library, instruction_set=f"{VARIANTS[-1]}-notile")
+    for got, wanted in zip(models[-1].run(feeds), in_vectors.run(feeds), strict=True):
+        np.testing.assert_array_equal(got, wanted)
 
 
 @pytest.mark.parametrize("precision", ERRORS)
