@@ -14,9 +14,7 @@ INGOT_INLINE void add_words(Ints (&sums)[Height][Vectors], WordOf word_of, LineO
     Ints line[Vectors];
     unrolled<Vectors>([&](int vector) INGOT_INLINE_LAMBDA { line[vector] = line_of(vector); });
     unrolled<Height>([&](int row) INGOT_INLINE_LAMBDA {
-        const Ints pair = splat(word_of(row));
-        unrolled<Vectors>([&](int vector)
-                              INGOT_INLINE_LAMBDA { sums[row][vector] = Add(sums[row][vector], pair, line[vector]); });
+        add_to_row<Add>(sums[row], splat(word_of(row)), line);
     });
 }
 

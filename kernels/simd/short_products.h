@@ -38,6 +38,24 @@ INGOT_INLINE Ints add_short_products(Ints sums, Ints pair, Ints weights) {
     return bit_cast<Ints>(bit_cast<Vec<u32>>(sums) + bit_cast<Vec<u32>>(multiply_halves(pair, weights)));
 }
 
+/// `Add` for each vector of a line.
+template <WordProduct* Add, int Vectors>
+INGOT_INLINE void add_to_row(Ints (&sums)[Vectors], Ints pair, const Ints (&line)[Vectors]) {
+#if INGOT_LANES == 8 && defined(INGOT_AVX_BYTES)
+    // Two products and then two sums. Where those alternate, Zen 3 gives more sums to the pipes that can multiply.
+    if constexpr (Add == add_short_products<false> && Vectors == 2) {
+        Ints products[2];
+        __asm__("vpmaddwd %2, %3, %0\nvpmaddwd %2, %4, %1"
+                : "=&x"(products[0]), "=x"(products[1])
+                : "x"(pair), "x"(line[0]), "x"(line[1]));
+        sums[0] += products[0];
+        sums[1] += products[1];
+        return;
+    }
+#endif
+    unrolled<Vectors>([&](int vector) INGOT_INLINE_LAMBDA { sums[vector] = Add(sums[vector], pair, line[vector]); });
+}
+
 /// `codes * fraction / 32768`, to the nearest. Ties go up.
 INGOT_INLINE Shorts times_fraction(Shorts codes, i16 fraction) {
     const Shorts fractions = Shorts{} + fraction;
