@@ -94,13 +94,20 @@ struct ShortProducts {
                 const i32* line = as_words(right);
                 const i32* const end = line + lines * kColumns;
                 i64 offset = 0;
-#pragma nounroll
-                do {
+                const auto add_line = [&](int /*number*/) INGOT_INLINE_LAMBDA {
                     add_words<Add>(
                         tile, [&](int row) INGOT_INLINE_LAMBDA { return rows[row][offset]; },
                         [&](int vector) INGOT_INLINE_LAMBDA { return load(AllLanes{}, line + vector * kLanes); });
                     offset += left.column_stride;
-                } while ((line += kColumns) != end);
+                    line += kColumns;
+                };
+                if (lines % kLinesTogether != 0) {
+                    add_line(0);
+                }
+#pragma nounroll
+                while (line != end) {
+                    unrolled<kLinesTogether>(add_line);
+                }
                 unrolled<Rows * Vectors>([&](int at) INGOT_INLINE_LAMBDA {
                     use(first + at / Vectors, at % Vectors * kLanes, convert<float>(tile[at / Vectors][at % Vectors]));
                 });
