@@ -153,6 +153,14 @@ struct Winograd final : PoolingOffer {
             kMostBlockRows);
     }
 
+    /// An odd number of units would leave one of two threads idle. Small blocks lose more than that by their weights.
+    Size block_count(const Size& tiles) const {
+        constexpr i64 kFewestToHalve = 24;
+        const Size blocks = ceil_div(tiles, block_tiles(has_room));
+        const bool columns_are_even = conv.groups * ceil_div(conv.filters, kGroupWidth).value() % 2 == 0;
+        return columns_are_even ? blocks : select(less(tiles, kFewestToHalve), blocks, min(round_up(blocks, 2), tiles));
+    }
+
     Cost estimated(bool is_stored) const {
         const double tiles =
             estimated_tiles(conv, Tile, [](const Axis<Size>& axis) { return host::tiles_along(axis, Tile); });
@@ -221,7 +229,7 @@ struct Winograd final : PoolingOffer {
         out.link(weights.rounds_rows ? "conv/winograd_shorts.cpp" : "conv/winograd_floats.cpp");
         write_destination(out, node);
         const Size tiles = conv.images * host::tiles_along(conv.y, Tile) * host::tiles_along(conv.x, Tile);
-        const Blocks blocks{ceil_div(tiles, block_tiles(has_room)), column_group(conv.filters), conv.filters};
+        const Blocks blocks{block_count(tiles), column_group(conv.filters), conv.filters};
         write_convolution(out, conv, blocks, write_pooling(out));
         out.line("convolve_winograd(conv, {}, {}, destination, task, begin, end);",
                  out.fields({{"engine", weights.rounds_rows ? "&kShortPoints" : "&kFloatPoints"},
