@@ -68,19 +68,13 @@ public:
         }
         for (i64 column = first_column; column < last_column; column += partition.group) {
             const i64 columns = min(partition.group, last_column - column);
-            const bool fetches = destination_.is_cold && column + columns == conv_.filters &&
-                                 group_ + 1 == conv_.groups && across_.dilation * down_.dilation == 1;
-            Upcoming upcoming{.place = place_of(first + count),
-                              .rows = fetches ? min(count, tiles_ - first - count) * kSide : 0};
-            const auto progress = [&](i64 done, i64 total) { prefetch_input(upcoming, done, total); };
             weights_.engine->multiply({.tile = Tile,
                                        .count = count,
                                        .channels = conv_.channels,
                                        .column = column,
                                        .columns = columns,
                                        .layout = layout_,
-                                       .scratch = scratch_,
-                                       .progress = Callback<void, i64, i64>(&progress)},
+                                       .scratch = scratch_},
                                       weights_);
             for_each_tile(first, count, [&](i64 index, const Place& place) {
                 for_each_line(place, column, columns, [&](const Patch<float>& patch) { destination_.prefetch(patch); });
@@ -104,14 +98,10 @@ private:
         i64 x;
     };
 
-    /// The next block's input, which is fetched while this one is multiplied.
-    struct Upcoming {
-        Place place;
-        i64 rows;  // of tiles
-        i64 fetched = 0;
+    struct Pixels {
+        const float* at[kSide][kSide];
+        i64 stride;  // from one to its right neighbour in the image
     };
-
-    using Pixels = const float* [kSide][kSide];
 
     static WinogradWeights weights_of_group(const Convolution<float>& conv, WinogradWeights all, i64 group) {
         const i64 skipped = group * ceil_div(conv.filters, kPanelWidth) * kPanelWidth;
@@ -155,6 +145,7 @@ private:
         for (const ImagePart<float>* part = conv_.parts; part != conv_.parts + conv_.part_count;
              skipped += part->channels, ++part) {
             Pixels pixels;
+            pixels.stride = part->pixel_stride;
             const i64 top = conv_.y.start(place.y);
             const i64 left = conv_.x.start(place.x);
             const i64 step = across_.dilation * part->pixel_stride;
@@ -165,11 +156,11 @@ private:
                 const bool inside = y >= 0 && y < conv_.y.input;
                 const float* first = part->pixel(place.image, y, left) + group_ * conv_.channels;
                 for (int column = 0; column < kSide; ++column) {
-                    pixels[row][column] = first + column * step;
+                    pixels.at[row][column] = first + column * step;
                 }
                 for (int column = 0; column < kSide && !(inside && spans); ++column) {
                     const i64 x = left + column * across_.dilation;
-                    pixels[row][column] = inside && x >= 0 && x < conv_.x.input ? pixels[row][column] : zeros();
+                    pixels.at[row][column] = inside && x >= 0 && x < conv_.x.input ? pixels.at[row][column] : zeros();
                 }
             }
             for_each_vector(0, min(part->channels, conv_.channels), [&](auto lanes, i64 channel) INGOT_INLINE_LAMBDA {
@@ -194,10 +185,14 @@ private:
             Floats half[kSide][kSide];
 #pragma nounroll
             for (int row = 0; row < kSide; ++row) {
+                // This vector's share of the pixels that the next tile adds to the row.
+                for (int line = 0; line < Tile * kLanes; line += kPanelWidth) {
+                    __builtin_prefetch(pixels.at[row][2] + Tile * (pixels.stride + channel) + line, 0, 2);
+                }
                 Floats squares = splat(kHum);
                 evaluate_line<Tile>(
                     [&](int at) {
-                        const Floats value = load(lanes, pixels[row][at] + channel);
+                        const Floats value = load(lanes, pixels.at[row][at] + channel);
                         squares = value * value + squares;
                         return value;
                     },
@@ -205,7 +200,7 @@ private:
                 energy = squares * importance + energy;
             }
             unrolled<4>([&]<int At>(UnrolledStep<At>) INGOT_INLINE_LAMBDA {
-                const Floats value = load(lanes, pixels[rows[At / 2]][columns[At % 2]] + channel);
+                const Floats value = load(lanes, pixels.at[rows[At / 2]][columns[At % 2]] + channel);
                 witnesses[At] = (value * value + kHum) * importance + witnesses[At];
             });
 #pragma nounroll
@@ -230,7 +225,7 @@ private:
 #pragma nounroll
             for (int row = 0; row < kSide; ++row) {
                 for (int column = 0; column < kSide; ++column) {
-                    const Floats value = load(lanes, pixels[row][column] + channel);
+                    const Floats value = load(lanes, pixels.at[row][column] + channel);
                     pixel_energies[row][column] = (value * value + kHum) * importance + pixel_energies[row][column];
                     bits |= bit_cast<Vec<i32>>(value) << 1;
                 }
@@ -264,7 +259,7 @@ private:
 #pragma nounroll
             for (int pixel = 0; pixel < kPoints; ++pixel) {
                 store(lanes, one_tile() + pixel * layout_.pixel_stride + own,
-                      load(lanes, pixels[pixel / kSide][pixel % kSide] + channel));
+                      load(lanes, pixels.at[pixel / kSide][pixel % kSide] + channel));
             }
         });
         const float* windows[Tile * Tile];
@@ -290,27 +285,6 @@ private:
 
     static Patch<float> patch_at(const float* sums, i64 rows, i64 columns) {
         return {.sums = sums, .sums_stride = kGroupWidth, .row = 0, .rows = rows, .column = 0, .columns = columns};
-    }
-
-    /// One row of the input pixels that a tile adds to its left neighbour's.
-    void prefetch_input(const Place& place, i64 row) const {
-        const i64 y = min(max(conv_.y.start(place.y) + row, 0), conv_.y.input - 1);
-        for (const ImagePart<float>* part = conv_.parts; part != conv_.parts + conv_.part_count; ++part) {
-            const float* pixel = part->pixel(place.image, y, conv_.x.start(place.x) + 2);
-            for (i64 x = 0; x < Tile; ++x, pixel += part->pixel_stride) {
-                for (i64 channel = 0; channel < part->channels; channel += kPanelWidth) {
-                    __builtin_prefetch(pixel + channel, 0, 2);
-                }
-            }
-        }
-    }
-
-    /// Up to the share `done / total` of it.
-    void prefetch_input(Upcoming& upcoming, i64 done, i64 total) const {
-        for (; upcoming.fetched * total < done * upcoming.rows; ++upcoming.fetched) {
-            prefetch_input(upcoming.place, upcoming.fetched % kSide);
-            upcoming.place = upcoming.fetched % kSide == kSide - 1 ? after(upcoming.place) : upcoming.place;
-        }
     }
 
     void transform_output(i64 index, i64 columns) {

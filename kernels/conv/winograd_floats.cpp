@@ -11,7 +11,6 @@ void multiply_stored(const PointBlock& block, const float* evaluated) {
     const float* weights = evaluated + block.column * block.channels * points;
     const i64 point_weights = ceil_div(block.columns, kPanelWidth) * kPanelWidth * block.channels;
     for (i64 point = 0; point < points; ++point) {
-        block.progress(point + 1, points);
         const i64 offset = point * block.layout.input_stride;
         multiply_group({.starts = block.scratch.starts(),
                         .count = block.count,

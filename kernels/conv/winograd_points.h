@@ -3,7 +3,6 @@
 #pragma once
 
 #include "kernels/conv/winograd_lines.h"
-#include "kernels/general/callback.h"
 #include "kernels/matmul/product.h"
 
 namespace ingot::INGOT_ISA {
@@ -61,7 +60,6 @@ struct PointBlock {
     i64 columns;
     const WinogradScratch<i64>& layout;
     BlockScratch& scratch;
-    Callback<void, i64, i64> progress;  // is told what share of the work is done
 
     Patch<float> products(i64 point, i64 skipped, i64 width) const {
         return {.sums = scratch.rest() + layout.products + point * layout.product_stride + skipped,
@@ -110,9 +108,8 @@ INGOT_INLINE void multiply_evaluated(const PointBlock& block, i64 all_lines, i64
                                      TapsOf taps_of, TapEvaluator* evaluate, Multiply multiply) {
     constexpr i64 kWidth = kTilePanels * kPanelWidth;
     const i64 side = block.tile + 2;
-    const i64 all_points = ceil_div(block.columns, kWidth) * ceil_div(all_lines, deepest) * side * side;
     float* const points = block.scratch.rest() + block.layout.weights;
-    for (i64 left = 0, done = 0; left < block.columns; left += kWidth) {
+    for (i64 left = 0; left < block.columns; left += kWidth) {
         const i64 width = min(kWidth, block.columns - left);
         const i64 panels = kTilePanels > 1 ? ceil_div(width, kPanelWidth) : 1;
         const i64 share = taps_are_cold ? ceil_div(9 * kPanelWidth * panels, side * side) : 0;
@@ -131,7 +128,6 @@ INGOT_INLINE void multiply_evaluated(const PointBlock& block, i64 all_lines, i64
                     evaluate(taps[panel], pass.lines, column, points + panel * pass.lines * kPanelWidth, stride);
                 }
                 for (i64 row = 0; row < side; ++row, ++point) {
-                    block.progress(++done, all_points);
                     const i64 offset = point * block.layout.input_stride + first;
                     const Rows<float> rows{
                         .starts = block.scratch.starts(),
