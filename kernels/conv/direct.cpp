@@ -3,13 +3,22 @@
 namespace ingot::INGOT_ISA {
 namespace {
 
+/// Floats that are multiplied where they lie have a loop of their own for runs of one.
+template <class T>
+bool wants_long_runs(const Weights<T>& weights) {
+    if constexpr (kSame<T, double>) {
+        return false;
+    } else {
+        return kSame<T, u8> || weights.prepared != nullptr;
+    }
+}
+
 /// The runs of one window in memory with these strides, for one of `planes`. Neighbouring taps that touch are one run.
 template <class T>
 Rows<T> window_runs(const Convolution<T>& conv, i64 planes, i64 plane_stride, i64 row_stride, i64 pixel_stride,
-                    BlockScratch& scratch) {
+                    const Weights<T>& weights, BlockScratch& scratch) {
     const i64 depth = conv.channels / planes;
-    // Single floats have a loop of their own.
-    const bool touching = conv.x.dilation * pixel_stride == depth && (depth > 1 || kSame<T, u8>);
+    const bool touching = conv.x.dilation * pixel_stride == depth && (depth > 1 || wants_long_runs(weights));
     i64* const offsets = scratch.rest<i64>();
     Rows<T> rows{.starts = scratch.starts<T>(),
                  .count = 0,
@@ -35,8 +44,8 @@ T* after_runs(const Convolution<T>& conv, bool planar, BlockScratch& scratch) {
 
 /// The windows of a block's outputs, in a padded copy that lies `skipped` elements after the table of runs.
 template <class T>
-Rows<T> staged_rows(const Convolution<T>& conv, const Region& outputs, i64 group, i64 block, bool planar, i64 skipped,
-                    const Task& task) {
+Rows<T> staged_rows(const Convolution<T>& conv, const Weights<T>& weights, const Region& outputs, i64 group, i64 block,
+                    bool planar, i64 skipped, const Task& task) {
     auto& scratch = *static_cast<BlockScratch*>(task.scratch);
     const i64 planes = planar ? conv.channels : 1;
     const i64 pixel_stride = conv.channels / planes;
@@ -49,7 +58,7 @@ Rows<T> staged_rows(const Convolution<T>& conv, const Region& outputs, i64 group
             stage(conv, region, group * conv.channels + plane, pixel_stride, copy + plane * plane_stride, pixel_stride);
         }
     }
-    Rows<T> rows = window_runs(conv, planes, plane_stride, region.width * pixel_stride, pixel_stride, scratch);
+    Rows<T> rows = window_runs(conv, planes, plane_stride, region.width * pixel_stride, pixel_stride, weights, scratch);
     rows.is_prepared = is_held;
     for (i64 y = 0; y < outputs.height; ++y) {
         for (i64 x = 0; x < outputs.width; ++x) {
@@ -84,7 +93,7 @@ void convolve_in_place(const Convolution<T>& conv, const Weights<T>& weights, co
     const T** const starts = scratch.starts<T>();
     const ImagePart<T>& part = conv.parts[0];
     const i64 pixels = conv.images * conv.y.output * conv.x.output;
-    Rows<T> rows = window_runs(conv, 1, 0, part.row_stride, part.pixel_stride, scratch);
+    Rows<T> rows = window_runs(conv, 1, 0, part.row_stride, part.pixel_stride, weights, scratch);
     for_each_group_block(
         conv, weights, destination, scratch, begin, end, [&](i64 group, i64 block, auto multiply_rows) {
             const i64 first = conv.partition.first_row(block, pixels);
@@ -115,7 +124,7 @@ void convolve_staged(const Convolution<T>& conv, const Weights<T>& weights, Stri
     for_each_group_block(
         conv, weights, destination, scratch, begin, end, [&](i64 group, i64 block, auto multiply_rows) {
             const Region outputs = strips.outputs_of(conv, block);
-            multiply_rows(staged_rows(conv, outputs, group, block, planar, 0, task),
+            multiply_rows(staged_rows(conv, weights, outputs, group, block, planar, 0, task),
                           (outputs.image * conv.y.output + outputs.top) * conv.x.output + outputs.left);
         });
 }
@@ -126,8 +135,8 @@ void convolve_pooled(const Convolution<float>& conv, const Weights<float>& weigh
     float* const pixels = after_runs(conv, planar, scratch);
     conv.partition.for_each_block(begin, end, conv.filters, [&](i64 block, i64 first, i64 last) {
         const auto [image, top, height, left, width] = strips.outputs_of(conv, block, 2);
-        Rows<float> rows = staged_rows(conv, {image, 2 * top, 2 * height, 2 * left, 2 * width}, 0, block, planar,
-                                       kUnpooledFloats, task);
+        Rows<float> rows = staged_rows(conv, weights, {image, 2 * top, 2 * height, 2 * left, 2 * width}, 0, block,
+                                       planar, kUnpooledFloats, task);
         for (i64 column = first; column < last; column += conv.partition.group) {
             const Patch<float> pooled{.sums = scratch.sums,
                                       .sums_stride = kGroupWidth,

@@ -59,7 +59,8 @@ N prepared_block_bytes(const N& rows, const N& row_bytes) {
     return ceil_div(rows, 16) * 16 * prepared_row_bytes(row_bytes) + i64{sizeof(PreparedBlock)};
 }
 
-/// The steps `[first, first + length)` of a row: where they lie if they are in one run, and otherwise in `room`.
+/// The steps `[first, first + length)` of a row: where they lie if they are in one run, and otherwise in `room`,
+/// which has a vector to spare.
 INGOT_INLINE const float* stretch_of(const Rows<float>& rows, i64 row, i64 first, i64 length, float* room) {
     if (rows.taps == 1) {
         return rows.starts[row] + rows.offsets[0] + first;
@@ -69,11 +70,21 @@ INGOT_INLINE const float* stretch_of(const Rows<float>& rows, i64 row, i64 first
     if (first + length <= rows.depth) {
         return rows.starts[row] + rows.offsets[tap] + first;
     }
+    if (first == 0 && rows.depth < kLanes) {
+        const FirstLanes lanes{static_cast<int>(rows.depth)};
+        const float* const start = rows.starts[row];
+        const i64* offset = rows.offsets + tap;
+#pragma nounroll
+        for (float* to = room; to < room + length; to += lanes.count) {
+            store(AllLanes{}, to, load(lanes, start + *offset++));
+        }
+        return room;
+    }
     for (i64 done = 0; done < length; ++tap, first = 0) {
         const float* run = rows.starts[row] + rows.offsets[tap] + first;
         const i64 count = min(rows.depth - first, length - done);
         for_each_vector(0, count, [&](auto lanes, i64 at) INGOT_INLINE_LAMBDA {
-            store(lanes, room + done + at, load(lanes, run + at));
+            store(AllLanes{}, room + done + at, load(lanes, run + at));
         });
         done += count;
     }

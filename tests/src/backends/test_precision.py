@@ -24,7 +24,7 @@ def error(got, wanted, axis=None):
 
 def bounds(precision):
     """For each output of `layers`."""
-    return [max(ERRORS[precision], WINOGRAD_ERROR if number in (2, 4) else 0) for number in range(9)]
+    return [max(ERRORS[precision], WINOGRAD_ERROR if number in (2, 4) else 0) for number in range(10)]
 
 
 def layers_of(library):
@@ -53,16 +53,17 @@ def layers():
         node("MatMul", "shallow small", "too_small"),
         node("Gather", "table ids", "embedding"),
         node("Gemm", "embedding table", "tied", transB=1),
+        node("Conv", "picture stem", "first", pads=[6] * 4, strides=[3, 3]),
     ]
     for each in nodes:
         each.name = each.output[0]
     feeds = {"rows": random(37, 1101), "image": random(1, 260, 13, 14), "shallow": random(40, 9)}
     feeds |= {"q": random(1, 2, 101, 33), "k": random(1, 2, 101, 33, seed=1), "v": random(1, 2, 101, 47)}
-    feeds |= {"ids": np.arange(0, 300, 23)}
+    feeds |= {"ids": np.arange(0, 300, 23), "picture": random(1, 3, 35, 40)}
     constants = {"deep": random(1101, 83), "bias": random(83), "taps": random(35, 260, 3, 3), "small": random(9, 40)}
     constants |= {"grouped": random(66, 130, 3, 3), "pointwise": random(80, 260, 1, 1)}
-    constants |= {"depthwise": random(80, 1, 3, 3), "table": random(300, 65)}
-    outputs = "product plain_epilogue winograd strided groups expansion attention too_small tied"
+    constants |= {"depthwise": random(80, 1, 3, 3), "table": random(300, 65), "stem": random(67, 3, 27, 7)}
+    outputs = "product plain_epilogue winograd strided groups expansion attention too_small tied first"
     return model(nodes, feeds, outputs, constants, opset=23), feeds
 
 
@@ -84,7 +85,8 @@ def test_inspect_shows_which_layers_gain(compiled):
     precision, _, _, library, _ = compiled
     found = {layer["name"]: layer["arithmetic"] for layer in layers_of(library) if layer["operation"] != "map"}
     own = ARITHMETIC[precision]
-    assert [found[name] for name in ("product", "strided", "tied", "too_small")] == [own, own, own, "float"]
+    assert {found[name] for name in ("product", "strided", "tied", "first")} == {own}
+    assert found["too_small"] == "float"
     assert {found[name] for name in ("winograd", "groups", "expansion", "attention")} == {"int16"}
 
 

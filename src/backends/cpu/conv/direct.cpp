@@ -14,10 +14,15 @@ struct Direct : PoolingOffer {
     Direct(const Node& node, const Request& request, Source from)
         : PoolingOffer(node, true),
           source(from),
-          storage(storage_for(request, from == Source::kPlanar ? 1 : conv.taps() * conv.channels, conv.filters)) {
+          storage(storage_for(request, gains_by_rounding() ? conv.taps() * conv.channels : 1, conv.filters)) {
         cost = cost_with(storage, direct_cost(conv),
                          estimated_tiles(conv) * static_cast<double>(conv.groups * conv.taps() * conv.channels));
         cost = source == Source::kInPlace ? cost : cost + staging_cost(conv);
+    }
+
+    /// The windows of planes are gathered from short runs, which takes more filters to repay.
+    bool gains_by_rounding() const {
+        return source != Source::kPlanar || (conv.filters >= kGroupWidth && conv.x.dilation == 1 && conv.x.taps >= 4);
     }
 
     void pack(Builder& builder) override { weights = packed_direct(builder, storage, source == Source::kPlanar); }
