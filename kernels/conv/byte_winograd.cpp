@@ -6,6 +6,8 @@ namespace ingot::INGOT_ISA {
 namespace {
 
 constexpr int kSide = kByteTile + 2;
+constexpr i64 kFewestTilesBesideDot = 32;  // fewer do not repay the evaluation of the taps
+constexpr i64 kWordsAhead = 4 * kPanelWidth;
 
 using Sums = Vec<u32>;  // they wrap
 
@@ -63,8 +65,11 @@ void evaluate_quads(const i32* taps, i64 quads, i32* to, i64 stride) {
             };
             const Shorts rows[] = {across(0), across(1), across(2)};
             unrolled<kSide>([&]<int Row>(UnrolledStep<Row>) INGOT_INLINE_LAMBDA {
-                store(AllLanes{}, to + Row * stride + Parity * tap_stride + at,
-                      bit_cast<Ints>(taps_at<Row>(rows[0], rows[1], rows[2])));
+                i32* const place = to + Row * stride + Parity * tap_stride + at;
+                if constexpr (kLanes == kPanelWidth) {  // each store opens a cache line, in one of twelve streams
+                    __builtin_prefetch(place + kWordsAhead, 1);
+                }
+                store(AllLanes{}, place, bit_cast<Ints>(taps_at<Row>(rows[0], rows[1], rows[2])));
             });
         });
     }
@@ -252,7 +257,9 @@ private:
 
 void convolve_byte_winograd(const Convolution<u8>& conv, const Weights<u8>& weights, Strips strips, i64 tile_blocks,
                             const Destination<i32>& destination, const Task& task, i64 begin, i64 end) {
-    if ((weights.features & (kHasShortDot ? kMatrixUnit : kMatrixUnit | kDotProduct)) != 0) {
+    const i64 tiles = conv.images * ceil_div(conv.y.output, kByteTile) * ceil_div(conv.x.output, kByteTile);
+    const bool beats_dot = kHasShortDot && tiles >= kFewestTilesBesideDot;
+    if ((weights.features & (beats_dot ? kMatrixUnit : kMatrixUnit | kDotProduct)) != 0) {
         convolve_staged(conv, weights, strips, false, destination, task, begin, end);
         return;
     }

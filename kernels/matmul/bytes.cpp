@@ -144,6 +144,7 @@ constexpr int tile_vectors(int panels) { return kLanes == 16 ? panels : max(kReg
 
 void find_starts(const Weights<u8>& weights, i32 excess, i64 columns, i32* start) {
     for (i64 column = 0; column < ceil_div(columns, kPanelWidth) * kPanelWidth; column += kLanes) {
+        __builtin_prefetch(weights.totals + kGroupWidth + column);
         store(AllLanes{}, start + column, load(AllLanes{}, weights.totals + column) * -excess);
     }
 }
@@ -199,11 +200,18 @@ void multiply_in_place(const Rows<u8>& rows, const Weights<u8>& weights, const i
     if constexpr (kHasPairs && kLanes == 8 && How != ByteProduct::kDot) {
         multiply_rows = weights.are_small != nullptr ? multiply_chunk<How, tile_vectors(1), true> : multiply_rows;
     }
-    for (i64 done = 0; done < rows.count; done += kChunkRows, patch.row += kChunkRows) {
-        patch.rows = min(kChunkRows, rows.count - done);
-        const u8* starts[kChunkRows + 1];
-        for (i64 row = 0; row <= kChunkRows; ++row) {
-            starts[row] = rows.starts[done + min(row, patch.rows - 1)];
+    for (i64 done = 0; done < rows.count; done += patch.rows, patch.row += patch.rows) {
+        // A last tile of two rows would wait for its weights, so it gets two more from a tall one.
+        const i64 left = rows.count - done;
+        const bool leaves_two = tile_height(How) > 4 && left > kChunkRows && left <= kChunkRows + 2;
+        patch.rows = leaves_two ? kChunkRows - 2 : min(kChunkRows, left);
+        const u8* const* starts = rows.starts + done;
+        const u8* with_last_twice[kChunkRows];
+        if (patch.rows % 2 != 0) {
+            for (i64 row = 0; row <= patch.rows; ++row) {
+                with_last_twice[row] = starts[min(row, patch.rows - 1)];
+            }
+            starts = with_last_twice;
         }
         destination.prefetch(patch);
         multiply_rows(block, starts, patch.rows, patch.columns, const_cast<i32*>(patch.sums));

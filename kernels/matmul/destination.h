@@ -115,7 +115,11 @@ struct Destination {
     }
 
     INGOT_INLINE void prefetch(const Patch<S>& patch) const {
-        for (ColdRows rows = cold_rows(patch); rows.count > 0;) {
+        ColdRows rows = cold_rows(patch);
+        while (rows.count > 0 && bytes(patch.columns) <= kCacheLine) {  // as with bytes: no loop along the row
+            rows.prefetch_row(kCacheLine);
+        }
+        while (rows.count > 0) {
             rows.prefetch_row(bytes(patch.columns));
         }
     }
