@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/general/loops.h"
+#include "kernels/simd/shuffles.h"
 
 namespace ingot::INGOT_ISA {
 
@@ -11,18 +12,6 @@ constexpr i64 kTurnedSide = 64;
 constexpr i64 kRibbonLines = 16;
 
 INGOT_INLINE FirstLanes lanes_up_to(i64 count) { return {static_cast<int>(max(0, min(count, kLanes)))}; }
-
-/// Within each `Span` lanes, the units of `Unit` lanes of `a` and `b` in turn, from the first or second `Half`.
-template <int Unit, int Span, int Half, int... Lane>
-INGOT_INLINE Floats zip(Floats a, Floats b) {
-    if constexpr (sizeof...(Lane) < kLanes) {
-        return zip<Unit, Span, Half, Lane..., sizeof...(Lane)>(a, b);
-    } else {
-        return __builtin_shufflevector(a, b,
-                                       (Lane / Span * Span + Half * Span / 2 + Lane % Span / Unit / 2 * Unit +
-                                        Lane % Unit + Lane / Unit % 2 * kLanes)...);
-    }
-}
 
 /// Turns each block of `Span` rows and lanes, moving squares of `Unit` whole, by zipping its upper half with its lower
 /// half again and again.

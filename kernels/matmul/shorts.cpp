@@ -7,7 +7,8 @@ namespace ingot::INGOT_ISA {
 namespace {
 
 /// The units of a row follow its words.
-void prepare_shorts(const Rows<float>& rows, PreparedBlock& block, i64 row_bytes, i64 row_words, float* room) {
+void prepare_shorts(const Rows<float>& given, PreparedBlock& block, i64 row_bytes, i64 row_words, float* room) {
+    const Rows<float> rows = given;  // a copy, which the stores cannot be suspected of changing
     const i64 depth = rows.taps * rows.depth;
     block.start(rows.count, row_bytes);
     for (i64 top = 0; top < rows.count; top += kLanes) {
@@ -23,7 +24,10 @@ void prepare_shorts(const Rows<float>& rows, PreparedBlock& block, i64 row_bytes
                 [&](i64 row) { return block.row<i32>(top + row, row_bytes) + first / 2; });
             for (i64 row = 0; row < count; ++row) {
                 block.row<float>(top + row, row_bytes)[row_words + first / kShortStretch] = units[row];
-                if (!(units[row] > kLeastShortUnit && units[row] < kInfinity<float>)) {
+            }
+            const Vec<bool> are_doubtful = ~((units > kLeastShortUnit) & (units < kInfinity<float>));
+            for (i64 row = any_lane(are_doubtful) ? 0 : count; row < count; ++row) {
+                if (are_doubtful[row] != 0) {
                     block.look_closely(top + row, stretches[row], length);
                 }
             }
