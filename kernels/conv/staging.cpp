@@ -24,6 +24,10 @@ INGOT_INLINE void copy_row(const ImagePart<T>& part, const T* from, i64 pixels, 
             store(lanes, target + at, load(lanes, source + at * stride, stride));
         });
     };
+    if (to_stride == count && part.pixel_stride == count) {
+        copy(to, from, pixels * count, 1);
+        return;
+    }
     if (to_stride == 1) {
         copy(to, from, pixels, part.pixel_stride);
         return;
