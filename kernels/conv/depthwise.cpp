@@ -201,6 +201,7 @@ void expand(const Convolution<float>& conv, const Expansion& expansion, const Re
         Rows<float> rows = evenly_spaced(part.data + (copy.first_row + first) * part.pixel_stride, part.pixel_stride,
                                          pixels - first, conv.channels, scratch);
         rows.is_prepared = is_repeated && pixels <= kMostBlockRows;
+        rows.is_share = true;
         multiply_block(rows, copy.first_row + first, expansion.weights.after(column, 1, conv.channels), 0, columns,
                        columns, scratch, copy);
     }
@@ -209,8 +210,9 @@ void expand(const Convolution<float>& conv, const Expansion& expansion, const Re
 void project(const Projection& projection, i64 channels, i64 first_row, i64 count, BlockScratch& scratch,
              const Destination<float>& destination) {
     for (i64 done = 0; done < count; done += kMostBlockRows) {
-        const Rows<float> rows = evenly_spaced(scratch.rest() + projection.offset + done * channels, channels,
-                                               count - done, channels, scratch);
+        Rows<float> rows = evenly_spaced(scratch.rest() + projection.offset + done * channels, channels, count - done,
+                                         channels, scratch);
+        rows.is_share = true;
         multiply_block(rows, first_row + done, projection.weights, 0, projection.filters, projection.group, scratch,
                        destination);
     }

@@ -18,6 +18,7 @@ struct Rows {
     const T* next = nullptr;   // if set, this is prefetched instead of the weights that follow
     i64 next_share = 0;        // elements of it for each step along the depth
     bool is_prepared = false;  // the engine's last call on this thread had the same rows
+    bool is_share = false;     // their count follows the number of threads, so it must not change a sum
 };
 
 constexpr i64 kOneRun = 0;  // the `offsets` of rows that have no more

@@ -85,9 +85,9 @@ def test_inspect_shows_which_layers_gain(compiled):
     precision, _, _, library, _ = compiled
     found = {layer["name"]: layer["arithmetic"] for layer in layers_of(library) if layer["operation"] != "map"}
     own = ARITHMETIC[precision]
-    assert {found[name] for name in ("product", "strided", "tied", "first")} == {own}
+    assert {found[name] for name in ("product", "strided", "tied", "first", "expansion")} == {own}
     assert found["too_small"] == "float"
-    assert {found[name] for name in ("winograd", "groups", "expansion", "attention")} == {"int16"}
+    assert {found[name] for name in ("winograd", "groups", "attention")} == {"int16"}
 
 
 def test_layers_before_a_choice_that_others_compute_on_keep_more_digits():

@@ -32,9 +32,6 @@ Panels pack_narrow_groups(Builder& builder, const Tensor& weights, const std::st
     return pack_panels(builder, builder.constant(Tensor::of({width * taps, filters}, std::move(turned))), 0, {format});
 }
 
-/// The bands of a fused pair follow the number of threads. How bfloat16 is summed follows the number of rows.
-bool takes_any_rows(const std::string& format) { return format != "bf16"; }
-
 /// It counts as one group. With an expansion, its parts and channels are those of the pointwise convolution.
 struct Depthwise final : ConvOffer {
     struct Expansion final : ConvOffer {
@@ -91,7 +88,6 @@ struct Depthwise final : ConvOffer {
             return false;
         }
         projection = {.weights = next->weights, .before = std::exchange(finish, next->finish)};
-        projection->weights.rounds_rows = next->weights.rounds_rows && takes_any_rows(next->weights.format);
         return true;
     }
 
@@ -221,12 +217,9 @@ Answer offer_expansion(const Node& node, const Request& request) {
     }
     offer.absorbed = input->producer();
     const Geometry& first = offer.expansion->conv;
-    Storage& storage = offer.expansion->storage = storage_for(request, first.channels, first.filters);
+    const Storage& storage = offer.expansion->storage = storage_for(request, first.channels, first.filters);
     offer.cost = offer.arithmetic() +
                  cost_with(storage, direct_cost(first), estimated_tiles(first) * static_cast<double>(first.channels));
-    if (storage.multiplies_in_it && !takes_any_rows(storage.format)) {
-        storage.format = "int16";
-    }
     return offer;
 }
 
