@@ -13,37 +13,40 @@ constexpr i64 kMatrixSide = 16;
 /// Bytes, by their signs on the left and on the right, or bfloat16.
 enum class MatrixOperands : u8 { kUnsignedBySigned, kSignedByUnsigned, kBothSigned, kBothUnsigned, kBfloats };
 
-/// One step of the matrix unit's product, in vectors.
-template <MatrixOperands Operands>
-Ints add_matrix_step(Ints sums, Ints left, Ints right) {
+/// The products of the even or of the odd parts of two words: of one bfloat16, or the sum of two of bytes.
+template <MatrixOperands Operands, int Parity>
+INGOT_INLINE auto matrix_products(Ints left, Ints right) {
     using enum MatrixOperands;
     if constexpr (Operands == kBfloats) {
-        return add_widened_bfloat_products(sums, left, right);
+        const auto part = [](Ints words) { return bit_cast<Floats>(Parity == 0 ? words << 16 : words & ~0xFFFF); };
+        return part(left) * part(right);
     } else {
-        constexpr bool kLeftHasSign = Operands == kSignedByUnsigned || Operands == kBothSigned;
-        constexpr bool kRightHasSign = Operands == kUnsignedBySigned || Operands == kBothSigned;
-        const auto even = [](Ints words, bool has_sign) {
-            return has_sign ? even_bytes<i16>(words) : even_bytes<u16>(words);
+        const auto part = [](Ints words, bool has_sign) {
+            return Parity == 0 ? (has_sign ? even_bytes<i16>(words) : even_bytes<u16>(words))
+                               : (has_sign ? odd_bytes<i16>(words) : odd_bytes<u16>(words));
         };
-        const auto odd = [](Ints words, bool has_sign) {
-            return has_sign ? odd_bytes<i16>(words) : odd_bytes<u16>(words);
-        };
-        return sums + multiply_halves(even(left, kLeftHasSign), even(right, kRightHasSign)) +
-               multiply_halves(odd(left, kLeftHasSign), odd(right, kRightHasSign));
+        return multiply_halves(part(left, Operands == kSignedByUnsigned || Operands == kBothSigned),
+                               part(right, Operands == kUnsignedBySigned || Operands == kBothSigned));
     }
 }
 
-/// The whole product in vectors, on tiles whose lines follow each other.
-template <WordProduct* Step>
+/// The whole product in vectors, on tiles whose lines follow each other. It adds in the unit's order, so bfloat16
+/// rounds unlike a chain of dot products.
+template <MatrixOperands Operands>
 [[gnu::noinline]] void add_tile_product(i32* sums, const i32* left, const i32* right) {
+    using Sums = decltype(matrix_products<Operands, 0>({}, {}));
     for (i64 at = 0; at < kMatrixSide * kMatrixSide; at += kLanes) {
         const i64 column = at % kMatrixSide;
-        Ints sum = load(AllLanes{}, sums + at);
+        Sums even = {};
+        Sums odd = {};
 #pragma nounroll
         for (i64 step = 0; step < kMatrixSide; ++step) {
-            sum = Step(sum, splat(left[at - column + step]), load(AllLanes{}, right + step * kMatrixSide + column));
+            const Ints word = splat(left[at - column + step]);
+            const Ints line = load(AllLanes{}, right + step * kMatrixSide + column);
+            even += matrix_products<Operands, 0>(word, line);
+            odd += matrix_products<Operands, 1>(word, line);
         }
-        store(AllLanes{}, sums + at, sum);
+        store(AllLanes{}, sums + at, bit_cast<Ints>(bit_cast<Sums>(load(AllLanes{}, sums + at)) + (even + odd)));
     }
 }
 
@@ -120,8 +123,7 @@ public:
 
     template <MatrixOperands Operands, int Sums, int Left, int Right>
     void add_product() {
-        constexpr WordProduct* kStep = add_matrix_step<Operands>;
-        add_tile_product<kStep>(tiles_[Sums], tiles_[Left], tiles_[Right]);
+        add_tile_product<Operands>(tiles_[Sums], tiles_[Left], tiles_[Right]);
     }
 
 private:

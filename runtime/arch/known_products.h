@@ -90,9 +90,9 @@ bool multiplies_tiles(u32 mask, u32 bits) {
         }
         return !any_lane(differences != 0);
     };
-    return ((unit.add_product<Operands, 0, 1, 2>(),
-             add_tile_product<add_matrix_step<Operands>>(wanted, words, words + kWords), agrees()) &&
-            ...);
+    return (
+        (unit.add_product<Operands, 0, 1, 2>(), add_tile_product<Operands>(wanted, words, words + kWords), agrees()) &&
+        ...);
 }
 
 inline bool multiplies_matrices() {
