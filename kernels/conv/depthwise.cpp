@@ -197,13 +197,15 @@ void expand(const Convolution<float>& conv, const Expansion& expansion, const Re
         .gap = (region.width - conv.x.input) * pixel_stride,
         .upcoming = upcoming};
     const i64 pixels = inside.height * conv.x.input;
+    Weights<float> weights = expansion.weights.after(column, 1, conv.channels);
     for (i64 first = 0; first < pixels; first += kMostBlockRows) {
         Rows<float> rows = evenly_spaced(part.data + (copy.first_row + first) * part.pixel_stride, part.pixel_stride,
                                          pixels - first, conv.channels, scratch);
-        rows.is_prepared = is_repeated && pixels <= kMostBlockRows;
+        rows.is_prepared = is_repeated;
         rows.is_share = true;
-        multiply_block(rows, copy.first_row + first, expansion.weights.after(column, 1, conv.channels), 0, columns,
-                       columns, scratch, copy);
+        multiply_block(rows, copy.first_row + first, weights, 0, columns, columns, scratch, copy);
+        weights.prepared =
+            reinterpret_cast<PreparedBlock*>(reinterpret_cast<char*>(weights.prepared) + expansion.prepared_step);
     }
 }
 

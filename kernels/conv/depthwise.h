@@ -30,6 +30,7 @@ N depthwise_copy_width(const Axis<N>& x, const N& outputs, bool expands) {
 struct Expansion {
     Weights<float> weights;
     Epilogue<float> epilogue;
+    i64 prepared_step;  // in bytes. Each block of a band stays prepared for the next group of columns, if there is one
 };
 
 /// A pointwise convolution that reads each band of the result while it is in the cache. The destination is its own.

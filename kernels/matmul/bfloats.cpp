@@ -27,7 +27,8 @@ void prepare_bfloats(const Rows<float>& given, PreparedBlock& block, i64 row_byt
     for (i64 row = 0; row < rows.count; ++row) {
         for (i64 first = 0; first < depth; first += kShortStretch) {
             const i64 length = min(kShortStretch, depth - first);
-            round_to_bfloats(stretch_of(rows, row, first, length, room), length, block.row<i32>(row, row_bytes) + first / 2);
+            round_to_bfloats(stretch_of(rows, row, first, length, room), length,
+                             block.row<i32>(row, row_bytes) + first / 2);
         }
     }
 }

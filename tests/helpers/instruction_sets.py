@@ -9,10 +9,10 @@ from graphs import assert_same, build, reference
 VARIANTS = ["baseline", "avx2", "avx512" if "avx512vl" in Path("/proc/cpuinfo").read_text() else "avx2x16"]
 
 
-def on_every_set(source, **options):
+def on_every_set(source, variants=VARIANTS, **options):
     """A library that is portable at least, and a loaded model for each set."""
-    library = build(source, cpu=[*VARIANTS, "avx512"], **options)
-    return library, [ingot.load(library, threads=2, instruction_set=name) for name in VARIANTS]
+    library = build(source, cpu=[*variants, "avx512"], **options)
+    return library, [ingot.load(library, threads=2, instruction_set=name) for name in variants]
 
 
 def check_every_set(source, feeds, tolerance=1e-5, **options):

@@ -80,6 +80,9 @@ EngineSource engine_for(const Panels& panels) {
                                                                   : "matmul/row_bytes.cpp"};
 }
 
+/// Of panels whose tensor counts lines of words.
+Size padded_depth(const Panels& panels) { return panels.data->dim(1) * (32 / bits_in(panels.format)); }
+
 /// What must be asked for, if an engine that rounds the rows is to use it.
 Features features_for(const std::string& format, const Size& rows, const Size& depth) {
     if (format == "bf16") {
@@ -133,13 +136,14 @@ Cost product_cost(double rows, double weights, i64 block_rows) {
 }
 
 Storage storage_for(const Request& request, const Size& depth, const Size& columns) {
-    constexpr double kLeastDepth = 48;
-    constexpr double kLeastColumns = 32;
+    constexpr double kLeastSide = 24;
+    constexpr double kFewestWeights = 1536;
     constexpr double kNegligibleWeights = 8192;
     if (!is_for_processors(request.precision)) {
         return {.format = request.weights};
     }
-    const bool gains = estimate(depth) >= kLeastDepth && estimate(columns) >= kLeastColumns;
+    const bool gains =
+        std::min(estimate(depth), estimate(columns)) >= kLeastSide && estimate(depth * columns) >= kFewestWeights;
     return {.format = gains || estimate(depth * columns) > kNegligibleWeights ? request.weights : "f32",
             .multiplies_in_it = gains};
 }
@@ -181,11 +185,17 @@ std::string use_engine(CpuWriter& out, const std::string& name, const char* sour
     return "multiply_" + name;
 }
 
-std::string prepared_text(CpuWriter& out, const Size& rows, const Size& row_bytes) {
-    return fmt::format("static_cast<PreparedBlock*>({})", out.room(host::prepared_block_bytes(rows, row_bytes)));
+std::string prepared_text(CpuWriter& out, const Size& bytes) {
+    return fmt::format("static_cast<PreparedBlock*>({})", out.room(bytes));
 }
 
-std::string weights_text(CpuWriter& out, const Panels& panels, const Size& offset, const Size& rows) {
+// Each engine takes two bytes for a step of the depth.
+Size prepared_bytes(const Panels& panels, const Size& rows) {
+    return panels.rounds_rows ? host::prepared_block_bytes(rows, padded_depth(panels) * 2) : 0;
+}
+
+std::string weights_text(CpuWriter& out, const Panels& panels, const Size& offset, const Size& rows,
+                         const Size& blocks) {
     const DType dtype = panels.data->dtype() == DType::kF64 ? DType::kF64 : DType::kF32;
     const bool is_narrow = panels.format != "f32" && panels.format != kThin;
     const EngineSource engine = engine_for(panels);
@@ -215,13 +225,10 @@ std::string weights_text(CpuWriter& out, const Panels& panels, const Size& offse
         out.link("matmul/short_tiles.cpp");
     }
     if (panels.rounds_rows) {
-        // Each engine takes two bytes for a step of the depth, whose lines the tensor counts in words.
-        const i64 steps = 32 / bits_in(panels.format);
-        const Size depth = panels.data->dim(1) * steps;
-        fields.push_back({"prepared", prepared_text(out, rows, depth * 2)});
+        fields.push_back({"prepared", prepared_text(out, prepared_bytes(panels, rows) * blocks)});
         fields.push_back({"features", "task.features"});
-        out.multiplies_in(steps > 2 ? "int8" : (panels.format == "bf16" ? "bfloat16" : "int16"),
-                          features_for(panels.format, rows, depth));
+        out.multiplies_in(bits_in(panels.format) < 16 ? "int8" : (panels.format == "bf16" ? "bfloat16" : "int16"),
+                          features_for(panels.format, rows, padded_depth(panels)));
     }
     return out.fields(fields);
 }

@@ -47,11 +47,14 @@ std::string address_in(CpuWriter& out, Value* value, const Size& offset);
 
 /// Links the engine `multiply_NAME` for elements of that type, and returns its name.
 std::string use_engine(CpuWriter& out, const std::string& name, const char* source, DType dtype);
-/// A `PreparedBlock*` with room for so many rows.
-std::string prepared_text(CpuWriter& out, const Size& rows, const Size& row_bytes);
+/// A `PreparedBlock*` with that much room.
+std::string prepared_text(CpuWriter& out, const Size& bytes);
+/// What the panels' engine needs of that for a block of so many rows.
+Size prepared_bytes(const Panels& panels, const Size& rows = kMostBlockRows);
 /// A `Weights<float>` or `Weights<double>`, for blocks of at most `rows`. Of none if the kernel rounds them itself.
+/// So many `blocks` can stay prepared.
 std::string weights_text(CpuWriter& out, const Panels& panels, const Size& offset = 0,
-                         const Size& rows = kMostBlockRows);
+                         const Size& rows = kMostBlockRows, const Size& blocks = 1);
 /// `kernel`, and the format unless that is float32. All kernels with thin weights have one name.
 std::string with_format(const std::string& kernel, const Panels& panels);
 

@@ -11,7 +11,8 @@ from hosts import ARM64
 from instruction_sets import VARIANTS, on_every_set
 
 FLAGS = Path("/proc/cpuinfo").read_text().split()
-HAS_MATRIX_UNIT = VARIANTS[-1] == "avx2x16" or "amx_bf16" in FLAGS
+WITH_TWINS = sorted({*VARIANTS, "avx2x16"})
+WITH_MATRIX_UNIT = ["avx2x16", "avx512"] if "amx_bf16" in FLAGS else ["avx2x16"]
 # Of an output's norm. Rounding both operands of one product to float16 gives 3e-4, and to bfloat16 2.4e-3.
 ERRORS = {"int16": 6e-4, "bf16": 4e-3}
 WINOGRAD_ERROR = 1.2e-3  # on white noise, F(4 x 4) makes four times as much of a rounding
@@ -33,8 +34,8 @@ def layers_of(library):
 
 def every_way(source, precision, **options):
     """A library, and a model for each instruction set with and without its optional instructions."""
-    library, models = on_every_set(source, precision=precision, **options)
-    plain = [f"{VARIANTS[-1]}-notile", f"{VARIANTS[-1]}-nodot", "avx2-nodot"]
+    library, models = on_every_set(source, WITH_TWINS, precision=precision, **options)
+    plain = [*(f"{name}-notile" for name in WITH_MATRIX_UNIT), f"{VARIANTS[-1]}-nodot", "avx2-nodot"]
     return library, models + [ingot.load(library, threads=2, instruction_set=name) for name in plain]
 
 
@@ -128,11 +129,39 @@ def test_the_weights_halve(compiled):
     assert ingot.inspect(library)["weight_bytes"] < 0.54 * ingot.inspect(whole)["weight_bytes"]
 
 
-def test_threads_change_no_bit(compiled):
-    _, _, feeds, library, _ = compiled
-    for variant in VARIANTS[1:]:
+def assert_threads_change_no_bit(library, feeds):
+    for variant in WITH_TWINS:
         one, three = (ingot.load(library, threads=count, instruction_set=variant).run(feeds) for count in (1, 3))
         assert_same(three, one, 0)
+
+
+def test_threads_change_no_bit(compiled):
+    _, _, feeds, library, _ = compiled
+    assert_threads_change_no_bit(library, feeds)
+
+
+@pytest.mark.parametrize("precision", ERRORS)
+def test_fused_pointwise_layers_take_bands_of_any_size(precision):
+    """A band of one row has fewer pixels than the matrix unit wants, and a tall one several blocks of them."""
+    nodes = [
+        node("Conv", "x grow", "wide"),
+        node("Conv", "wide each", "expanded", pads=[1] * 4, group=150),
+        node("Conv", "z each", "filtered", pads=[1] * 4, group=150),
+        node("Conv", "filtered shrink", "projected"),
+    ]
+    inputs = [value("x", ["n", 25, "h", "w"]), value("z", [1, 150, 257, 5])]
+    constants = {"grow": random(150, 25, 1, 1), "each": random(150, 1, 3, 3), "shrink": random(24, 150, 1, 1)}
+    source = model(nodes, inputs, "expanded projected", constants)
+    library, models = every_way(source, precision)
+    fused = {layer["kernel"]: layer["arithmetic"] for layer in layers_of(library) if layer["operation"] != "map"}
+    assert fused == dict.fromkeys(["conv.expand_depthwise", "conv.depthwise.projected"], ARITHMETIC[precision])
+    for images, height, width in (1, 4, 3), (1, 257, 2), (2, 37, 31), (1, 9, 300):
+        feeds = {"x": random(images, 25, height, width), "z": random(1, 150, 257, 5)}
+        feeds["x"][-1, 3, -1, -1] = np.inf
+        wanted = reference(source, feeds)
+        for loaded in models:
+            assert_same(loaded.run(feeds), wanted, 2 * ERRORS[precision])
+        assert_threads_change_no_bit(library, feeds)
 
 
 def test_a_number_that_is_not_finite_gives_what_float32_gives(compiled):
@@ -207,15 +236,16 @@ def test_extreme_pictures_never_overflow():
 
 def test_the_matrix_unit_is_asked_for_only_where_a_layer_uses_it(compiled):
     _, _, _, library, _ = compiled
-    assert ingot.load(library, instruction_set=VARIANTS[-1]).matrix_unit == HAS_MATRIX_UNIT
-    assert not ingot.load(library, instruction_set=f"{VARIANTS[-1]}-notile").matrix_unit
+    for variant in WITH_TWINS:
+        assert ingot.load(library, instruction_set=variant).matrix_unit == (variant in WITH_MATRIX_UNIT)
+        assert not ingot.load(library, instruction_set=f"{variant}-notile").matrix_unit
 
 
 def test_small_products_of_16_bit_integers_leave_the_matrix_unit_alone():
     nodes = [node("MatMul", "few deep", "y"), node("MatMul", "many shallow", "z")]
     feeds = {"few": random(63, 128), "many": random(300, 126)}
     source = model(nodes, feeds, "y z", {"deep": random(128, 64), "shallow": random(126, 64)})
-    library, models = on_every_set(source, precision="int16")
+    library, models = on_every_set(source, WITH_MATRIX_UNIT, precision="int16")
     assert {layer["arithmetic"] for layer in layers_of(library)} == {"int16"}
     assert not any(loaded.matrix_unit for loaded in models)
 
@@ -228,11 +258,12 @@ def test_16_bit_integers_give_the_same_bits_as_bytes_on_the_matrix_unit():
     feeds = {"x": rows, "image": random(1, 37, 61, 59)}
     nodes = [node("MatMul", "x w", "y"), node("Conv", "image taps bias", "z", strides=[2, 2])]
     source = model(nodes, feeds, "y z", {"w": columns.T, "taps": random(83, 37, 3, 3), "bias": random(83)})
-    library, models = on_every_set(source, precision="int16")
-    assert models[-1].matrix_unit == HAS_MATRIX_UNIT
-    in_vectors = ingot.load(library, instruction_set=f"{VARIANTS[-1]}-notile")
-    for got, wanted in zip(models[-1].run(feeds), in_vectors.run(feeds), strict=True):
-        np.testing.assert_array_equal(got, wanted)
+    library, models = on_every_set(source, WITH_MATRIX_UNIT, precision="int16")
+    for loaded in models:
+        assert loaded.matrix_unit
+        in_vectors = ingot.load(library, instruction_set=f"{loaded.instruction_set}-notile")
+        for got, wanted in zip(loaded.run(feeds), in_vectors.run(feeds), strict=True):
+            np.testing.assert_array_equal(got, wanted)
 
 
 @pytest.mark.parametrize("precision", ERRORS)

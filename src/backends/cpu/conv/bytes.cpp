@@ -5,6 +5,7 @@
 #include "backends/cpu/convolution.h"
 #include "kernels/conv/byte_depthwise.h"
 #include "kernels/conv/byte_winograd.h"
+#include "kernels/matmul/prepared.h"
 
 namespace ingot::cpu {
 namespace {
@@ -158,13 +159,14 @@ struct ByteProduct : ByteOffer {
     std::string panels_text(CpuWriter& out) const {
         out.multiplies_in("int8", kMatrixUnit);
         const Size filter_bytes = floor_div(weights.data->count(), totals->count());
+        const Size block_bytes = host::prepared_block_bytes(min(conv.pixels(), kMostBlockRows), filter_bytes);
         return out.fields({{"engine", use_engine(out, "bytes", "matmul/bytes.cpp", DType::kU8)},
                            {"data", out.input(weights.data)},
                            {"totals", out.input(totals)},
                            {"zero_point", "zero_point"},
                            {"pairs_fit", pairs_fit ? "true" : "false"},
                            {"features", "task.features"},
-                           {"prepared", prepared_text(out, min(conv.pixels(), kMostBlockRows), filter_bytes)},
+                           {"prepared", prepared_text(out, block_bytes)},
                            {"are_small", are_small != nullptr ? out.input(are_small) : "nullptr"}});
     }
 

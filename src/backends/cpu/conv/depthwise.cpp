@@ -155,8 +155,14 @@ struct Depthwise final : ConvOffer {
         if (expands) {
             const Shape shape{conv.images, conv.y.input, conv.x.input, conv.filters};
             const std::string epilogue = write_epilogue(out, "expanded", expansion->finish, shape, DType::kF32);
-            out.line("const Expansion expansion{};",
-                     out.fields({{"weights", weights_text(out, expansion->weights)}, {"epilogue", epilogue}}));
+            const bool has_groups = conv.filters > group;
+            const Size band_blocks = ceil_div(min(conv.y.reach(height), conv.y.input) * conv.x.input, kMostBlockRows);
+            const Panels& panels = expansion->weights;
+            out.line(
+                "const Expansion expansion{};",
+                out.fields({{"weights", weights_text(out, panels, 0, kMostBlockRows, has_groups ? band_blocks : 1)},
+                            {"epilogue", epilogue},
+                            {"prepared_step", has_groups ? prepared_bytes(panels) : 0}}));
             work.operations += product(shape) * conv.channels * 2;
         }
         out.line("convolve_depthwise(conv, {}, destination, task, begin, end);",
