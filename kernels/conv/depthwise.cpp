@@ -30,14 +30,13 @@ struct Run {
 /// What the passes over a window are.
 enum class Passes : u8 { kOne, kPlanes, kTurnsOfPlanes };
 
-/// Each lane takes the value of the one before it in its ring, or with `Swap` of the lane that far across.
-template <int Swap, int... Lane>
+/// Each lane takes the value of the one before it in its ring.
+template <int... Lane>
 INGOT_INLINE Floats turn(Floats sums) {
     if constexpr (sizeof...(Lane) < kLanes) {
-        return turn<Swap, Lane..., sizeof...(Lane)>(sums);
+        return turn<Lane..., sizeof...(Lane)>(sums);
     } else {
-        return __builtin_shufflevector(
-            sums, sums, (Swap > 0 ? (Lane ^ Swap) % kLanes : Lane - Lane % kRing + (Lane + kRing - 1) % kRing)...);
+        return __builtin_shufflevector(sums, sums, (Lane - Lane % kRing + (Lane + kRing - 1) % kRing)...);
     }
 }
 
@@ -53,12 +52,12 @@ INGOT_INLINE void for_each_channel_vector(const Convolution<float>& conv, const 
             // A vector that is one ring cannot swap with its neighbour, and does the neighbour's share instead.
             const i64 source = kLanes == kRing && done + kRing < turns ? channel ^ kRing : channel;
             if (done == kRing) {
-                for_each_sum(sums, [](i64, i64, Floats& sum) { sum = turn<kRing>(sum); });
+                for_each_sum(sums, [](i64, i64, Floats& sum) { sum = swap_lanes<kRing>(sum); });
             }
             if (turns == 2) {
-                for_each_sum(sums, [](i64, i64, Floats& sum) { sum = turn<1>(sum); });
+                for_each_sum(sums, [](i64, i64, Floats& sum) { sum = swap_lanes<1>(sum); });
             } else if (turns > 2) {
-                for_each_sum(sums, [](i64, i64, Floats& sum) { sum = turn<0>(sum); });
+                for_each_sum(sums, [](i64, i64, Floats& sum) { sum = turn(sum); });
             }
             const float* weights = run.weights + natural_div(source, kPanelWidth) * run.panel_stride +
                                    (source & (kPanelWidth - 1)) + done * run.turn_step;

@@ -17,7 +17,7 @@ struct Rows {
     i64 depth;
     const T* next = nullptr;   // if set, this is prefetched instead of the weights that follow
     i64 next_share = 0;        // elements of it for each step along the depth
-    bool is_prepared = false;  // the engine's last call on this thread had the same rows
+    bool is_prepared = false;  // an earlier call has left these rows in `Weights::prepared`
     bool is_share = false;     // their count follows the number of threads, so it must not change a sum
 };
 

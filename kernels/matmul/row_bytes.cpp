@@ -31,15 +31,6 @@ struct RowLayout {
     i64 stretches_offset() const { return code_bytes + kCacheLine / 2; }
 };
 
-template <int... Lane>
-INGOT_INLINE Floats neighbours_of(Floats values) {
-    if constexpr (sizeof...(Lane) < kLanes) {
-        return neighbours_of<Lane..., sizeof...(Lane)>(values);
-    } else {
-        return __builtin_shufflevector(values, values, (Lane ^ 1)...);
-    }
-}
-
 template <int Bits>
 INGOT_INLINE Stretch round_to_bytes(const float* from, i64 length, i8* to) {
     constexpr float kLeastMagnitude = 0x1p-100F;
@@ -49,7 +40,7 @@ INGOT_INLINE Stretch round_to_bytes(const float* from, i64 length, i8* to) {
     for_each_vector(0, length, [&](auto lanes, i64 at) INGOT_INLINE_LAMBDA {
         const Floats values = load(lanes, from + at);
         largest = larger(largest, bit_cast<Ints>(abs(values)));
-        largest = Bits == 8 ? larger(largest, bit_cast<Ints>(abs(values + neighbours_of(values)))) : largest;
+        largest = Bits == 8 ? larger(largest, bit_cast<Ints>(abs(values + swap_lanes<1>(values)))) : largest;
     });
     const float unit = bit_cast<float>(fold_lanes(largest, larger)) * (1.0F / 127);
     const Floats factor = splat(1 / unit);

@@ -44,19 +44,11 @@ INGOT_INLINE T small_dot(const T* left, const T* right) {
     for (i64 step = kWidth; step + kWidth <= Depth; step += kWidth) {
         sum = Row::at(left + step) * Row::at(right + step) + sum;
     }
-#pragma GCC unroll 4
-    for (i64 distance = Row::kRoom / 2; distance > 0; distance /= 2) {
-        auto other = sum;
-#pragma GCC unroll 8
-        for (i64 lane = 0; lane < distance; ++lane) {
-            other[lane] = sum[lane + distance];
-        }
-        sum += other;
-    }
+    const T total = fold_lanes(sum, [](auto a, auto b) { return a + b; });
     if constexpr (constexpr i64 kRest = Depth % kWidth; kRest > 0) {
-        return sum[0] + small_dot<kRest>(left + Depth - kRest, right + Depth - kRest);
+        return total + small_dot<kRest>(left + Depth - kRest, right + Depth - kRest);
     }
-    return sum[0];
+    return total;
 }
 
 /// `right` and `sums` are compact.

@@ -17,16 +17,6 @@ INGOT_INLINE Floats zip(Floats a, Floats b) {
     }
 }
 
-/// Each lane swaps with the one that far across, which is a power of two.
-template <int Distance, int... Lane>
-INGOT_INLINE Floats swap_lanes(Floats vector) {
-    if constexpr (sizeof...(Lane) < kLanes) {
-        return swap_lanes<Distance, Lane..., sizeof...(Lane)>(vector);
-    } else {
-        return __builtin_shufflevector(vector, vector, (Lane ^ Distance) % kLanes...);
-    }
-}
-
 /// In every four lanes, the sum of the lanes of each of four vectors. All are added up in the same order.
 INGOT_INLINE Floats sums_of_lanes(const Floats (&four)[4]) {
     const auto halved = [](Floats a, Floats b) INGOT_INLINE_LAMBDA { return zip<1, 4, 0>(a, b) + zip<1, 4, 1>(a, b); };

@@ -207,19 +207,26 @@ INGOT_INLINE void unrolled(Body body) {
     }
 }
 
-/// Combines all lanes pairwise.
-template <Vector V, class Combine>
-INGOT_INLINE Element<V> fold_lanes(V vector, Combine combine) {
-#pragma GCC unroll 4
-    for (int distance = kLanes / 2; distance > 0; distance /= 2) {
-        V other = vector;
-#pragma GCC unroll 8
-        for (int lane = 0; lane < distance; ++lane) {
-            other[lane] = vector[lane + distance];
-        }
-        vector = combine(vector, other);
+/// Each lane swaps with the one that far across, which is a power of two. The vector may have any number of them.
+template <int Distance, int... Lane, Vector V>
+INGOT_INLINE V swap_lanes(V vector) {
+    constexpr int kCount = sizeof(V) / sizeof(Element<V>);
+    if constexpr (sizeof...(Lane) < kCount) {
+        return swap_lanes<Distance, Lane..., sizeof...(Lane)>(vector);
+    } else {
+        return __builtin_shufflevector(vector, vector, (Lane ^ Distance) % kCount...);
     }
-    return vector[0];
+}
+
+/// Combines all lanes pairwise. A shuffle that left the upper lanes in place would do, but for AVX-512 Clang 22 turns
+/// some of those into a broadcast of the wrong lanes.
+template <Vector V, class Combine, int Distance = sizeof(V) / sizeof(Element<V>) / 2>
+INGOT_INLINE Element<V> fold_lanes(V vector, Combine combine) {
+    if constexpr (Distance == 0) {
+        return vector[0];
+    } else {
+        return fold_lanes<V, Combine, Distance / 2>(combine(vector, swap_lanes<Distance>(vector)), combine);
+    }
 }
 
 /// Whether a comparison of vectors holds in some lane.

@@ -40,6 +40,16 @@ def test_narrow_integers_are_turned_and_reduced_in_lanes():
     assert not any(name.endswith("general") for name in side_by_side(cases))
 
 
+@pytest.mark.parametrize("dtype", [np.uint8, np.int8, np.int32, np.float32])
+def test_an_extreme_is_found_in_every_lane(dtype):
+    cases = []
+    for length in 16, 19, 64, 131, 260:
+        peaks = (np.eye(length) * 50 + np.arange(length) % 7).astype(dtype)
+        cases += [("ArgMax", peaks, [], {"axis": 1}), ("ArgMin", 100 - peaks, [], {"axis": 1, "select_last_index": 1})]
+        cases += [("ReduceMax", peaks, [[1]], {}), ("ReduceMin", 100 - peaks, [[1]], {})]
+    assert "reduce.along_terms" in side_by_side(cases)
+
+
 def test_padding_along_the_lanes_is_left_to_the_margins():
     pads = [[0, 0, 3, 0, 0, 1], [0, 2, 0, 0, 1, 16], [0, 0, 5, 0, 0, -2]]
     cases = [("Pad", whole(3, 9, 131), [each], {"mode": mode}) for each in pads for mode in ("constant", "edge")]
