@@ -77,11 +77,14 @@ PostTransform post_transform_of(NodeImport& node) {
     return static_cast<PostTransform>(std::ranges::find(names, node.choice("post_transform", names)) - names.begin());
 }
 
+Value* logistic(Builder& builder, Value* scores) {
+    return builder.each(scores, [](const Expr& x) { return apply(Function::kSigmoid, {x}); });
+}
+
 Value* transformed(Builder& builder, Value* scores, PostTransform transform) {
     switch (scores->dim(1) == 1 && transform != PostTransform::kProbit ? PostTransform::kNone : transform) {
         case PostTransform::kSoftmax: return normalize(builder, Normalization::kSoftmax, scores, {1});
-        case PostTransform::kLogistic:
-            return builder.each(scores, [](const Expr& x) { return apply(Function::kSigmoid, {x}); });
+        case PostTransform::kLogistic: return logistic(builder, scores);
         case PostTransform::kSoftmaxZero: return softmax_of_nonzero(builder, scores);
         case PostTransform::kProbit: return builder.each(scores, probit);
         default: return scores;

@@ -20,6 +20,8 @@ enum class PostTransform : u8 { kNone, kSoftmax, kLogistic, kSoftmaxZero, kProbi
 
 PostTransform post_transform_of(NodeImport& node);
 
+Value* logistic(Builder& builder, Value* scores);
+
 /// Only the probit changes a lone score.
 Value* transformed(Builder& builder, Value* scores, PostTransform transform);
 

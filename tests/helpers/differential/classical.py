@@ -6,6 +6,7 @@ import onnx
 
 from differential.arithmetic import floats
 from differential.builder import F32, ONE, Tensor, fixed, need
+from differential.foreign import same_as
 from differential.microsoft import beside, some
 
 ML = "ai.onnx.ml"
@@ -103,7 +104,12 @@ def tree_ensemble(g, x):
     (x, dtype, grow), targets = tree_rows(g, x, "TreeEnsemble"), g.pick([1, 3])
     trees = grow(lambda: forests.sixteenths(g.random, [g.between(0, targets - 1)])())
     options = some(g, aggregate_function=g.between(0, 3), post_transform=g.between(0, 2))
-    name = ml(g, "TreeEnsemble", x, n_targets=targets, **forests.numbered_attributes(trees, dtype), **options)
+    transform = options.pop("post_transform", 0)
+    options |= forests.numbered_attributes(trees, dtype) | {"n_targets": targets}
+    # Neither peer applies the transform that the standard names.
+    with same_as(g, "TreeEnsemble", x, domain=ML, post_transform=transform, **options) as add:
+        curve = ["Identity", "Softmax" if targets > 1 else "Identity", "Sigmoid"][transform]
+        name = add(g.op(curve, ml(g, "TreeEnsemble", x, **options)))
     return x.then(name, [x.shape[0], fixed(targets)], exact=False)
 
 

@@ -267,7 +267,10 @@ void import_tree_ensemble(NodeImport& node) {
         return numbered(name, static_cast<double>(node.integer(name, otherwise)), last);
     };
     Value* scores = aggregated(builder, tree_rows(node), forest, choice("aggregate_function", 1, Aggregate::kMax));
-    node.set_output(transformed(builder, scores, choice("post_transform", 0, PostTransform::kProbit)));
+    // This operator has no classifier beside it, so one target is how it gives the probability of two classes.
+    const PostTransform transform = choice("post_transform", 0, PostTransform::kProbit);
+    node.set_output(transform == PostTransform::kLogistic ? logistic(builder, scores)
+                                                          : transformed(builder, scores, transform));
 }
 
 }  // namespace

@@ -75,6 +75,16 @@ def test_sets_of_the_newest_operator_may_hold_any_numbers():
     np.testing.assert_array_equal(load(source).run({"x": rows})[0], by_definition(trees, rows, 2))
 
 
+@pytest.mark.parametrize(("transform", "scores"), [(1, [0.5, -2]), (2, [0.5, -2]), (2, [-2])])
+def test_numbered_transforms_are_those_of_the_standard(transform, scores):
+    """ONNX Runtime swaps the two numbers, and leaves one target as it is."""
+    trees = [Branch(0, 0, [0.5], False, Leaf({target: one}), Leaf({target: 0})) for target, one in enumerate(scores)]
+    attributes = forests.numbered_attributes(trees) | {"n_targets": len(scores), "post_transform": transform}
+    got = load(with_trees("TreeEnsemble", attributes, 1, opset=5)).run({"x": np.float32([[0]])})
+    powers = np.exp(np.float32([scores]))
+    assert_same(got, [powers / (powers.sum() if transform == 1 else 1 + powers)])
+
+
 def test_integer_features():
     chance = random.Random(2)
     trees = [
