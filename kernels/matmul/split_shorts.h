@@ -2,6 +2,7 @@
 // so a product is four. The sums are those of `WordTiles`, bit for bit.
 #pragma once
 
+#include "kernels/matmul/passes.h"
 #include "kernels/matmul/prepared.h"
 #include "kernels/simd/matrix_unit.h"
 
