@@ -26,7 +26,10 @@ void prepare_shorts(const Rows<float>& given, PreparedBlock& block, i64 row_byte
                 block.row<float>(top + row, row_bytes)[row_words + first / kShortStretch] = units[row];
             }
             const Vec<bool> are_doubtful = ~((units > kLeastShortUnit) & (units < kInfinity<float>));
-            for (i64 row = any_lane(are_doubtful) ? 0 : count; row < count; ++row) {
+            if (!any_lane(are_doubtful)) {
+                continue;
+            }
+            for (i64 row = 0; row < count; ++row) {
                 if (are_doubtful[row] != 0) {
                     block.look_closely(top + row, stretches[row], length);
                 }

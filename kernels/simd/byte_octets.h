@@ -6,6 +6,7 @@
 #pragma once
 
 #include "kernels/simd/byte_products.h"
+#include "kernels/simd/shuffles.h"
 
 namespace ingot::INGOT_ISA {
 
@@ -15,21 +16,11 @@ constexpr bool kHasOctets = true;
 constexpr bool kHasOctets = false;
 #endif
 
-/// Runs of `Words` from `a` and `b` in turn, out of their first or their second half.
-template <int Words, int Half, int... Lane>
-INGOT_INLINE Ints zipped(Ints a, Ints b) {
-    if constexpr (sizeof...(Lane) < kLanes) {
-        return zipped<Words, Half, Lane..., sizeof...(Lane)>(a, b);
-    } else {
-        return __builtin_shufflevector(
-            a, b, (Lane / Words % 2 * kLanes + Half * kLanes / 2 + Lane / Words / 2 * Words + Lane % Words)...);
-    }
-}
-
+/// Runs of `Words` from both in turn: those of their first halves into `a`, and the others into `b`.
 template <int Words>
 INGOT_INLINE void zip(Ints& a, Ints& b) {
-    const Ints first = zipped<Words, 0>(a, b);
-    b = zipped<Words, 1>(a, b);
+    const Ints first = zip<Words, kLanes, 0>(a, b);
+    b = zip<Words, kLanes, 1>(a, b);
     a = first;
 }
 

@@ -6,8 +6,8 @@
 namespace ingot::INGOT_ISA {
 
 /// Within each `Span` lanes, the units of `Unit` lanes of `a` and `b` in turn, from the first or second `Half`.
-template <int Unit, int Span, int Half, int... Lane>
-INGOT_INLINE Floats zip(Floats a, Floats b) {
+template <int Unit, int Span, int Half, int... Lane, Vector V>
+INGOT_INLINE V zip(V a, V b) {
     if constexpr (sizeof...(Lane) < kLanes) {
         return zip<Unit, Span, Half, Lane..., sizeof...(Lane)>(a, b);
     } else {
