@@ -61,6 +61,16 @@ INGOT_INLINE void copy_row(const ImagePart<u8>& part, const u8* from, i64 pixels
     }
 }
 
+constexpr i64 kStripsAhead = 2;
+
+/// A processor does not foresee short rows that are read from several planes in turn.
+template <class T>
+INGOT_INLINE void prefetch_plane_row(const T* row, i64 pixels) {
+    for (i64 x = 0; x < pixels; x += kCacheLine / i64{sizeof(T)}) {
+        __builtin_prefetch(row + x, 0, 2);
+    }
+}
+
 }  // namespace
 
 template <class T>
@@ -88,6 +98,9 @@ void stage(const Convolution<T>& conv, const Region& region, i64 first, i64 coun
         for (i64 y = inside.top; own_count > 0 && y < inside.top + inside.height; ++y) {
             const T* from = part->pixel(region.image, y, inside.left) + own_first * part->channel_stride;
             T* to = copy + ((y - region.top) * region.width + inside.left - region.left) * pixel_stride;
+            if (part->pixel_stride == 1) {
+                prefetch_plane_row(from + kStripsAhead * inside.height * part->row_stride, inside.width);
+            }
             copy_row(*part, from, inside.width, own_count, conv.flip, to + own_first - first, pixel_stride);
         }
     }

@@ -49,14 +49,14 @@ void FloatTiles::multiply(const Pass& pass, const float* const* starts, float* s
         const i64* last_tap = tap + pass.taps;
         i64 first = pass.first;
         const i64 spacing = result_spacing<Height>(pass.last - first);
-        if (prefetch.result.count > 0) {
+        if (prefetch.result.count > 0 && spacing == 0) {
+            prefetch.result.prefetch_rows<Height>(max(Panels, 1) * kCacheLine);
+        } else if (prefetch.result.count > 0) {
 #pragma nounroll
             for (i64 row = min(Height, prefetch.result.count); row > 0; --row) {
                 prefetch.result.prefetch_row(max(Panels, 1) * kCacheLine);
-                if (spacing > 0) {
-                    add_steps(*tap + first, *tap + first + spacing);
-                    first += spacing;
-                }
+                add_steps(*tap + first, *tap + first + spacing);
+                first += spacing;
             }
         }
         if (pass.last == 1) {

@@ -42,6 +42,14 @@ struct ColdRows {
         residual = residual != nullptr ? residual + stride : nullptr;
         --count;
     }
+
+    /// May go past the last row, which does no harm.
+    template <int Rows>
+    INGOT_INLINE void prefetch_rows(i64 columns) {
+        ColdRows rows = *this;
+        unrolled<Rows>([&](int /*row*/) INGOT_INLINE_LAMBDA { rows.prefetch_row(columns); });
+        *this = rows;
+    }
 };
 
 /// A place in the result, which moves down row by row. `gap` floats are skipped after every `run` rows.
@@ -54,25 +62,23 @@ struct Outlet {
     i64 gap;
     PlainEpilogue plain;  // its bias starts at this column
 
-    /// Finishes and stores a tile that starts `column` to the right, without moving.
+    /// Finishes and stores a tile that starts so far down and to the right, without moving. There must be no gaps.
     template <int Rows, int Vectors>
-    INGOT_INLINE void put(Floats (&sums)[Rows][Vectors], i64 column) const {
-        finish(sums, column);
-        store_tile(sums, out + column, stride);
+    INGOT_INLINE void put(Floats (&sums)[Rows][Vectors], i64 row, i64 column) const {
+        float* to = out + row * stride + column;
+        finish(sums, row, column, [&]() INGOT_INLINE_LAMBDA { return (to += stride) - stride; });
     }
 
     /// Finishes and stores a tile, and moves below it.
     template <int Rows, int Vectors>
     INGOT_INLINE void append(Floats (&sums)[Rows][Vectors]) {
-        finish(sums, 0);
         Outlet place = *this;  // a copy, which the stores cannot be suspected of changing
-        for_each_sum(sums, [&](i64 /*row*/, i64 at, Floats& sum) {
-            store(AllLanes{}, place.out + at, sum);
-            if (at == (Vectors - 1) * kLanes) {
-                const bool run_ends = --place.room == 0;
-                place.out += run_ends ? place.stride + place.gap : place.stride;
-                place.room = run_ends ? place.run : place.room;
-            }
+        finish(sums, 0, 0, [&]() INGOT_INLINE_LAMBDA {
+            float* const to = place.out;
+            const bool run_ends = --place.room == 0;
+            place.out += run_ends ? place.stride + place.gap : place.stride;
+            place.room = run_ends ? place.run : place.room;
+            return to;
         });
         out = place.out;
         room = place.room;
@@ -80,25 +86,30 @@ struct Outlet {
     }
 
 private:
-    template <int Rows, int Vectors>
-    INGOT_INLINE void finish(Floats (&sums)[Rows][Vectors], i64 column) const {
-        if (plain.bias != nullptr) {
-            for_each_sum(sums,
-                         [&](i64 /*row*/, i64 at, Floats& sum) { sum += load(AllLanes{}, plain.bias + column + at); });
-        }
+    /// `next_row()` gives the place of each row in turn. Each vector is stored before the next is begun, so that all
+    /// the processor's units have work. That is worth more than skipping the steps that a layer does not have.
+    template <int Rows, int Vectors, class NextRow>
+    INGOT_INLINE void finish(Floats (&sums)[Rows][Vectors], i64 top, i64 column, NextRow next_row) const {
+        const Floats nothing = splat(-0.0F);  // whose addition keeps even the sign of a zero
+        Floats bias[Vectors];
+        unrolled<Vectors>([&](int vector) INGOT_INLINE_LAMBDA {
+            bias[vector] = plain.bias != nullptr ? load(AllLanes{}, plain.bias + column + vector * kLanes) : nothing;
+        });
         if (plain.adds_residual) {
             for_each_sum(sums, [&](i64 row, i64 at, Floats& sum) {
-                sum += load(AllLanes{}, residual + row * stride + column + at);
+                sum = sum + bias[at / kLanes] + load(AllLanes{}, residual + (top + row) * stride + column + at);
             });
+            unrolled<Vectors>([&](int vector) INGOT_INLINE_LAMBDA { bias[vector] = nothing; });
         }
-        if (plain.low != -kInfinity<float>) {
-            const Floats low = splat(plain.low);
-            for_each_sum(sums, [&](i64 /*row*/, i64 /*at*/, Floats& sum) { sum = sum < low ? low : sum; });
-        }
-        if (plain.high != kInfinity<float>) {
-            const Floats high = splat(plain.high);
-            for_each_sum(sums, [&](i64 /*row*/, i64 /*at*/, Floats& sum) { sum = high < sum ? high : sum; });
-        }
+        const Floats low = splat(plain.low);
+        const Floats high = splat(plain.high);
+        float* to = nullptr;
+        for_each_sum(sums, [&](i64 /*row*/, i64 at, Floats& sum) {
+            sum += bias[at / kLanes];
+            sum = sum < low ? low : sum;
+            to = at == 0 ? next_row() : to;
+            store(AllLanes{}, to + at, high < sum ? high : sum);
+        });
     }
 };
 

@@ -48,11 +48,12 @@ struct Prefetch {
 };
 
 /// The steps between the prefetches of a tile's rows of the result. Asked for all at once, they would fill the queue of
-/// cache misses and stall the loads.
+/// cache misses and stall the loads. 0 for a tile so shallow that cutting up its loop would cost more.
 template <int Height>
 INGOT_INLINE i64 result_spacing(i64 steps) {
     constexpr i64 kWidestSpacing = 8;
-    return min(kWidestSpacing, natural_div(steps - 1, Height));
+    constexpr i64 kNarrowestSpacing = 4;
+    return steps > kNarrowestSpacing * Height ? min(kWidestSpacing, natural_div(steps - 1, Height)) : 0;
 }
 
 template <int Height, int Vectors>
