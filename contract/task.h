@@ -30,7 +30,8 @@ struct Task {
     Fault* fault;   // this thread's own
     i64* memo;      // this thread's own; -1 at the start of each launch
     Features features;
-    u64 noise;  // differs between instances, and in the child of a fork
+    u64 noise;        // differs between instances, and in the child of a fork
+    i32 threads = 1;  // that share this launch. It may shape the work, and never a result
 };
 
 /// Computes the units of work `[begin, end)`. The result must not depend on how the units are grouped into calls.

@@ -2,7 +2,8 @@
 //
 // Of a volume, the copy has a plane for each slice under the window.
 //
-// Where a pointwise convolution feeds it, that writes the copy, and its large result is never in memory as a whole.
+// Where a pointwise convolution or a network's first layer feeds it, that writes the copy, and its large result is
+// never in memory as a whole. Nor is its own, where a pointwise convolution reads each band at once.
 //
 // Groups of two, four or eight channels would leave most of a product's lanes empty, so they run here too, as one
 // depthwise pass for each channel of a group. Before each of these turns the sums move on by one lane within a ring of
@@ -26,11 +27,19 @@ N depthwise_copy_width(const Axis<N>& x, const N& outputs, bool expands) {
     return max(x.reach(outputs), expands ? x.pad + x.input : N(0));
 }
 
-/// A pointwise convolution whose result is a depthwise one's input, and never leaves the cache.
+/// A network's first layer, over a few planes and for one group of columns.
+struct Stem {
+    const Convolution<float>& conv;
+    i64 pieces;  // of each of its rows
+    i64 offset;  // of its own scratch, in floats after the block's
+};
+
+/// A pointwise convolution or a stem, whose result is a depthwise one's input and never leaves the cache.
 struct Expansion {
     Weights<float> weights;
     Epilogue<float> epilogue;
     i64 prepared_step;  // in bytes. Each block of a band stays prepared for the next group of columns, if there is one
+    const Stem* stem;
 };
 
 /// A pointwise convolution that reads each band of the result while it is in the cache. The destination is its own.
@@ -46,8 +55,10 @@ struct Depthwise {
     Weights<float> weights;  // [panels][turns][planes][taps][16]
     Axis<i64> z;             // of a volume, each of whose output slices counts as an image
     i64 group_width;         // 1, or the 2, 4 or 8 channels that mix, in as many turns
+    // Units of work are counted in these. But bands overlap, which repeats work, so a run makes only `fewest_bands`,
+    // rounded up to a multiple of its threads.
     Strips strips;
-    i64 bands_alone;  // for a call that is given all the work, since bands that overlap repeat some of it
+    i64 fewest_bands;
     // If set, the convolution's parts are its input, `channels` is its depth, and rows are not cut into pieces.
     const Expansion* expansion;
     // If set, a unit of work has all the channels of a band, whose rows are whole.

@@ -76,7 +76,7 @@ void for_each_group_block(const Convolution<T>& conv, const Weights<T>& weights,
     const i64 padded_filters = ceil_div(conv.filters, kPanelWidth) * kPanelWidth;
     conv.partition.for_each_block(begin, end, conv.filters, [&](i64 position, i64 first, i64 last) {
         const i64 group = position % conv.groups;
-        const Destination<Sum<T>> own = destination.from(0, group * conv.filters);
+        const Destination<Sum<T>> own = destination.from(destination.first_row, group * conv.filters);
         body(group, position / conv.groups, [&](const Rows<T>& rows, i64 first_row) {
             multiply_block(rows, first_row, weights.after(group * padded_filters, rows.taps, rows.depth), first, last,
                            conv.partition.group, scratch, own);

@@ -122,7 +122,8 @@ void ThreadPool::work(i32 index) {
                     .fault = &seats_[index].fault,
                     .memo = &memo,
                     .features = job_.features,
-                    .noise = noise_};
+                    .noise = noise_,
+                    .threads = sharing_};
     for (i32 step = 0; step < sharing_; ++step) {
         Seat& share = seats_[(index + step) % sharing_];
         // Claims shrink as a share runs out, so that there are few of them and yet all threads end together.

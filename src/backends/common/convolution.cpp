@@ -71,6 +71,11 @@ bool Geometry::is_pointwise() const {
            (images == 1 || strides[0] == strides[1] * y.input);
 }
 
+void Geometry::read_planes(Value* input) {
+    parts = {part_of(input, true)};
+    parts[0].channels = channels;
+}
+
 void Geometry::visit(FieldVisitor& visit) {
     for (Part& part : parts) {
         part.view.visit(visit);

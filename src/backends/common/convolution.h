@@ -41,6 +41,9 @@ struct Geometry {
     /// Whether its input is one compact matrix with a row for each result.
     bool is_pointwise() const;
 
+    /// Takes the input as one part, whose channels may lie in planes.
+    void read_planes(Value* input);
+
     void visit(FieldVisitor& visit);
 };
 

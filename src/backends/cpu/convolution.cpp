@@ -92,7 +92,7 @@ std::string axis_text(CpuWriter& out, const Axis<Size>& axis) {
 }
 
 void write_convolution(CpuWriter& out, const Geometry& conv, const Blocks& blocks,
-                       const std::vector<CpuWriter::Field>& more) {
+                       const std::vector<CpuWriter::Field>& more, const std::string& name) {
     const DType dtype = conv.parts[0].view.base->dtype();
     const std::string type = is_float(dtype) ? to_string(dtype) : "u8";
     const std::string parts = join(conv.parts, ",\n", [&](const Geometry::Part& part) {
@@ -106,18 +106,14 @@ void write_convolution(CpuWriter& out, const Geometry& conv, const Blocks& block
              {"pixel_stride", strides[2]},
              {"channel_stride", strides[3]}});
     });
-    out.line("const ImagePart<{}> parts[] = {{\n{}\n}};", type, parts);
-    std::vector<CpuWriter::Field> fields{{"parts", "parts"},
-                                         {"part_count", length(conv.parts)},
-                                         {"images", conv.images},
-                                         {"y", axis_text(out, conv.y)},
-                                         {"x", axis_text(out, conv.x)},
-                                         {"channels", conv.channels},
-                                         {"filters", conv.filters},
-                                         {"groups", conv.groups},
+    out.line("const ImagePart<{}> {}_parts[] = {{\n{}\n}};", type, name, parts);
+    std::vector<CpuWriter::Field> fields{{"parts", name + "_parts"},     {"part_count", length(conv.parts)},
+                                         {"images", conv.images},        {"y", axis_text(out, conv.y)},
+                                         {"x", axis_text(out, conv.x)},  {"channels", conv.channels},
+                                         {"filters", conv.filters},      {"groups", conv.groups},
                                          {"partition", blocks.text(out)}};
     fields.insert(fields.end(), more.begin(), more.end());
-    out.line("const Convolution<{}> conv{};", type, out.fields(fields));
+    out.line("const Convolution<{}> {}{};", type, name, out.fields(fields));
     out.link("conv/staging.cpp");
 }
 

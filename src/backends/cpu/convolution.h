@@ -55,9 +55,9 @@ Cost staging_cost(const Geometry& conv);
 
 std::string axis_text(CpuWriter& out, const Axis<Size>& axis);
 
-/// Defines `conv`, whose parts hold floats or bytes.
+/// Defines a `Convolution` of that name, whose parts hold floats or bytes.
 void write_convolution(CpuWriter& out, const Geometry& conv, const Blocks& blocks,
-                       const std::vector<CpuWriter::Field>& more = {});
+                       const std::vector<CpuWriter::Field>& more = {}, const std::string& name = "conv");
 
 /// `scratch_bytes` follow the block product's own.
 Work work_of(const Geometry& conv, const Blocks& blocks, const Size& scratch_bytes,

@@ -26,9 +26,9 @@ public:
         launch().kernel.features |= features;
     }
 
-    /// A `void*` to so many bytes after the scratch that `finish` is told of. A kernel has one such room.
+    /// A `void*` to so many bytes after the scratch that `finish` is told of. All who ask share one room.
     std::string room(const Size& bytes) {
-        room_bytes_ = bytes;
+        room_bytes_ = max(room_bytes_.value_or(bytes), bytes);
         return "room";
     }
 

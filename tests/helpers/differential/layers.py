@@ -99,6 +99,17 @@ def inverted_residual(g, x):
     return convolve(g, wide, channels, channels, *window(g, wide, g.pick([[3, 3], [5, 5], None])))
 
 
+def mobile_block(g, _):
+    """On a new image, so large that a first or a pointwise layer, a depthwise one and a projection become one kernel."""
+    is_first = g.chance(0.5)
+    channels = g.between(1, 4) if is_first else g.between(5, 32)
+    x = g.input([ONE, fixed(channels), fixed(g.between(44, 52)), fixed(g.between(44, 52))])
+    filters = g.between(52, 64 if is_first else 100)
+    wide = activation(g, convolve(g, x, 1, filters, *window(g, x, [3, 3] if is_first else [1, 1])))
+    wide = activation(g, convolve(g, wide, filters, filters, *window(g, wide, g.pick([[3, 3], [3, 3], None]))))
+    return pointwise(g, wide, g.between(12, 20))
+
+
 def excitation(g, x):
     x = image(g, floats(g, x))
     x = pointwise(g, x, g.pick(g.channels)) if g.chance(0.7) else x
@@ -294,5 +305,5 @@ def attention(g, x):
 
 IMAGE_STEPS = [convolution] * 7 + [inverted_residual, excitation, transposed_convolution, pooling] * 2
 IMAGE_STEPS += [resizing, channel_norm, regions, narrow_groups, atrous, wide_convolution, wide_convolution]
-IMAGE_STEPS += [undefined_weight]
+IMAGE_STEPS += [undefined_weight, mobile_block]
 TOKEN_STEPS = [dense] * 3 + [attention, layer_norm] * 2 + [batched_product, softmax, embedding, single_row, few_rows]

@@ -189,6 +189,43 @@ def test_a_depthwise_layer_feeds_its_projection_band_by_band():
     assert "conv.depthwise.projected" in kernels(check_every_set(source, feeds, tolerance=0))
 
 
+def test_an_inverted_bottleneck_is_one_kernel_for_any_number_of_threads():
+    nodes = [
+        node("Conv", "x grow b", "a"),
+        node("Relu", "a", "r"),
+        node("Conv", "r each b", "d", group=112, pads=[1] * 4),
+        node("Conv", "d shrink", "m"),
+        node("Add", "m x", "y"),
+    ]
+    feeds = {"x": whole(2, 16, 61, 27)}
+    weights = {"grow": (112, 16, 1, 1), "each": (112, 1, 3, 3), "shrink": (16, 112, 1, 1), "b": (112,)}
+    source = model(nodes, feeds, "y", {name: whole(*shape) for name, shape in weights.items()})
+    library = check_every_set(source, feeds, tolerance=0)
+    assert [name for name in kernels(library) if name.startswith("conv")] == ["conv.expand_depthwise.projected"]
+    for threads in 1, 3, 5, 20:
+        assert_same(ingot.load(library, threads=threads).run(feeds), reference(source, feeds), 0)
+
+
+def test_a_first_layer_writes_the_copy_that_a_depthwise_layer_reads():
+    """With rows longer than a block, pixels whose channels are neighbours, and filters that fill no vector."""
+    nodes = [
+        node("Conv", "planes stem b", "a", strides=[2, 2], pads=[0, 0, 1, 1]),
+        node("Relu", "a", "r"),
+        node("Conv", "r each", "d", group=32, pads=[1] * 4),
+        node("Conv", "d shrink", "y"),
+        node("Transpose", "pixels", "turned", perm=[0, 3, 1, 2]),
+        node("Conv", "turned odd", "o", pads=[1] * 4),
+        node("Abs", "o", "p"),
+        node("Conv", "p odd_each", "z", group=21, strides=[2, 2], pads=[2] * 4),
+    ]
+    feeds = {"planes": whole(2, 3, 90, 86), "pixels": whole(1, 35, 301, 4)}
+    weights = {"stem": (32, 3, 3, 3), "b": (32,), "each": (32, 1, 3, 3), "shrink": (32, 32, 1, 1)}
+    weights |= {"odd": (21, 4, 3, 2), "odd_each": (21, 1, 5, 5)}
+    source = model(nodes, feeds, "y z", {name: whole(*shape) for name, shape in weights.items()})
+    chosen = {name for name in kernels(check_every_set(source, feeds, tolerance=0)) if name.startswith("conv")}
+    assert chosen == {"conv.expand_depthwise.projected", "conv.expand_depthwise"}
+
+
 def test_products_are_exact_on_whole_numbers():
     layers = Layers()
     for rows in (1, 2, 3, 5, 7, 8, 9, 49, 401):
@@ -260,6 +297,12 @@ def test_dilated_and_grouped_layers_at_several_sizes():
     assert [name.rstrip("246x") for name in chosen[1:-1]] == ["conv.narrow_groups", "conv.winograd", "conv.clipped"]
 
 
+def test_a_first_layer_runs_inside_the_depthwise_kernel_at_several_sizes():
+    nodes = [node("Conv", "x stem b", "a", strides=[2, 2], **SAME), node("Conv", "a each b", "y", group=64, **SAME)]
+    chosen = network(nodes, {"stem": (64, 3, 3, 3), "each": (64, 1, 3, 3), "b": (64,)}, 3)
+    assert [name for name in chosen if name.startswith("conv")] == ["conv.expand_depthwise"]
+
+
 def test_inverted_bottleneck_expands_inside_the_depthwise_kernel():
     nodes = [
         node("Conv", "x grow b", "a"),
@@ -269,7 +312,7 @@ def test_inverted_bottleneck_expands_inside_the_depthwise_kernel():
         node("Conv", "d shrink", "y"),
     ]
     chosen = network(nodes, {"grow": (90, 12, 1, 1), "each": (90, 1, 3, 3), "shrink": (16, 90, 1, 1), "b": (90,)}, 12)
-    assert [name for name in chosen if name.startswith("conv")] == ["conv.expand_depthwise", "conv.direct"]
+    assert [name for name in chosen if name.startswith("conv")] == ["conv.expand_depthwise.projected"]
 
 
 @pytest.mark.parametrize("exact", [False, True])

@@ -164,6 +164,24 @@ def test_fused_pointwise_layers_take_bands_of_any_size(precision):
         assert_threads_change_no_bit(library, feeds)
 
 
+@pytest.mark.parametrize("precision", ERRORS)
+def test_an_expansion_and_a_projection_take_turns_in_one_room(precision):
+    """The expansion keeps several blocks of rows prepared, which is more than the projection needs."""
+    nodes = [
+        node("Conv", "x grow", "wide"),
+        node("Conv", "wide each", "filtered", pads=[1] * 4, group=80),
+        node("Conv", "filtered shrink", "y"),
+    ]
+    feeds = {"x": random(1, 72, 70, 33)}
+    constants = {"grow": random(80, 72, 1, 1), "each": random(80, 1, 3, 3), "shrink": random(24, 80, 1, 1)}
+    source = model(nodes, feeds, "y", constants)
+    library, models = every_way(source, precision)
+    assert "conv.expand_depthwise.projected" in [layer["kernel"] for layer in layers_of(library)]
+    for loaded in models:
+        assert error(loaded.run(feeds)[0], reference(source, feeds)[0]) < 2 * ERRORS[precision]
+    assert_threads_change_no_bit(library, feeds)
+
+
 def test_a_number_that_is_not_finite_gives_what_float32_gives(compiled):
     precision, source, feeds, _, models = compiled
     feeds = {name: array.copy() for name, array in feeds.items()}

@@ -1,4 +1,4 @@
-// Depthwise convolutions of floats, alone or with the pointwise one before or after them, and groups of two, four or
+// Depthwise convolutions of floats, alone or with the light ones before and after them, and groups of two, four or
 // eight channels.
 #include "kernels/conv/depthwise.h"
 
@@ -12,6 +12,7 @@ namespace {
 using host::kRing;
 
 constexpr i64 kBandFloats = 32'768;
+constexpr i64 kMostProjectedBands = 16;  // threads cannot share the channels of such a band
 
 /// `weights` is `[filters, 2, 4 or 8, taps...]`.
 Panels pack_narrow_groups(Builder& builder, const Tensor& weights, const std::string& format) {
@@ -32,12 +33,13 @@ Panels pack_narrow_groups(Builder& builder, const Tensor& weights, const std::st
     return pack_panels(builder, builder.constant(Tensor::of({width * taps, filters}, std::move(turned))), 0, {format});
 }
 
-/// It counts as one group. With an expansion, its parts and channels are those of the pointwise convolution.
+/// It counts as one group. With an expansion, its parts and channels are those of that convolution.
 struct Depthwise final : ConvOffer {
     struct Expansion final : ConvOffer {
         Storage storage;
 
         using ConvOffer::ConvOffer;
+        bool is_stem() const { return conv.has_few_channels(); }
         Launches launches(const Node& /*node*/) const override { return {}; }
     };
 
@@ -54,6 +56,10 @@ struct Depthwise final : ConvOffer {
     Depthwise(const Node& node, const Request& request)
         : ConvOffer(node, true), format(storage_for(request, 1, 1).format) {}
 
+    /// The rows that two bands share are expanded twice, so an expansion wants tall bands. With a projection it is the
+    /// band's result that is counted, which has more channels than the copy.
+    i64 band_floats(bool projects) const { return kBandFloats * (expansion ? (projects ? 4 : 2) : 1); }
+
     Cost arithmetic() const {
         const double weights_each_pixel = estimate(round_up(conv.filters, kPanelWidth) * conv.taps() * group_width);
         return product_cost(estimated_tiles(conv), weights_each_pixel);
@@ -62,8 +68,7 @@ struct Depthwise final : ConvOffer {
     void visit(FieldVisitor& visit) override {
         ConvOffer::visit(visit);
         if (expansion) {
-            expansion->weights.visit(visit);
-            visit("expansion_epilogue", expansion->finish);
+            expansion->visit(visit);
         }
         if (projection) {
             projection->weights.visit(visit);
@@ -74,10 +79,13 @@ struct Depthwise final : ConvOffer {
     // Short bands would make an expansion repeat much of its work, and many weights would not stay in the cache.
     bool take_on(const Node& own, const Node& user) override {
         constexpr double kMostWeights = 32'768;
+        constexpr i64 kBandRowsForOverlap = 5;
+        const i64 fewest_rows =
+            expansion ? kBandRowsForOverlap * std::max<i64>(conv.y.reach(1).value() - conv.y.stride, 1) : 2;
         const auto* next = dynamic_cast<const ConvOffer*>(&user.operation());
-        if (next == nullptr || !next->is_matrix_product() || expansion || !leaves_the_cache(own) ||
-            own.result()->rank() != 4 || estimate(next->weights.data->count()) > kMostWeights ||
-            estimate(conv.x.output * conv.filters * 2) > kBandFloats) {
+        if (next == nullptr || !next->is_matrix_product() || !leaves_the_cache(own) || own.result()->rank() != 4 ||
+            estimate(next->weights.data->count()) > kMostWeights ||
+            estimate(conv.x.output * conv.filters * fewest_rows) > static_cast<double>(band_floats(true))) {
             return false;
         }
         const View& read = next->conv.parts[0].view;
@@ -101,7 +109,7 @@ struct Depthwise final : ConvOffer {
         }
         pack_depthwise(builder, own_format);
         if (expansion) {
-            expansion->weights = expansion->packed_direct(builder, expansion->storage);
+            expansion->weights = expansion->packed_direct(builder, expansion->storage, expansion->is_stem());
             conv.parts = expansion->conv.parts;
             conv.channels = expansion->conv.channels;
         }
@@ -116,18 +124,18 @@ struct Depthwise final : ConvOffer {
         const Size longest = has_whole_rows ? conv.x.output : max(256, conv.x.reach(1) * 2);
         const Size width =
             host::depthwise_copy_width(conv.x, min(conv.x.output, longest) + host::kDepthwiseRun, expands);
-        // The rows that two bands share are expanded twice, so an expansion wants tall bands.
-        const i64 copy_floats = (expands ? 2 : 1) * kBandFloats * block_percent / 100;
+        const i64 copy_floats = band_floats(projection.has_value()) * block_percent / 100;
         const Size height = clamp(
             floor_div(copy_floats, width * max(group * conv.y.stride * conv.z.taps, projection ? conv.filters : 0)),
-            projection ? 2 : 2 * conv.y.taps, max(conv.y.output, 1));
-        const Size bands_alone = ceil_div(conv.y.output, height);
+            projection && !expands ? 2 : 2 * conv.y.taps, max(conv.y.output, 1));
+        const Size fewest_bands = ceil_div(conv.y.output, height);
         // Cores that split the channels would have to exchange the whole result, since the next layer splits the rows.
         const bool split_rows =
             estimate(conv.y.output * conv.x.output) > (expands ? 1.5 * static_cast<double>(conv.channels) : 64);
         // A few images are work enough for each core.
-        const Size even_bands = select(less(conv.images, 4), min(round_up(bands_alone, 2), conv.y.output), bands_alone);
-        const Strips strips{.bands = split_rows ? even_bands : bands_alone,
+        const Size for_threads = max(round_up(fewest_bands, 2), projection ? kMostProjectedBands : 0);
+        const Size most_bands = select(less(conv.images, 4), min(for_threads, conv.y.output), fewest_bands);
+        const Strips strips{.bands = split_rows ? most_bands : fewest_bands,
                             .pieces = has_whole_rows ? 1 : ceil_div(conv.x.output, longest)};
         const Blocks blocks = strips.blocks(conv, projection ? conv.filters : group);
 
@@ -136,44 +144,73 @@ struct Depthwise final : ConvOffer {
         CpuWriter out(with_format(kernel, weights) + (projection ? ".projected" : ""), Tuning::kTuned,
                       "conv/depthwise.h");
         out.link("conv/depthwise.cpp");
+        out.link("conv/depthwise_runs.cpp");
+        out.link("conv/direct.cpp");
         write_destination(out, node);
         write_convolution(out, conv, blocks);
         const Size copy = conv.y.reach(height) * width * group * conv.z.taps;
         Work work = work_of(conv, blocks, copy * 4, conv.filters * conv.taps() * group_width);
         if (projection) {
-            const Size& filters = node.result()->dim(-1);
-            const std::string before = write_epilogue(out, "unprojected", projection->before,
-                                                      with_entry(node.result()->shape(), 3, conv.filters), DType::kF32);
-            out.line("const Projection projection{};", out.fields({{"before", before},
-                                                                   {"weights", weights_text(out, projection->weights)},
-                                                                   {"filters", filters},
-                                                                   {"group", column_group(filters)},
-                                                                   {"offset", copy}}));
-            work.scratch_bytes += height * conv.x.output * conv.filters * 4;
-            work.operations += node.result()->count() * conv.filters * 2;
+            write_projection(out, node, copy, height, work);
         }
         if (expands) {
-            const Shape shape{conv.images, conv.y.input, conv.x.input, conv.filters};
-            const std::string epilogue = write_epilogue(out, "expanded", expansion->finish, shape, DType::kF32);
-            const bool has_groups = conv.filters > group;
-            const Size band_blocks = ceil_div(min(conv.y.reach(height), conv.y.input) * conv.x.input, kMostBlockRows);
-            const Panels& panels = expansion->weights;
-            out.line(
-                "const Expansion expansion{};",
-                out.fields({{"weights", weights_text(out, panels, 0, kMostBlockRows, has_groups ? band_blocks : 1)},
-                            {"epilogue", epilogue},
-                            {"prepared_step", has_groups ? prepared_bytes(panels) : 0}}));
-            work.operations += product(shape) * conv.channels * 2;
+            write_expansion(out, height, work);
         }
         out.line("convolve_depthwise(conv, {}, destination, task, begin, end);",
                  out.fields({{"weights", weights_text(out, weights)},
                              {"z", axis_text(out, conv.z)},
                              {"group_width", group_width},
                              {"strips", strips.text(out)},
-                             {"bands_alone", bands_alone},
+                             {"fewest_bands", fewest_bands},
                              {"expansion", expands ? "&expansion" : "nullptr"},
                              {"projection", projection ? "&projection" : "nullptr"}}));
         return {out.finish(work)};
+    }
+
+private:
+    // These three add their share to the work. `height` is the most rows in a band.
+    void write_projection(CpuWriter& out, const Node& node, const Size& offset, const Size& height, Work& work) const {
+        const Size& filters = node.result()->dim(-1);
+        const std::string before = write_epilogue(out, "unprojected", projection->before,
+                                                  with_entry(node.result()->shape(), 3, conv.filters), DType::kF32);
+        out.line("const Projection projection{};", out.fields({{"before", before},
+                                                               {"weights", weights_text(out, projection->weights)},
+                                                               {"filters", filters},
+                                                               {"group", column_group(filters)},
+                                                               {"offset", offset}}));
+        work.scratch_bytes += height * conv.x.output * conv.filters * 4;
+        work.operations += node.result()->count() * conv.filters * 2;
+    }
+
+    void write_expansion(CpuWriter& out, const Size& height, Work& work) const {
+        const Shape shape{conv.images, conv.y.input, conv.x.input, conv.filters};
+        const std::string epilogue = write_epilogue(out, "expanded", expansion->finish, shape, DType::kF32);
+        const bool has_groups = conv.filters > column_group(conv.filters);
+        const Size band_blocks = ceil_div(min(conv.y.reach(height), conv.y.input) * conv.x.input, kMostBlockRows);
+        const Panels& panels = expansion->weights;
+        if (expansion->is_stem()) {
+            write_stem(out, work);
+        }
+        out.line("const Expansion expansion{};",
+                 out.fields({{"weights", weights_text(out, panels, 0, kMostBlockRows, has_groups ? band_blocks : 1)},
+                             {"epilogue", epilogue},
+                             {"prepared_step", has_groups ? prepared_bytes(panels) : 0},
+                             {"stem", expansion->is_stem() ? "&stem" : "nullptr"}}));
+        work.operations += product(shape) * conv.channels * expansion->conv.taps() * 2;
+    }
+
+    void write_stem(CpuWriter& out, Work& work) const {
+        const Geometry& first = expansion->conv;
+        const Strips rows{.bands = first.y.output,
+                          .pieces = ceil_div(first.x.output, kMostBlockRows),
+                          .height = 1,
+                          .width = clamp(first.x.output, 1, kMostBlockRows)};
+        write_convolution(out, first, rows.blocks(first, kGroupWidth), {}, "first");
+        const Size start = round_up(work.scratch_bytes, kCacheLine);
+        out.line("const Stem stem{};", out.fields({{"conv", "first"},
+                                                   {"pieces", rows.pieces},
+                                                   {"offset", floor_div(start - host::kBlockScratchBytes, 4)}}));
+        work.scratch_bytes = start + host::kBlockScratchBytes + staged_bytes(first, rows, true);
     }
 };
 
@@ -205,6 +242,12 @@ Answer offer_narrow_groups(const Node& node, const Request& request) {
     return offer;
 }
 
+/// Rows are computed twice where bands overlap, so each must cost about as little as a pointwise layer's.
+bool is_light_stem(const Geometry& conv) {
+    constexpr i64 kMostTaps = 9;
+    return conv.has_few_channels() && conv.taps() <= kMostTaps && conv.filters <= kGroupWidth;
+}
+
 Answer offer_expansion(const Node& node, const Request& request) {
     if (const char* reason = why_not_floats(node)) {
         return reason;
@@ -217,12 +260,16 @@ Answer offer_expansion(const Node& node, const Request& request) {
     }
     const auto reads_input = [&](const Expr& element) { return element->source == input; };
     if (input->made_by<Conv>() == nullptr || why_not_floats(*input->producer()) != nullptr ||
-        input->only_user() != &node || std::ranges::any_of(loads_in(offer.finish), reads_input) ||
-        !offer.expansion.emplace(*input->producer(), true).conv.is_pointwise()) {
-        return "no pointwise convolution feeds it alone";
+        input->only_user() != &node || std::ranges::any_of(loads_in(offer.finish), reads_input)) {
+        return "no convolution feeds it alone";
     }
     offer.absorbed = input->producer();
-    const Geometry& first = offer.expansion->conv;
+    Geometry& first = offer.expansion.emplace(*offer.absorbed, true).conv;
+    if (is_light_stem(first) && leaves_the_cache(*offer.absorbed)) {
+        first.read_planes(offer.absorbed->as<Conv>()->input);
+    } else if (!first.is_pointwise()) {
+        return "the layer before it is neither pointwise nor a first layer with a small window and a large result";
+    }
     const Storage& storage = offer.expansion->storage = storage_for(request, first.channels, first.filters);
     offer.cost = offer.arithmetic() +
                  cost_with(storage, direct_cost(first), estimated_tiles(first) * static_cast<double>(first.channels));

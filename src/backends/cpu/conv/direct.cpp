@@ -73,8 +73,7 @@ Answer offer_direct(const Node& node, const Request& request) {
                                        : "it has too few channels";
     }
     if (From == Source::kPlanar) {
-        offer.conv.parts = {part_of(node.as<Conv>()->input, true)};
-        offer.conv.parts[0].channels = offer.conv.channels;
+        offer.conv.read_planes(node.as<Conv>()->input);
     }
     if (From == Source::kInPlace && needs_copy(offer.conv)) {
         return "its input is padded or concatenated";
