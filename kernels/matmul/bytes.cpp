@@ -1,139 +1,25 @@
 // The engine for unsigned bytes times signed ones. Its 32-bit sums are exact.
 #include "kernels/matmul/matrix_tiles.h"
 #include "kernels/matmul/octet_tiles.h"
+#include "kernels/matmul/overlapped_tiles.h"
 
 namespace ingot::INGOT_ISA {
 namespace {
 
 constexpr i64 kChunkRows = 12;  // whose sums are computed before the epilogue takes them
-constexpr i64 kLineBytes = kPanelWidth * kQuadBytes;
-
-struct Block {
-    const i64* offsets;
-    i64 taps;
-    i64 run_bytes;
-    const i8* weights;
-    const u8* are_small;
-    const i32* start;  // what each column's sum starts from
-    const i8* ahead;   // the weights to prefetch next; never read
-    i64 ahead_step;
-
-    i64 panel_bytes() const { return taps * run_bytes * kPanelWidth; }
-};
-
-/// Adds one quad of each pixel to its row of sums.
-template <ByteProduct How, int Height, int Vectors>
-INGOT_INLINE void multiply_quad(Ints (&sums)[Height][Vectors], const u8* const (&pixels)[Height], i64 offset,
-                                const i8* weights, i64 panel_bytes) {
-    Ints filters[Vectors];
-#pragma GCC unroll 4
-    for (int vector = 0; vector < Vectors; ++vector) {
-        const i64 filter = i64{vector} * kLanes;
-        __builtin_memcpy(&filters[vector],
-                         weights + filter / kPanelWidth * panel_bytes + filter % kPanelWidth * kQuadBytes,
-                         sizeof(Ints));
-    }
-#pragma GCC unroll 6
-    for (int row = 0; row < Height; ++row) {
-        i32 quad = 0;
-        __builtin_memcpy(&quad, pixels[row] + offset, sizeof(quad));
-#pragma GCC unroll 4
-        for (int vector = 0; vector < Vectors; ++vector) {
-            sums[row][vector] = add_products<How>(sums[row][vector], splat(quad), filters[vector]);
-        }
-    }
-}
-
-/// Adds two quads in the way that is next quicker than `How`. After `kPairs`, that adds four products in 16 bits, and
-/// so needs three multiplications instead of four.
-template <ByteProduct How, int Height, int Vectors>
-INGOT_INLINE void multiply_small_quads(Ints (&sums)[Height][Vectors], const u8* const (&pixels)[Height], i64 offset,
-                                       const i8* weights) {
-    static_assert(Vectors * kLanes == kPanelWidth);
-    using UnalignedWord [[gnu::aligned(1)]] = i32;
-    Ints lines[2][Vectors];
-    __builtin_memcpy(lines, weights, sizeof(lines));
-    unrolled<Height>([&](int row) INGOT_INLINE_LAMBDA {
-        const auto* words = reinterpret_cast<const UnalignedWord*>(pixels[row] + offset);
-        const Ints quads[] = {splat<i32>(words[0]), splat<i32>(words[1])};
-        unrolled<Vectors>([&](int vector) INGOT_INLINE_LAMBDA {
-            const auto pairs = [&](int quad) { return multiply_pairs(quads[quad], lines[quad][vector]); };
-            sums[row][vector] +=
-                How == ByteProduct::kPairs
-                    ? add_halves(bit_cast<Ints>(bit_cast<Shorts>(pairs(0)) + bit_cast<Shorts>(pairs(1))))
-                    : add_halves(pairs(0)) + add_halves(pairs(1));
-            keep_in_register(sums[row][vector]);
-        });
-    });
-}
-
-template <ByteProduct How, bool Looks, int Height, int Vectors>
-INGOT_INLINE void multiply_tile(Block& block, const u8* const* starts, i64 column, i32* results) {
-    const u8* pixels[Height];
-    Ints sums[Height][Vectors];
-#pragma GCC unroll 6
-    for (int row = 0; row < Height; ++row) {
-        pixels[row] = starts[row];
-#pragma GCC unroll 4
-        for (int vector = 0; vector < Vectors; ++vector) {
-            sums[row][vector] = load(AllLanes{}, block.start + column + vector * kLanes);
-        }
-    }
-    const i64 panel_bytes = block.panel_bytes();
-    const i8* weights = block.weights + column / kPanelWidth * panel_bytes + column % kPanelWidth * kQuadBytes;
-    const i8* ahead = block.ahead;
-    const u8* are_small =
-        Looks ? block.are_small + column / kPanelWidth * block.taps * (block.run_bytes >> 3) : nullptr;
-    // No loop may be empty: otherwise the sums do not stay in their registers.
-    const i64* tap = block.offsets;
-    do {
-        i64 offset = *tap;
-        const i64 last = offset + block.run_bytes;
-#pragma GCC unroll 1
-        do {
-            __builtin_prefetch(ahead, 0, 2);
-            ahead += block.ahead_step;
-            if constexpr (Looks) {
-                __builtin_prefetch(ahead, 0, 2);
-                ahead += block.ahead_step;
-                if (__builtin_expect(*are_small++, 1)) {
-                    multiply_small_quads<How>(sums, pixels, offset, weights);
-                    weights += 2 * kLineBytes;
-                    offset += 2 * kQuadBytes;
-                    continue;
-                }
-            }
-#pragma GCC unroll 1
-            for (int quad = 0; quad < (Looks ? 2 : 1); ++quad, weights += kLineBytes, offset += kQuadBytes) {
-                multiply_quad<How>(sums, pixels, offset, weights, panel_bytes);
-            }
-        } while (offset != last);
-    } while (++tap != block.offsets + block.taps);
-    block.ahead = ahead;
-#pragma GCC unroll 6
-    for (int row = 0; row < Height; ++row) {
-#pragma GCC unroll 4
-        for (int vector = 0; vector < Vectors; ++vector) {
-            store(AllLanes{}, results + row * kGroupWidth + column + vector * kLanes, sums[row][vector]);
-        }
-    }
-}
-
-// Making the pixels signed, on 32-bit Arm, takes registers.
-constexpr int tile_height(ByteProduct how) { return how == ByteProduct::kDot && kDotShift == 0 ? 6 : 4; }
 
 /// Writes the sums of `count` rows. If that is odd, one more row is read and written.
 template <ByteProduct How, int Vectors, bool Looks = false>
-[[gnu::noinline]] void multiply_chunk(Block& block, const u8* const* starts, i64 count, i64 columns, i32* sums) {
-    constexpr int kHeight = tile_height(How);
+[[gnu::noinline]] void multiply_chunk(ByteBlock& block, const u8* const* starts, i64 count, i64 columns, i32* sums) {
+    constexpr int kHeight = byte_tile_height(How);
     for (i64 column = 0; column < columns; column += Vectors * kLanes) {
         for (i64 row = 0; row < count; row += kHeight) {
             if (count - row <= 2) {
-                multiply_tile<How, Looks, 2, Vectors>(block, starts + row, column, sums + row * kGroupWidth);
+                multiply_byte_tile<How, Looks, 2, Vectors>(block, starts + row, column, sums + row * kGroupWidth);
             } else if (kHeight == 4 || count - row <= 4) {
-                multiply_tile<How, Looks, 4, Vectors>(block, starts + row, column, sums + row * kGroupWidth);
+                multiply_byte_tile<How, Looks, 4, Vectors>(block, starts + row, column, sums + row * kGroupWidth);
             } else if constexpr (kHeight > 4) {
-                multiply_tile<How, Looks, kHeight, Vectors>(block, starts + row, column, sums + row * kGroupWidth);
+                multiply_byte_tile<How, Looks, kHeight, Vectors>(block, starts + row, column, sums + row * kGroupWidth);
             }
         }
     }
@@ -178,6 +64,19 @@ void multiply_lone_row(const Rows<u8>& rows, const Weights<u8>& weights, i32* re
     });
 }
 
+/// Gives the layer's own tiles the rows that suit them, and returns how many those were.
+INGOT_INLINE i64 overlap_first_rows(ByteBlock& block, const Rows<u8>& rows, const Weights<u8>& weights,
+                                    Patch<i32> patch, const Destination<i32>& destination) {
+    if (weights.overlapped == nullptr || patch.columns != kGroupWidth || rows.count < kFewestOverlappedRows ||
+        block.taps * block.run_bytes < kOverlappedRows * kQuadBytes) {
+        return 0;
+    }
+    const i64 rest = rows.count % kOverlappedRows;
+    patch.rows = rows.count - (rest == 1 || rest == 2 ? rest + kOverlappedRows : rest);
+    weights.overlapped(block, rows.starts, patch, destination);
+    return patch.rows;
+}
+
 template <ByteProduct How>
 void multiply_in_place(const Rows<u8>& rows, const Weights<u8>& weights, const i32* start, Patch<i32> patch,
                        const Destination<i32>& destination) {
@@ -186,25 +85,28 @@ void multiply_in_place(const Rows<u8>& rows, const Weights<u8>& weights, const i
         multiply_chunk<How, tile_vectors(3)>, multiply_chunk<How, tile_vectors(4)>};
     const int panels = static_cast<int>(ceil_div(patch.columns, kPanelWidth));
     // The tiles share out the weights of the next group.
-    const i64 step = ceil_div(tile_vectors(panels) * i64{sizeof(Ints)}, ceil_div(rows.count, tile_height(How)));
-    Block block{.offsets = rows.offsets,
-                .taps = rows.taps,
-                .run_bytes = ceil_div(rows.depth, kQuadBytes) * kQuadBytes,
-                .weights = weights.data,
-                .are_small = weights.are_small,
-                .start = start,
-                .ahead = weights.after(panels * kPanelWidth, rows.taps, rows.depth).data,
-                .ahead_step = min(step, kCacheLine)};
+    const i64 step = ceil_div(tile_vectors(panels) * i64{sizeof(Ints)}, ceil_div(rows.count, byte_tile_height(How)));
+    ByteBlock block{.offsets = rows.offsets,
+                    .taps = rows.taps,
+                    .run_bytes = ceil_div(rows.depth, kQuadBytes) * kQuadBytes,
+                    .weights = weights.data,
+                    .are_small = weights.are_small,
+                    .start = start,
+                    .ahead = weights.after(panels * kPanelWidth, rows.taps, rows.depth).data,
+                    .ahead_step = min(step, kCacheLine)};
     auto multiply_rows = kChunks[panels - 1];
     // With AVX2 a tile has one panel, and processors with more lanes mostly have a dot product.
     if constexpr (kHasPairs && kLanes == 8 && How != ByteProduct::kDot) {
         multiply_rows = weights.are_small != nullptr ? multiply_chunk<How, tile_vectors(1), true> : multiply_rows;
     }
-    for (i64 done = 0; done < rows.count; done += patch.rows, patch.row += patch.rows) {
+    i64 done = How == ByteProduct::kDot ? overlap_first_rows(block, rows, weights, patch, destination) : 0;
+    patch.row += done;
+    for (; done < rows.count; done += patch.rows, patch.row += patch.rows) {
         // A last tile of two rows would wait for its weights, so it gets two more from a tall one.
         const i64 left = rows.count - done;
-        const bool leaves_two = tile_height(How) > 4 && left > kChunkRows && left <= kChunkRows + 2;
-        patch.rows = leaves_two ? kChunkRows - 2 : min(kChunkRows, left);
+        const i64 tall = left > kChunkRows ? kChunkRows : kChunkRows / 2;
+        const bool leaves_two = byte_tile_height(How) > 4 && left > tall && left <= tall + 2;
+        patch.rows = leaves_two ? tall - 2 : min(kChunkRows, left);
         const u8* const* starts = rows.starts + done;
         const u8* with_last_twice[kChunkRows];
         if (patch.rows % 2 != 0) {

@@ -125,6 +125,12 @@ struct Weights<double> {
     }
 };
 
+struct ByteBlock;
+
+/// Multiplies a patch of whole tiles and a whole group of columns, and finishes it: see overlapped_tiles.h.
+using OverlappedTiles = void(ByteBlock& block, const u8* const* starts, const Patch<i32>& patch,
+                             const Destination<i32>& destination);
+
 /// Signed bytes, each run of them padded with zeros to whole quads. The left side's zero point stays out of the inner
 /// loop: each sum starts from minus that times the total of its column.
 template <>
@@ -139,6 +145,7 @@ struct Weights<u8> {
     /// For each two lines of a panel, whether their weights are so small that the next quicker way is exact there: see
     /// bytes.cpp. Null unless most are, and every run has an even number of lines.
     const u8* are_small = nullptr;
+    OverlappedTiles* overlapped = nullptr;  // for the dot product, where the layer has them
 
     Weights after(i64 columns, i64 taps, i64 depth) const {
         Weights rest = *this;

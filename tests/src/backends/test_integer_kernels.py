@@ -138,6 +138,43 @@ def test_small_weights_take_a_quicker_way_only_where_it_cannot_saturate(largest,
     assert_same(load_or_skip(library, "avx2-nodot").run(feeds), ingot.load(build(source, optimize=False)).run(feeds))
 
 
+@pytest.mark.parametrize("instruction_set", ["avx2x16-notile", "avx512-notile"])
+def test_tiles_that_finish_the_rows_before_them_give_the_same_bytes(instruction_set, tmp_path):
+    """With a step too few for a tile's rows, just enough and many; and with any number of rows left over."""
+    rng = np.random.default_rng(0)
+    constants = {"step": np.float32(0.07), "wide": np.float32(9), "zero": np.uint8(120), "start": [0], "axis": [1]}
+    nodes = [node("Transpose", "x", "planes", perm=[0, 3, 1, 2])]
+    cases = [(20, 64, 1, 1), (24, 128, 1, 1), (3, 64, 3, 1), (160, 250, 1, 2)]
+    for n, (depth, filters, taps, groups) in enumerate(cases):
+        constants |= {f"depth{n}": [depth], f"count{n}": [filters]}
+        constants[f"w{n}"] = any_bytes(rng, (filters, depth // groups, taps, taps), np.int8)
+        constants[f"s{n}"] = rng.uniform(0.1, 0.3, filters).astype(np.float32)
+        nodes += [
+            node("Slice", f"planes start depth{n} axis", f"x{n}"),
+            node("DequantizeLinear", f"x{n} step zero", f"image{n}"),
+            node("DequantizeLinear", f"w{n} s{n}", f"filters{n}", axis=0),
+            node("Conv", f"image{n} filters{n}", f"sums{n}", pads=[taps // 2] * 4, group=groups),
+            node("QuantizeLinear", f"sums{n} wide zero", f"bytes{n}"),
+            node("DequantizeLinear", f"bytes{n} wide zero", f"branch{n}"),
+            node("Slice", f"planes start count{n} axis", f"r{n}"),
+            node("DequantizeLinear", f"r{n} wide zero", f"skip{n}"),
+            node("Add", f"branch{n} skip{n}", f"both{n}"),
+            node("QuantizeLinear", f"both{n} wide zero", f"added{n}"),
+            node("Transpose", f"added{n}", f"y{n}", perm=[0, 2, 3, 1]),
+        ]
+    source = model(nodes, [value("x", [1, "h", "w", 256], np.uint8)], "y0 y1 y2 y3", constants)
+    variant = instruction_set.partition("-")[0]
+    library = build(source, cpu=["avx2", variant], emit_source=tmp_path)
+    code = "".join(file.read_text() for file in tmp_path.glob(f"*_{variant}_*.cpp"))
+    assert code.count("overlapped_tiles<u8>(") == len(cases)
+    plain, overlapped = (load_or_skip(library, name) for name in ("avx2", instruction_set))
+    for size in [*((1, width) for width in range(17, 27)), (7, 7), (31, 19)]:
+        feeds = {"x": rng.integers(0, 256, (1, *size, 256), np.uint8)}
+        wanted = plain.run(feeds)
+        assert all(len(np.unique(each)) > 100 for each in wanted)
+        assert_same(overlapped.run(feeds), wanted)
+
+
 @pytest.mark.parametrize("suffix", ["", "-notile"])
 def test_the_portable_twins_are_exact(layers, suffix):
     source, _, cases = layers

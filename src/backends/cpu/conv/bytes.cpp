@@ -5,6 +5,7 @@
 #include "backends/cpu/convolution.h"
 #include "kernels/conv/byte_depthwise.h"
 #include "kernels/conv/byte_winograd.h"
+#include "kernels/matmul/overlapped_tiles.h"
 #include "kernels/matmul/prepared.h"
 
 namespace ingot::cpu {
@@ -156,6 +157,18 @@ struct ByteProduct : ByteOffer {
         totals = flat_constant(builder, std::move(sums));
     }
 
+    /// They are compiled for this layer alone, which only a shallow one with a light epilogue repays.
+    std::string overlapped_text(CpuWriter& out, const Size& filter_bytes) const {
+        constexpr double kDeepest = 1024;
+        constexpr i64 kCostliest = 40;
+        if (estimate(filter_bytes) > kDeepest || cost_of(finish) > kCostliest ||
+            column_group(conv.filters) != kGroupWidth || estimate(conv.pixels()) < host::kFewestOverlappedRows) {
+            return "nullptr";
+        }
+        out.include("matmul/overlapped_tiles.h");
+        return fmt::format("overlapped_tiles<{}>(finish)", finish.dtype());
+    }
+
     std::string panels_text(CpuWriter& out) const {
         out.multiplies_in("int8", kMatrixUnit);
         const Size filter_bytes = floor_div(weights.data->count(), totals->count());
@@ -167,7 +180,8 @@ struct ByteProduct : ByteOffer {
                            {"pairs_fit", pairs_fit ? "true" : "false"},
                            {"features", "task.features"},
                            {"prepared", prepared_text(out, block_bytes)},
-                           {"are_small", are_small != nullptr ? out.input(are_small) : "nullptr"}});
+                           {"are_small", are_small != nullptr ? out.input(are_small) : "nullptr"},
+                           {"overlapped", overlapped_text(out, filter_bytes)}});
     }
 
     Launches launches(const Node& node) const override {
