@@ -288,4 +288,19 @@ Expr stored_weight(Builder& builder, const Panels& stored, Lines lines, const Ex
     return stored.rounds_to_halves ? to_half_digits(weight) : weight;
 }
 
+Panels scaled_bfloats(Builder& builder, Panels stored, const std::function<Expr(const Size& step)>& factor) {
+    const Tensor& halves = *constant_of(stored.data);
+    const std::vector<i64> shape{halves.shape()[0], halves.shape()[1], kPanelWidth};
+    Value* words = builder.constant(Tensor(DType::kI32, shape, halves.bytes()));
+    const auto scaled = [&](const Expr& upper_half, const Size& step) {
+        return bit_cast(DType::kI32, round_to_bfloat(bit_cast(DType::kF32, upper_half) * factor(step)));
+    };
+    stored.data = builder.map(words->shape(), [&](const Shape& at) {
+        const Expr word = load(words, at);
+        const Expr even = apply(Function::kShiftRight, {scaled(word * 0x10000, at[1] * 2), literal(DType::kI32, 16)});
+        return (even & 0xFFFF) | (scaled(word & -0x10000, at[1] * 2 + 1) & -0x10000);
+    });
+    return stored;
+}
+
 }  // namespace ingot

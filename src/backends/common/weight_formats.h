@@ -39,4 +39,7 @@ Panels store_int16(Builder& builder, const Tensor& floats, Lines lines, i64 bloc
 /// The float that `store_weights` keeps at these three indices.
 Expr stored_weight(Builder& builder, const Panels& stored, Lines lines, const Exprs& at);
 
+/// Panels of bf16 with an even depth, whose each step is multiplied by its `factor` and rounded again in every run.
+Panels scaled_bfloats(Builder& builder, Panels stored, const std::function<Expr(const Size& step)>& factor);
+
 }  // namespace ingot

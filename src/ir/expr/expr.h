@@ -136,6 +136,13 @@ inline Expr sqrt(const Expr& a) { return apply(Function::kSqrt, {a}); }
 inline Expr floor(const Expr& a) { return apply(Function::kFloor, {a}); }
 inline Expr abs(const Expr& a) { return apply(Function::kAbs, {a}); }
 
+/// The upper half of a float32, with a carry from the lower one. A NaN stays as it is.
+inline Expr round_to_bfloat(const Expr& x) {
+    const Expr bits = bit_cast(DType::kI32, x);
+    const Expr odd = apply(Function::kShiftRight, {bits, literal(DType::kI32, 16)}) & 1;
+    return select(equal(x, x), bit_cast(DType::kF32, (bits + odd + 0x7FFF) & -0x10000), x);
+}
+
 /// Calls `visit` once for each distinct part, arguments first.
 void for_each_part(const Expr& root, const std::function<void(const Expr&)>& visit);
 bool has_part(const Expr& root, const std::function<bool(const Expr&)>& matches);

@@ -75,12 +75,6 @@ Expr round_to_scale(const Expr& number, Rounding rounding) {
     return cast(kF32, select(valid, select(goes_up, below * 2, below), like(size, kNotANumber)));
 }
 
-/// The upper half of a float32, with a carry from the lower one.
-Expr round_to_upper_half(const Expr& x) {
-    const Expr bits = bit_cast(kI32, x);
-    return select(is_nan(x), x, bit_cast(kF32, (bits + (shifted_right(bits, 16) & 1) + 0x7FFF) & -0x10000));
-}
-
 /// What a magnitude beyond the largest value becomes.
 double overflow_of(const Format& format, Rounding rounding) {
     if (format.specials == Specials::kNone || (rounding.saturate && traits(format.type).bits == 8)) {
@@ -98,7 +92,7 @@ Expr round_to_float(ElementType type, const Expr& number, Rounding rounding) {
     const bool single = number.dtype() == kF32 || byte_width(number.dtype()) < 4;
     const Expr x = cast(single ? kF32 : kF64, number);
     if (type == kBfloat16 && single) {
-        return round_to_upper_half(x);
+        return round_to_bfloat(x);
     }
     // Adding a number whose last digit is worth one step of the format lets the processor do the rounding.
     const Format& format = format_of(type);

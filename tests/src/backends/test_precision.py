@@ -182,6 +182,28 @@ def test_an_expansion_and_a_projection_take_turns_in_one_room(precision):
     assert_threads_change_no_bit(library, feeds)
 
 
+@pytest.mark.parametrize(("channels", "arithmetic"), [(70, "bfloat16"), (71, "float")])
+def test_weights_that_a_gate_scales_are_rounded_again_in_pairs(channels, arithmetic):
+    nodes = [
+        node("Conv", "x grow", "a"),
+        node("GlobalAveragePool", "a", "mean"),
+        node("Add", "mean gate", "factors"),
+        node("Mul", "a factors", "scaled"),
+        node("Conv", "scaled shrink", "y"),
+    ]
+    feeds = {"x": random(1, 8, 40, 30), "gate": random(1, channels, 1, 1)}
+    source = model(nodes, feeds, "y", {"grow": random(channels, 8, 1, 1), "shrink": random(27, channels, 1, 1)})
+    library, models = every_way(source, "bf16")
+    found = layers_of(library)
+    assert [layer["result"] for layer in found].count(f"float[1, 40, 30, {channels}]") == 1
+    assert [layer["arithmetic"] for layer in found if layer["operation"] == "conv"] == ["float", arithmetic]
+    undefined = feeds | {"gate": feeds["gate"].copy()}
+    undefined["gate"].view(np.uint32)[0, 4] = 0x7FFFFFFF  # rounding would carry this NaN into the sign
+    for loaded in models:
+        assert error(loaded.run(feeds)[0], reference(source, feeds)[0]) < ERRORS["bf16"]
+        assert np.isnan(loaded.run(undefined)[0]).all()
+
+
 def test_a_number_that_is_not_finite_gives_what_float32_gives(compiled):
     precision, source, feeds, _, models = compiled
     feeds = {name: array.copy() for name, array in feeds.items()}

@@ -109,8 +109,14 @@ struct ScaledWeights final : Direct {
     }
 
     void pack(Builder& builder) override {
+        const bool stays_narrow = storage.multiplies_in_it && storage.format == "bf16" && conv.channels % 2 == 0;
+        const Panels stored = packed_direct(builder, stays_narrow ? storage : Storage{storage.format});
+        if (stored.rounds_rows) {
+            weights = scaled_bfloats(builder, stored,
+                                     [&](const Size& step) { return substitute_indices(scale, {0, 0, 0, step}); });
+            return;
+        }
         // The packed weights are [1, panels, 1, channels, 16], so index 3 is the channel there too.
-        const Panels stored = packed_direct(builder, {storage.format});
         const Shape shape{1, ceil_div(Size(conv.filters), kPanelWidth), 1, conv.channels, kPanelWidth};
         weights.data = builder.map(shape, [&](const Shape& at) {
             return stored_weight(builder, stored, {conv.channels, kPanelWidth}, {at[1], at[3], at[4]}) * scale;
