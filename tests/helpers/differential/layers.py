@@ -100,7 +100,7 @@ def inverted_residual(g, x):
 
 
 def mobile_block(g, _):
-    """On a new image, so large that a first or a pointwise layer, a depthwise one and a projection become one kernel."""
+    """On a new image, so large that a first or pointwise layer, a depthwise one and a projection become one kernel."""
     is_first = g.chance(0.5)
     channels = g.between(1, 4) if is_first else g.between(5, 32)
     x = g.input([ONE, fixed(channels), fixed(g.between(44, 52)), fixed(g.between(44, 52))])
