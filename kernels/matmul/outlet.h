@@ -65,15 +65,15 @@ struct Outlet {
     /// Finishes and stores a tile that starts so far down and to the right, without moving. There must be no gaps.
     template <int Rows, int Vectors>
     INGOT_INLINE void put(Floats (&sums)[Rows][Vectors], i64 row, i64 column) const {
-        float* to = out + row * stride + column;
-        finish(sums, row, column, [&]() INGOT_INLINE_LAMBDA { return (to += stride) - stride; });
+        float* const corner = out + row * stride + column;
+        finish(sums, row, column, [&](i64 down) INGOT_INLINE_LAMBDA { return corner + down * stride; });
     }
 
     /// Finishes and stores a tile, and moves below it.
     template <int Rows, int Vectors>
     INGOT_INLINE void append(Floats (&sums)[Rows][Vectors]) {
         Outlet place = *this;  // a copy, which the stores cannot be suspected of changing
-        finish(sums, 0, 0, [&]() INGOT_INLINE_LAMBDA {
+        finish(sums, 0, 0, [&](i64 /*down*/) INGOT_INLINE_LAMBDA {
             float* const to = place.out;
             const bool run_ends = --place.room == 0;
             place.out += run_ends ? place.stride + place.gap : place.stride;
@@ -86,10 +86,10 @@ struct Outlet {
     }
 
 private:
-    /// `next_row()` gives the place of each row in turn. Each vector is stored before the next is begun, so that all
+    /// `start_of(row)` is asked once for each row, in turn. Each vector is stored before the next is begun, so that all
     /// the processor's units have work. That is worth more than skipping the steps that a layer does not have.
-    template <int Rows, int Vectors, class NextRow>
-    INGOT_INLINE void finish(Floats (&sums)[Rows][Vectors], i64 top, i64 column, NextRow next_row) const {
+    template <int Rows, int Vectors, class StartOf>
+    INGOT_INLINE void finish(Floats (&sums)[Rows][Vectors], i64 top, i64 column, StartOf start_of) const {
         const Floats nothing = splat(-0.0F);  // whose addition keeps even the sign of a zero
         Floats bias[Vectors];
         unrolled<Vectors>([&](int vector) INGOT_INLINE_LAMBDA {
@@ -104,10 +104,10 @@ private:
         const Floats low = splat(plain.low);
         const Floats high = splat(plain.high);
         float* to = nullptr;
-        for_each_sum(sums, [&](i64 /*row*/, i64 at, Floats& sum) {
+        for_each_sum(sums, [&](i64 row, i64 at, Floats& sum) {
             sum += bias[at / kLanes];
             sum = sum < low ? low : sum;
-            to = at == 0 ? next_row() : to;
+            to = at == 0 ? start_of(row) : to;
             store(AllLanes{}, to + at, high < sum ? high : sum);
         });
     }

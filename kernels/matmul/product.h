@@ -143,7 +143,7 @@ struct Weights<u8> {
     Features features;
     PreparedBlock* prepared;  // for the matrix unit, and for Arm's octets
     /// For each two lines of a panel, whether their weights are so small that the next quicker way is exact there: see
-    /// bytes.cpp. Null unless most are, and every run has an even number of lines.
+    /// byte_tiles.h. Null unless most are, and every run has an even number of lines.
     const u8* are_small = nullptr;
     OverlappedTiles* overlapped = nullptr;  // for the dot product, where the layer has them
 

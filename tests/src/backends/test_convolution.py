@@ -202,8 +202,9 @@ def test_an_inverted_bottleneck_is_one_kernel_for_any_number_of_threads():
     source = model(nodes, feeds, "y", {name: whole(*shape) for name, shape in weights.items()})
     library = check_every_set(source, feeds, tolerance=0)
     assert [name for name in kernels(library) if name.startswith("conv")] == ["conv.expand_depthwise.projected"]
+    wanted = reference(source, feeds)
     for threads in 1, 3, 5, 20:
-        assert_same(ingot.load(library, threads=threads).run(feeds), reference(source, feeds), 0)
+        assert_same(ingot.load(library, threads=threads).run(feeds), wanted, 0)
 
 
 def test_a_first_layer_writes_the_copy_that_a_depthwise_layer_reads():

@@ -113,8 +113,9 @@ def test_layers_before_a_choice_that_others_compute_on_keep_more_digits():
     library, models = every_way(source, "bf16")
     found = {layer["name"]: layer["arithmetic"] for layer in layers_of(library) if layer["operation"] != "map"}
     assert [found[name] for name in ("features", "scores", "y", "aside")] == ["int16"] * 2 + ["bfloat16"] * 2
+    wanted = reference(source, feeds)[0]
     for loaded in models:
-        assert error(loaded.run(feeds)[0], reference(source, feeds)[0]) < ERRORS["bf16"]
+        assert error(loaded.run(feeds)[0], wanted) < ERRORS["bf16"]
 
 
 def choosing(name, **order):
@@ -177,8 +178,9 @@ def test_an_expansion_and_a_projection_take_turns_in_one_room(precision):
     source = model(nodes, feeds, "y", constants)
     library, models = every_way(source, precision)
     assert "conv.expand_depthwise.projected" in [layer["kernel"] for layer in layers_of(library)]
+    wanted = reference(source, feeds)[0]
     for loaded in models:
-        assert error(loaded.run(feeds)[0], reference(source, feeds)[0]) < 2 * ERRORS[precision]
+        assert error(loaded.run(feeds)[0], wanted) < 2 * ERRORS[precision]
     assert_threads_change_no_bit(library, feeds)
 
 
@@ -199,8 +201,9 @@ def test_weights_that_a_gate_scales_are_rounded_again_in_pairs(channels, arithme
     assert [layer["arithmetic"] for layer in found if layer["operation"] == "conv"] == ["float", arithmetic]
     undefined = feeds | {"gate": feeds["gate"].copy()}
     undefined["gate"].view(np.uint32)[0, 4] = 0x7FFFFFFF  # rounding would carry this NaN into the sign
+    wanted = reference(source, feeds)[0]
     for loaded in models:
-        assert error(loaded.run(feeds)[0], reference(source, feeds)[0]) < ERRORS["bf16"]
+        assert error(loaded.run(feeds)[0], wanted) < ERRORS["bf16"]
         assert np.isnan(loaded.run(undefined)[0]).all()
 
 
