@@ -44,8 +44,9 @@ std::optional<WeightedLayer> as_layer(Node& node) {
     if (const auto* conv = node.as<Conv>(); conv != nullptr && may_multiply_bytes(*conv)) {
         return WeightedLayer{.kind = WeightedLayer::Kind::kConvolution, .node = &node, .weights = conv->weights};
     }
-    if (const auto* product = node.as<MatMul>();
-        product != nullptr && product->right->rank() == 2 && product->left_side != LeftSide::kHidesRight) {
+    if (const auto* product = node.as<MatMul>(); product != nullptr && product->right->rank() == 2 &&
+                                                 product->left_side != LeftSide::kHidesRight &&
+                                                 product->left_side != LeftSide::kNeedsAllDigits) {
         return WeightedLayer{.kind = WeightedLayer::Kind::kProduct, .node = &node, .weights = product->right};
     }
     if (Value* table = node.as<Map>() != nullptr ? table_of(*node.as<Map>()) : nullptr) {

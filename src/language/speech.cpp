@@ -86,14 +86,16 @@ Value* log_mel_spectrum(Builder& builder, Value* samples, const SpectrumForm& fo
         const Size position = at[0] * form.hop + at[1] - form.frame_length / 2;
         return load(samples, Shape{0, min(max(position, -position), last * 2 - position)});  // mirrored at both ends
     });
-    Value* waves = matmul(builder, frames, windowed_waves(builder, form.frame_length, bins));
+    // The logarithm brings out bands that are 80 dB under the loudest.
+    Value* waves = matmul(builder, frames, windowed_waves(builder, form.frame_length, bins), LeftSide::kNeedsAllDigits);
     Value* power = builder.map({form.frames, bins}, [&](const Shape& at) {
         const Expr cosine = load(waves, at);
         const Expr sine = load(waves, Shape{at[0], at[1] + bins});
         return (cosine * cosine) + (sine * sine);
     });
-    Value* levels = builder.each(matmul(builder, power, mel_filters(builder, bins, form.bands)),
-                                 [](const Expr& energy) { return log(maximum(energy, 1e-10)) * std::numbers::log10e; });
+    Value* energies = matmul(builder, power, mel_filters(builder, bins, form.bands), LeftSide::kNeedsAllDigits);
+    Value* levels =
+        builder.each(energies, [](const Expr& energy) { return log(maximum(energy, 1e-10)) * std::numbers::log10e; });
     Value* loudest = reduce_over(builder, Reduction::kMax, levels, {0, 1});
     Value* scaled =
         builder.elementwise({levels, loudest}, [](const Exprs& x) { return (maximum(x[0], x[1] - 8) + 4) / 4; });

@@ -51,12 +51,26 @@ Sequel find_layers_before_choices(const Graph& graph, Sequel of_results, std::un
 
 }  // namespace
 
-LayerRequests::LayerRequests(const Graph& graph, const Request& request) : given_(request), finer_(request) {
+LayerRequests::LayerRequests(const Graph& graph, const Request& request)
+    : given_(request), finer_(request), unrounded_(request) {
+    unrounded_.weights = "f32";
+    // Tensor cores serve all of a library's tiles or none, so their method must know of them to decline.
+    if (is_for_processors(request.precision)) {
+        unrounded_.precision = Precision::kFloat32;
+    }
     if (request.precision == Precision::kBfloat16) {
         finer_.precision = Precision::kInt16;
         finer_.weights = to_string(Precision::kInt16);
         find_layers_before_choices(graph, Sequel::kNoLayer, before_choices_);
     }
+}
+
+const Request& LayerRequests::of(const Node& node) const {
+    if (const auto* product = node.as<MatMul>();
+        product != nullptr && product->left_side == LeftSide::kNeedsAllDigits) {
+        return unrounded_;
+    }
+    return before_choices_.contains(&node) ? finer_ : given_;
 }
 
 }  // namespace ingot

@@ -14,11 +14,12 @@ struct ByteCodes {
     INGOT_FIELDS(zero_point, replaces_floats)
 };
 
-/// What a model says of the left operand of a product.
+/// What is known of the left operand of a product.
 enum class LeftSide : u8 {
     kPlain,
-    kHidesRight,  // a zero in it is a mask: it hides even an infinity or NaN
-    kMayBeBytes,  // if the right side is quantized, a method may round each row to bytes with scales of its own
+    kHidesRight,      // a zero in it is a mask: it hides even an infinity or NaN
+    kMayBeBytes,      // if the right side is quantized, a method may round each row to bytes with scales of its own
+    kNeedsAllDigits,  // small results count beside large terms, so no option rounds either side
 };
 
 /// `left [batch..., rows, depth]` times `right [batch..., depth, columns]`. The batch axes broadcast.

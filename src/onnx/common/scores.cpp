@@ -58,7 +58,7 @@ Value* weighted_sums(Builder& builder, Value* rows, std::span<const double> coef
     Value* left = builder.reshape(rows, {rows->dim(0), depth});
     Value* right = constant_reals(builder, rows->dtype(), {depth, count}, turned);
     Value* sparse = sparse_product(builder, left, right);
-    return sparse != nullptr ? sparse : matmul(builder, left, right);
+    return sparse != nullptr ? sparse : matmul(builder, left, right, LeftSide::kNeedsAllDigits);
 }
 
 Value* with_offsets(Builder& builder, Value* scores, const std::vector<double>& offsets) {

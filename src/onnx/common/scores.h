@@ -10,7 +10,8 @@ Value* feature_rows(NodeImport& node, DType dtype = DType::kF32);
 
 Value* constant_reals(Builder& builder, DType dtype, std::vector<i64> shape, std::span<const double> numbers);
 
-/// `rows` times the transpose of `coefficients`, which has `count` rows.
+/// `rows` times the transpose of `coefficients`, which has `count` rows. No option rounds a dense product: features
+/// come in any units, and the terms of a support vector machine cancel.
 Value* weighted_sums(Builder& builder, Value* rows, std::span<const double> coefficients, i64 count);
 
 /// `scores` plus a number for each column, unless there are none.

@@ -6,6 +6,7 @@
 #include "backends/common/convolution.h"
 #include "backends/common/product.h"
 #include "backends/gpu/gpu_writer.h"
+#include "ir/operations/linear.h"
 
 namespace ingot::gpu {
 namespace {
@@ -332,6 +333,9 @@ Answer checked_offer(const Node& node, const Request& request, const char* reaso
 }
 
 Answer offer_product(const Node& node, const Request& request) {
+    if (is_for_tensor_cores(request.precision) && node.as<MatMul>()->left_side == LeftSide::kNeedsAllDigits) {
+        return "it needs more digits than the tensor cores keep";
+    }
     return checked_offer<Product>(node, request, why_not_packed(node));
 }
 
