@@ -111,6 +111,8 @@ Arguments compiler_flags(const Target& target, const Variant& set) {
            {"-fno-exceptions", "-fno-rtti", "-fno-threadsafe-statics", "-fno-stack-protector", "-fno-math-errno"});
     // Contraction only inside an expression: kernels get their FMAs, and fusing two nodes changes no bit.
     append(flags, {"-ffp-contract=on", "-fwrapv", "-fsigned-char", "-fno-strict-aliasing"});
+    // To interleave a loop, LLVM 22 walks every path through its invariant values, which in a long formula never ends.
+    append(flags, {"-mllvm", "-force-vector-interleave=1"});
     append(flags, {"-ffunction-sections", "-fdata-sections", "-funwind-tables", "-fno-ident", "-fno-addrsig"});
     append(flags, {"-fno-crash-diagnostics", "-fno-temp-file"});
     if (target.system == System::kWindows) {

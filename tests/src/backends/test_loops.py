@@ -115,3 +115,10 @@ def test_large_windows_are_pooled_axis_by_axis():
 def test_softmax_over_few_classes():
     cases = [(op, random(2100, count) * 9, [], {}) for op in ("Softmax", "LogSoftmax") for count in (2, 3, 7)]
     assert not any(name.startswith("normalize") for name in side_by_side(cases))
+
+
+def test_a_long_formula_of_one_number_compiles():
+    """Clang puts it inside a loop over the one row, where interleaving that would take for ever."""
+    nodes = [node("Gelu", f"x{number}", f"x{number + 1}") for number in range(8)]
+    feeds = {"x0": np.float32([1.5])}
+    check(model(nodes, feeds, "x8", opset=20), feeds)
