@@ -29,6 +29,6 @@ constexpr float kShortColumnNorm = 65'000;
 /// The matrix unit takes them only for so much work, since it needs the weights split into bytes in each call, and ends
 /// each stretch with three tiles of sums.
 constexpr i64 kFewestSplitRows = 64;
-constexpr i64 kLeastSplitDepth = 128;
+constexpr i64 kLeastSplitDepth = 256;
 
 }  // namespace ingot

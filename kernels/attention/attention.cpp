@@ -385,7 +385,14 @@ i64 attend(const AttentionHead& head, const Scoring& scoring, i64 block, i64 blo
     bool is_done[kAttentionQueryGroup];
     const i64 tiled = count % kLanes <= kMostAlone ? count - count % kLanes : count;
     if (tiled > 0) {
+        const bool holds_unit = head.rounded != nullptr && head.rounded->start != nullptr;
+        if (holds_unit) {
+            head.rounded->start();
+        }
         TiledQueries(head, first, tiled, scratch).attend(scoring, skipping, is_done);
+        if (holds_unit) {
+            head.rounded->stop();
+        }
     }
     for (i64 query = 0; query < count; ++query) {
         if (query >= tiled || !is_done[query] || (scoring.drops && scoring.drops(first + query, 0))) {

@@ -1,6 +1,4 @@
-// Attention's two products in 16-bit integers. Each query, key and value has a unit of its own, so one that a mask
-// hides costs the others no digits. One that is out of range gets NaN, which sends its queries to the path of
-// lone_query.h.
+// Attention's two products in fewer bits.
 #pragma once
 
 #include "kernels/attention/attention.h"
@@ -32,9 +30,16 @@ struct RoundedAttention {
     /// The scores are weights by now. `decay` is what the sums are multiplied by first.
     void (*add_values)(const AttentionHead& head, const KeyBlock& rounded, const TileMatrices& tile,
                        const Floats* decay);
+    // If set, these come before and after the products of a group of queries.
+    void (*start)() = nullptr;
+    void (*stop)() = nullptr;
 };
 
+/// Each query, key and value has a unit of its own, so one that a mask hides costs the others no digits. One that is
+/// out of range gets NaN, which sends its queries to the path of lone_query.h.
 extern const RoundedAttention kShortAttention;
+/// Only the matrix unit is quicker in bfloat16. Without it this is `kShortAttention`.
+const RoundedAttention* bfloat_attention(Features features);
 
 /// Calls `multiply(rows, first)` for tiles of at most `Rows`, until all `count` are done.
 template <int Rows, class Multiply>

@@ -8,29 +8,34 @@ Engine<float> multiply_bf16;
 
 namespace {
 
-INGOT_INLINE void round_to_bfloats(const float* stretch, i64 length, i32* words) {
-    for_each_vector_pair(stretch, length, [&](i64 at, Floats low, Floats high) INGOT_INLINE_LAMBDA {
-        store(AllLanes{}, words + (at >> 1), bfloats_in_order(low, high));
-    });
-}
-
-void prepare_bfloats(const Rows<float>& given, PreparedBlock& block, i64 row_bytes, float* room) {
+/// Each run's last store ends in zeros, which the next run replaces.
+void prepare_bfloats(const Rows<float>& given, PreparedBlock& block, i64 row_bytes) {
     const Rows<float> rows = given;  // a copy, which the stores cannot be suspected of changing
-    const i64 depth = rows.taps * rows.depth;
     block.start(rows.count, row_bytes);
     if (rows.taps == 1) {
         for (i64 row = 0, offset = *rows.offsets; row < rows.count; ++row) {
-            round_to_bfloats(rows.starts[row] + offset, depth, block.row<i32>(row, row_bytes));
+            round_to_bfloats(rows.starts[row] + offset, rows.depth, block.row<u16>(row, row_bytes));
         }
         return;
     }
-    for (i64 row = 0; row < rows.count; ++row) {
-        for (i64 first = 0; first < depth; first += kShortStretch) {
-            const i64 length = min(kShortStretch, depth - first);
-            round_to_bfloats(stretch_of(rows, row, first, length, room), length,
-                             block.row<i32>(row, row_bytes) + first / 2);
+    const auto for_each_run = [&](auto round) INGOT_INLINE_LAMBDA {
+        for (i64 row = 0; row < rows.count; ++row) {
+            const float* const start = rows.starts[row];
+            u16* to = block.row<u16>(row, row_bytes);
+#pragma nounroll
+            for (i64 tap = 0; tap < rows.taps; ++tap, to += rows.depth) {
+                round(start + rows.offsets[tap], to);
+            }
+            __builtin_memset(to, 0, sizeof(Ints));
         }
+    };
+    if (rows.depth > kLanes) {
+        for_each_run([&](const float* run, u16* to) INGOT_INLINE_LAMBDA { round_to_bfloats(run, rows.depth, to); });
+        return;
     }
+    const FirstLanes lanes{static_cast<int>(rows.depth)};
+    for_each_run([&](const float* run, u16* to)
+                     INGOT_INLINE_LAMBDA { store(AllLanes{}, to, to_bfloats(load(lanes, run))); });
 }
 
 }  // namespace
@@ -46,17 +51,18 @@ void multiply_rounded_bf16(const Rows<float>& rows, const Weights<float>& weight
     const i64 row_bytes = prepared_row_bytes(2 * depth);
     PreparedBlock& block = *weights.prepared;
     if (!rows.is_prepared) {
-        prepare_bfloats(rows, block, row_bytes, scratch.decoded);
+        prepare_bfloats(rows, block, row_bytes);
     }
     const i32* panels = static_cast<const i32*>(weights.data) + natural_div(weights.offset, depth) * lines;
     if (kHasMatrixUnit && (weights.features & kMatrixUnit) != 0 && (rows.count >= kFewestMatrixRows || rows.is_share)) {
-        alignas(kCacheLine) static constexpr i32 kZeros[kGroupWidth] = {};
-        multiply_on_matrix_unit<MatrixOperands::kBfloats>({.left = block.row<i32>(0, row_bytes),
-                                                           .row_words = row_bytes / kQuadBytes,
-                                                           .panels = panels,
-                                                           .lines = lines,
-                                                           .start = kZeros},
-                                                          patch, destination);
+        const MatrixProblem problem{.left = {.first = block.row<i32>(0, row_bytes),
+                                             .count = rows.count,
+                                             .row_bytes = row_bytes,
+                                             .run_lines = lines},
+                                    .panels = panels,
+                                    .lines = lines};
+        Lookahead lookahead = lookahead_for(rows, problem, patch.columns);
+        multiply_on_matrix_unit<MatrixOperands::kBfloats>(problem, patch, destination, lookahead);
     } else if constexpr (kHasBfloatDot) {
         multiply_words(kTilesOf<WordTiles<add_bfloat_products>>, block.words(rows, lines), panels, {.lines = lines},
                        false, patch, &destination);

@@ -147,28 +147,70 @@ void multiply_by(const Rows<u8>& rows, const Weights<u8>& weights, const Patch<i
     }
 }
 
-void multiply_gathered(const Rows<u8>& rows, const Weights<u8>& weights, const Patch<i32>& patch,
-                       const Destination<i32>& destination) {
+/// The rows where they lie, if they are in lines of an image with little between those. Otherwise it has none.
+MatrixRows evenly_spaced_rows(const Rows<u8>& rows) {
+    if (rows.count < kMatrixSide || rows.depth % kCacheLine != 0 || rows.starts[1] <= rows.starts[0]) {
+        return {};
+    }
+    const u8* const first = rows.starts[0];
+    const i64 step = rows.starts[1] - first;
+    i64 results = 2;
+    while (results < rows.count && rows.starts[results] == first + results * step) {
+        ++results;
+    }
+    const i64 period = results < rows.count ? (rows.starts[results] - first) / step : results;
+    bool repeats = period >= results;
+    for (i64 row = results; row < rows.count; ++row) {
+        repeats = repeats && rows.starts[row] - rows.starts[row - results] == period * step;
+    }
+    const i64 count = (rows.starts[rows.count - 1] - first) / step + 1;
+    if (!repeats || ceil_div(count, kMatrixSide) * 5 > ceil_div(rows.count, kMatrixSide) * 6) {
+        return {};
+    }
+    return {.first = first,
+            .count = count,
+            .row_bytes = step,
+            .run_lines = rows.depth / kQuadBytes,
+            .offsets = rows.offsets,
+            .pattern = {.results = results, .period = period, .stride = results}};
+}
+
+MatrixRows gathered_rows(const Rows<u8>& given, PreparedBlock& block) {
+    const Rows<u8> rows = given;  // a copy, which the stores cannot be suspected of changing
     const i64 run_words = ceil_div(rows.depth, kQuadBytes);
     const i64 row_bytes = prepared_row_bytes(rows.taps * run_words * kQuadBytes);
     for (i64 row = 0; row < rows.count && !rows.is_prepared; ++row) {
-        i32* to = weights.prepared->row<i32>(row, row_bytes);
+        i32* to = block.row<i32>(row, row_bytes);
         for (i64 tap = 0; tap < rows.taps; ++tap, to += run_words) {
-            const auto* run = reinterpret_cast<const i32*>(rows.starts[row] + rows.offsets[tap]);
-            for_each_vector(0, run_words, [&](auto lanes, i64 at) INGOT_INLINE_LAMBDA {
-                store(AllLanes{}, to + at, load(lanes, run + at));
-            });
+            const u8* run = rows.starts[row] + rows.offsets[tap];  // at any address
+            i64 at = 0;
+            for (; at + kLanes <= run_words; at += kLanes) {
+                __builtin_memcpy(to + at, run + at * kQuadBytes, sizeof(Ints));
+            }
+            if (at < run_words) {
+                store(AllLanes{}, to + at,
+                      load(FirstLanes{static_cast<int>(run_words - at)}, reinterpret_cast<const i32*>(run) + at));
+            }
         }
         store(AllLanes{}, to, Ints{});
     }
+    return {.first = block.row<i32>(0, row_bytes),
+            .count = rows.count,
+            .row_bytes = row_bytes,
+            .run_lines = rows.taps * run_words};
+}
+
+void multiply_tiles(const Rows<u8>& rows, const Weights<u8>& weights, const Patch<i32>& patch,
+                    const Destination<i32>& destination) {
     alignas(kCacheLine) i32 start[kGroupWidth];
     find_starts(weights, weights.zero_point, patch.columns, start);
-    multiply_on_matrix_unit<MatrixOperands::kUnsignedBySigned>({.left = weights.prepared->row<i32>(0, row_bytes),
-                                                                .row_words = row_bytes / kQuadBytes,
-                                                                .panels = reinterpret_cast<const i32*>(weights.data),
-                                                                .lines = rows.taps * run_words,
-                                                                .start = start},
-                                                               patch, destination);
+    const MatrixRows in_place = evenly_spaced_rows(rows);
+    const MatrixProblem problem{.left = in_place.count > 0 ? in_place : gathered_rows(rows, *weights.prepared),
+                                .panels = reinterpret_cast<const i32*>(weights.data),
+                                .lines = rows.taps * ceil_div(rows.depth, kQuadBytes),
+                                .start = start};
+    Lookahead lookahead = lookahead_for(rows, problem, patch.columns);
+    multiply_on_matrix_unit<MatrixOperands::kUnsignedBySigned>(problem, patch, destination, lookahead);
 }
 
 }  // namespace
@@ -176,7 +218,7 @@ void multiply_gathered(const Rows<u8>& rows, const Weights<u8>& weights, const P
 void multiply_bytes(const Rows<u8>& rows, const Weights<u8>& weights, const Patch<i32>& patch,
                     BlockScratch& /*scratch*/, const Destination<i32>& destination) {
     if (kHasMatrixUnit && (weights.features & kMatrixUnit) != 0 && rows.count >= kFewestMatrixRows) {
-        multiply_gathered(rows, weights, patch, destination);
+        multiply_tiles(rows, weights, patch, destination);
         return;
     }
     constexpr ByteProduct kDot = kHasDot ? ByteProduct::kDot : ByteProduct::kHalves;

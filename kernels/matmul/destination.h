@@ -114,13 +114,15 @@ struct Destination {
         return (is_cold ? own : upcoming).from(row, bytes(patch.column - first_column));
     }
 
+    template <Cache Level = Cache::kFirst>
     INGOT_INLINE void prefetch(const Patch<S>& patch) const {
         ColdRows rows = cold_rows(patch);
+        rows.count = min(rows.count, patch.rows);
         while (rows.count > 0 && bytes(patch.columns) <= kCacheLine) {  // as with bytes: no loop along the row
-            rows.prefetch_row(kCacheLine);
+            rows.prefetch_row<Level>(kCacheLine);
         }
         while (rows.count > 0) {
-            rows.prefetch_row(bytes(patch.columns));
+            rows.prefetch_row<Level>(bytes(patch.columns));
         }
     }
 

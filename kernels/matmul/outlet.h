@@ -16,6 +16,8 @@ struct PlainEpilogue {
     float high = kInfinity<float>;
 };
 
+enum class Cache : u8 { kFirst, kSecond };
+
 /// Rows that will be written soon, and lie in memory or in another core's cache. All offsets count bytes.
 struct ColdRows {
     char* out = nullptr;
@@ -31,11 +33,13 @@ struct ColdRows {
                 .count = count - row};
     }
 
+    template <Cache Level = Cache::kFirst>
     INGOT_INLINE void prefetch_row(i64 columns) {
+        constexpr bool kIsNear = Level == Cache::kFirst;
         for (i64 column = 0; column < columns; column += kCacheLine) {
-            __builtin_prefetch(out + column, 1);
+            __builtin_prefetch(out + column, kIsNear ? 1 : 0, kIsNear ? 3 : 2);
             if (residual != nullptr) {
-                __builtin_prefetch(residual + column);
+                __builtin_prefetch(residual + column, 0, kIsNear ? 3 : 2);
             }
         }
         out += stride;

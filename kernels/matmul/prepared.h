@@ -3,6 +3,7 @@
 #pragma once
 
 #include "kernels/matmul/floats.h"
+#include "kernels/simd/short_products.h"
 
 namespace ingot::INGOT_ISA {
 
@@ -102,6 +103,14 @@ INGOT_INLINE void for_each_vector_pair(const float* stretch, i64 length, Body bo
         body(at, load(FirstLanes{rest < kLanes ? rest : kLanes}, stretch + at),
              rest > kLanes ? load(FirstLanes{rest - kLanes}, stretch + at + kLanes) : Floats{});
     }
+}
+
+/// Writes whole vectors.
+INGOT_INLINE void round_to_bfloats(const float* stretch, i64 length, u16* to) {
+    for_each_vector_pair(stretch, length, [&](i64 at, Floats low, Floats high) INGOT_INLINE_LAMBDA {
+        const Ints both = bfloats_in_order(low, high);
+        __builtin_memcpy(to + at, &both, sizeof(both));
+    });
 }
 
 /// Puts the sums of the unfit rows in the patch, as float32 gives them.

@@ -50,14 +50,12 @@ template <MatrixOperands Operands>
     }
 }
 
-/// The tiles are set up while it lives. The threads may be the host's, so no state outlasts a call.
-class MatrixUnit {
+/// They may be used between `set_up` and `release`. The threads may be the host's, so that must not outlast a kernel's
+/// call.
+class MatrixTiles {
 public:
-    MatrixUnit(const MatrixUnit&) = delete;
-    MatrixUnit& operator=(const MatrixUnit&) = delete;
-
 #if INGOT_LANES == 16 && defined(INGOT_AVX_BYTES)
-    INGOT_INLINE MatrixUnit() {
+    INGOT_INLINE static void set_up() {
         struct alignas(64) Configuration {
             u8 palette = 1;
             u8 reserved[15] = {};
@@ -67,7 +65,7 @@ public:
         static constexpr Configuration kWholeTiles;
         __asm__ volatile("ldtilecfg %0" : : "m"(kWholeTiles));
     }
-    INGOT_INLINE ~MatrixUnit() { __asm__ volatile("tilerelease"); }
+    INGOT_INLINE static void release() { __asm__ volatile("tilerelease"); }
 
     template <int Tile>
     INGOT_INLINE void zero() {
@@ -77,6 +75,12 @@ public:
     template <int Tile>
     INGOT_INLINE void load(const void* from, i64 line_bytes) {
         __asm__ volatile("tileloadd (%0,%1,1), %%tmm%c2" : : "r"(from), "r"(line_bytes), "i"(Tile) : "memory");
+    }
+
+    /// A load that does not displace what the first-level cache holds.
+    template <int Tile>
+    INGOT_INLINE void stream(const void* from, i64 line_bytes) {
+        __asm__ volatile("tileloaddt1 (%0,%1,1), %%tmm%c2" : : "r"(from), "r"(line_bytes), "i"(Tile) : "memory");
     }
 
     template <int Tile>
@@ -97,8 +101,13 @@ public:
         INGOT_TILE_PRODUCT(kBfloats, "tdpbf16ps")
 #undef INGOT_TILE_PRODUCT
     }
+
+    /// After some 1,000 cycles without a product the unit sleeps, and takes as long again to wake. This spoils tile 0.
+    INGOT_INLINE void stay_awake() { add_product<MatrixOperands::kBothSigned, 0, 1, 2>(); }
 #else
-    MatrixUnit() = default;
+    static void set_up() {}
+    static void release() {}
+    void stay_awake() {}
 
     template <int Tile>
     void zero() {
@@ -111,6 +120,11 @@ public:
             __builtin_memcpy(tiles_[Tile] + line * kMatrixSide, static_cast<const char*>(from) + line * line_bytes,
                              kMatrixSide * 4);
         }
+    }
+
+    template <int Tile>
+    void stream(const void* from, i64 line_bytes) {
+        load<Tile>(from, line_bytes);
     }
 
     template <int Tile>
@@ -129,6 +143,14 @@ public:
 private:
     i32 tiles_[8][kMatrixSide * kMatrixSide];
 #endif
+};
+
+/// Tiles that are set up while it lives.
+struct MatrixUnit : MatrixTiles {
+    INGOT_INLINE MatrixUnit() { set_up(); }
+    INGOT_INLINE ~MatrixUnit() { release(); }
+    MatrixUnit(const MatrixUnit&) = delete;
+    MatrixUnit& operator=(const MatrixUnit&) = delete;
 };
 
 }  // namespace ingot::INGOT_ISA

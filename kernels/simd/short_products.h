@@ -147,4 +147,27 @@ INGOT_INLINE Ints bfloats_in_order(Floats a, Floats b) {
 #endif
 }
 
+/// The same for one vector.
+INGOT_INLINE Vec<u16> to_bfloats(Floats values) {
+    Vec<u16> halves;
+#if INGOT_LANES == 16 && defined(INGOT_AVX_BYTES)
+    __asm__("vcvtneps2bf16 %1, %0" : "=v"(halves) : "v"(values));
+#else
+    const Ints both = bfloats_in_order(values, values);
+    __builtin_memcpy(&halves, &both, sizeof(halves));
+#endif
+    return halves;
+}
+
+/// The same, where each word has one lane of `low` and that lane of `high`.
+template <int... Lane>
+INGOT_INLINE Ints bfloats_in_pairs(Floats low, Floats high) {
+    if constexpr (sizeof...(Lane) < 2 * kLanes) {
+        return bfloats_in_pairs<Lane..., sizeof...(Lane)>(low, high);
+    } else {
+        const auto both = bit_cast<Shorts>(bfloats_in_order(low, high));
+        return bit_cast<Ints>(__builtin_shufflevector(both, both, (Lane / 2 + Lane % 2 * kLanes)...));
+    }
+}
+
 }  // namespace ingot::INGOT_ISA

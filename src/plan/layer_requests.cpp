@@ -1,9 +1,8 @@
 #include "plan/layer_requests.h"
 
-#include <algorithm>
 #include <ranges>
-#include <unordered_map>
 
+#include "ir/operations/attention.h"
 #include "ir/operations/detection.h"
 #include "ir/operations/linear.h"
 #include "ir/operations/selection.h"
@@ -11,48 +10,50 @@
 namespace ingot {
 namespace {
 
-/// The most that is computed from a value.
-enum class Sequel : u8 { kNoLayer, kLayer, kChoiceAndThenLayer };
+/// What is computed from a value.
+using Sequels = unsigned;
+constexpr Sequels kLayer = 1;
+constexpr Sequels kSuppression = 2;
+constexpr Sequels kChoiceAndThenLayer = 4;
 
-/// Returns the most among the graph's parameters. Each result of a body is taken to depend on all its parameters.
-Sequel find_layers_before_choices(const Graph& graph, Sequel of_results, std::unordered_set<const Node*>& found) {
-    std::unordered_map<const Value*, Sequel> sequels;
-    const auto raise = [&](const Values& values, Sequel sequel) {
+/// Returns those of the graph's parameters. Each result of a body is taken to depend on all its parameters.
+Sequels find_sequels(const Graph& graph, Sequels of_results, std::unordered_map<const Node*, Sequels>& of_layers) {
+    std::unordered_map<const Value*, Sequels> sequels;
+    const auto add = [&](const Values& values, Sequels more) {
         for (const Value* value : values) {
-            sequels[value] = std::max(sequels[value], sequel);
+            sequels[value] |= more;
         }
     };
-    const auto most_of = [&](const Values& values) {
-        Sequel most = Sequel::kNoLayer;
+    const auto all_of = [&](const Values& values) {
+        Sequels all = 0;
         for (const Value* value : values) {
-            most = std::max(most, sequels[value]);
+            all |= sequels[value];
         }
-        return most;
+        return all;
     };
-    raise(graph.results(), of_results);
+    add(graph.results(), of_results);
     const std::vector<Node*> nodes = graph.nodes();
     for (const Node* node : std::views::reverse(nodes)) {
-        const Sequel after = most_of(node->results());
-        raise(node->operands(), after);
-        if (node->as<MatMul>() != nullptr || node->as<Conv>() != nullptr) {
-            raise(node->operands(), Sequel::kLayer);
-            if (after == Sequel::kChoiceAndThenLayer) {
-                found.insert(node);
-            }
-        } else if (after == Sequel::kLayer && (node->as<TopK>() != nullptr || node->as<Suppress>() != nullptr)) {
-            raise(node->operands(), Sequel::kChoiceAndThenLayer);
+        const Sequels after = all_of(node->results());
+        const bool suppresses = node->as<Suppress>() != nullptr;
+        add(node->operands(), after | (suppresses ? kSuppression : 0));
+        if (node->as<MatMul>() != nullptr || node->as<Conv>() != nullptr || node->as<Attention>() != nullptr) {
+            add(node->operands(), kLayer);
+            of_layers[node] = after;
+        } else if ((after & kLayer) != 0 && (suppresses || node->as<TopK>() != nullptr)) {
+            add(node->operands(), kChoiceAndThenLayer);
         }
         for (const Graph* body : node->bodies()) {
-            raise(node->operands(), find_layers_before_choices(*body, after, found));
+            add(node->operands(), find_sequels(*body, after, of_layers));
         }
     }
-    return most_of(graph.parameters());
+    return all_of(graph.parameters());
 }
 
 }  // namespace
 
 LayerRequests::LayerRequests(const Graph& graph, const Request& request)
-    : given_(request), finer_(request), unrounded_(request) {
+    : given_(request), finer_(request), before_suppression_(request), unrounded_(request) {
     unrounded_.weights = "f32";
     // Tensor cores serve all of a library's tiles or none, so their method must know of them to decline.
     if (is_for_processors(request.precision)) {
@@ -61,7 +62,8 @@ LayerRequests::LayerRequests(const Graph& graph, const Request& request)
     if (request.precision == Precision::kBfloat16) {
         finer_.precision = Precision::kInt16;
         finer_.weights = to_string(Precision::kInt16);
-        find_layers_before_choices(graph, Sequel::kNoLayer, before_choices_);
+        before_suppression_.precedes_suppression = true;
+        find_sequels(graph, 0, sequels_);
     }
 }
 
@@ -70,7 +72,12 @@ const Request& LayerRequests::of(const Node& node) const {
         product != nullptr && product->left_side == LeftSide::kNeedsAllDigits) {
         return unrounded_;
     }
-    return before_choices_.contains(&node) ? finer_ : given_;
+    const auto found = sequels_.find(&node);
+    const Sequels after = found != sequels_.end() ? found->second : 0;
+    if ((after & kChoiceAndThenLayer) != 0) {
+        return finer_;
+    }
+    return (after & kSuppression) != 0 ? before_suppression_ : given_;
 }
 
 }  // namespace ingot

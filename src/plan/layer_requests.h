@@ -4,10 +4,13 @@
 // layers other inputs, and so other boxes. Under `--precision bf16` the layers before such a choice therefore run as
 // under `int16`, which is as small and has some ten times less error.
 //
+// Before a last suppression of boxes only the kernels that have both arithmetics keep int16: Winograd's and attention.
+// Those are most of a detector, and with all in bfloat16 too many near ties would go the other way.
+//
 // A product that needs all its digits computes in float32 whatever was asked.
 #pragma once
 
-#include <unordered_set>
+#include <unordered_map>
 
 #include "plan/method.h"
 
@@ -23,8 +26,9 @@ public:
 private:
     Request given_;
     Request finer_;
+    Request before_suppression_;
     Request unrounded_;
-    std::unordered_set<const Node*> before_choices_;
+    std::unordered_map<const Node*, unsigned> sequels_;  // what is computed from each layer
 };
 
 }  // namespace ingot

@@ -87,7 +87,8 @@ struct Request {
     double size_limit = 0;  // of the stored weights, in times the model's; 0 for the default
     std::string weights = "f32";
     Precision precision = Precision::kFloat32;
-    std::string preferred;  // a method that wins wherever it makes an offer
+    bool precedes_suppression = false;  // of one layer: see layer_requests.h
+    std::string preferred;              // a method that wins wherever it makes an offer
     std::function<LayerChoice(const std::string& layer_shape)> recorded;
     std::function<void(const Decision&)> observe;
 

@@ -5,8 +5,10 @@ from pathlib import Path
 import ingot
 from graphs import assert_same, build, reference
 
+FLAGS = Path("/proc/cpuinfo").read_text().split()
 # Where AVX-512 is missing, its 16-lane code runs on AVX2.
-VARIANTS = ["baseline", "avx2", "avx512" if "avx512vl" in Path("/proc/cpuinfo").read_text() else "avx2x16"]
+VARIANTS = ["baseline", "avx2", "avx512" if "avx512vl" in FLAGS else "avx2x16"]
+WITH_MATRIX_UNIT = ["avx2x16", "avx512"] if "amx_bf16" in FLAGS else ["avx2x16"]
 
 
 def on_every_set(source, variants=VARIANTS, **options):

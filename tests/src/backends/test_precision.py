@@ -1,18 +1,14 @@
 """`--precision int16` and `bf16`: products in fewer bits, on every instruction set."""
 
-from pathlib import Path
-
 import ingot
 import numpy as np
 import onnx
 import pytest
 from graphs import assert_same, build, model, new_folder, node, random, reference, value
 from hosts import ARM64
-from instruction_sets import VARIANTS, on_every_set
+from instruction_sets import VARIANTS, WITH_MATRIX_UNIT, on_every_set
 
-FLAGS = Path("/proc/cpuinfo").read_text().split()
 WITH_TWINS = sorted({*VARIANTS, "avx2x16"})
-WITH_MATRIX_UNIT = ["avx2x16", "avx512"] if "amx_bf16" in FLAGS else ["avx2x16"]
 # Of an output's norm. Rounding both operands of one product to float16 gives 3e-4, and to bfloat16 2.4e-3.
 ERRORS = {"int16": 6e-4, "bf16": 4e-3}
 WINOGRAD_ERROR = 1.2e-3  # on white noise, F(4 x 4) makes four times as much of a rounding
@@ -88,7 +84,8 @@ def test_inspect_shows_which_layers_gain(compiled):
     own = ARITHMETIC[precision]
     assert {found[name] for name in ("product", "strided", "tied", "first", "expansion")} == {own}
     assert found["too_small"] == "float"
-    assert {found[name] for name in ("winograd", "groups", "attention")} == {"int16"}
+    assert {found[name] for name in ("winograd", "attention")} == {"int16/bfloat16" if precision == "bf16" else own}
+    assert found["groups"] == "int16"
 
 
 def test_layers_before_a_choice_that_others_compute_on_keep_more_digits():
@@ -286,8 +283,8 @@ def test_the_matrix_unit_is_asked_for_only_where_a_layer_uses_it(compiled):
 
 def test_small_products_of_16_bit_integers_leave_the_matrix_unit_alone():
     nodes = [node("MatMul", "few deep", "y"), node("MatMul", "many shallow", "z")]
-    feeds = {"few": random(63, 128), "many": random(300, 126)}
-    source = model(nodes, feeds, "y z", {"deep": random(128, 64), "shallow": random(126, 64)})
+    feeds = {"few": random(63, 256), "many": random(300, 254)}
+    source = model(nodes, feeds, "y z", {"deep": random(256, 64), "shallow": random(254, 64)})
     library, models = on_every_set(source, WITH_MATRIX_UNIT, precision="int16")
     assert {layer["arithmetic"] for layer in layers_of(library)} == {"int16"}
     assert not any(loaded.matrix_unit for loaded in models)

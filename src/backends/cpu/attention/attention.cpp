@@ -74,7 +74,7 @@ void write_scoring(CpuWriter& out, const Attention& attention) {
 }
 
 struct Blockwise final : AttentionOffer {
-    bool is_in_shorts = false;
+    Precision precision = Precision::kFloat32;
 
     using AttentionOffer::AttentionOffer;
 
@@ -93,16 +93,22 @@ struct Blockwise final : AttentionOffer {
     /// Few queries would not repay the rounding of the keys.
     std::string rounded_text(CpuWriter& out) const {
         constexpr i64 kFewestQueries = 24;
-        if (!is_in_shorts) {
+        if (precision == Precision::kFloat32) {
             return "nullptr";
         }
         out.include("attention/rounded.h");
         out.link("attention/rounded.cpp");
         out.multiplies_in("int16");
-        return fmt::format("{} >= {} ? &kShortAttention : nullptr", out.size(attention.query_count), kFewestQueries);
+        std::string products = "&kShortAttention";
+        if (precision == Precision::kBfloat16) {
+            out.link("attention/matrix_unit.cpp");
+            out.multiplies_in("int16/bfloat16", kMatrixUnit);
+            products = "bfloat_attention(task.features)";
+        }
+        return fmt::format("{} >= {} ? {} : nullptr", out.size(attention.query_count), kFewestQueries, products);
     }
 
-    bool gains_in_shorts() const {
+    bool gains_by_rounding() const {
         const auto suits = [&](const Expr& element, const Size& length) {
             return matrices_of(element, Attention::kKey).column_stride == 1 && provably_at_most(32, length) &&
                    provably_at_most(length, kShortStretch);
@@ -218,7 +224,9 @@ Answer offer_blockwise(const Node& node, const Request& request) {
     }
     Blockwise offer(node);
     offer.look_through_widening();
-    offer.is_in_shorts = is_for_processors(request.precision) && offer.gains_in_shorts();
+    if (is_for_processors(request.precision) && offer.gains_by_rounding()) {
+        offer.precision = request.precedes_suppression ? Precision::kInt16 : request.precision;
+    }
     return offer;
 }
 

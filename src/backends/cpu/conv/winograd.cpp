@@ -9,6 +9,7 @@
 
 #include "backends/common/weight_formats.h"
 #include "backends/cpu/convolution.h"
+#include "kernels/conv/matrix_windows.h"
 
 namespace ingot::cpu {
 namespace {
@@ -131,6 +132,7 @@ struct Winograd final : PoolingOffer {
     Storage storage;
     Value* importance = nullptr;
     Value* evaluated = nullptr;
+    bool yields_to_matrix_unit;
 
     Winograd(const Node& node, const Request& request)
         : PoolingOffer(node, true), storage(storage_for(request, kTaps * conv.channels, conv.filters)) {
@@ -140,6 +142,9 @@ struct Winograd final : PoolingOffer {
         storage.multiplies_in_it = is_short && storage_for(request, conv.channels, conv.filters).multiplies_in_it &&
                                    conv.channels % 2 == 0 && Tile <= host::kLargestShortTile;
         rounds_differently = true;
+        yields_to_matrix_unit = request.precision == Precision::kBfloat16 && !request.precedes_suppression &&
+                                is_short && conv.groups == 1 && conv.y.dilation * conv.x.dilation == 1 &&
+                                conv.channels >= kPanelWidth && conv.channels % 2 == 0;
     }
 
     i64 steps() const { return storage.multiplies_in_it ? 2 : 1; }
@@ -231,15 +236,22 @@ struct Winograd final : PoolingOffer {
         const Size tiles = conv.images * host::tiles_along(conv.y, Tile) * host::tiles_along(conv.x, Tile);
         const Blocks blocks{block_count(tiles), column_group(conv.filters), conv.filters};
         write_convolution(out, conv, blocks, write_pooling(out));
-        out.line("convolve_winograd(conv, {}, {}, destination, task, begin, end);",
+        out.line("const WinogradWeights weights{};",
                  out.fields({{"engine", weights.rounds_rows ? "&kShortPoints" : "&kFloatPoints"},
                              {"taps", weights_text(out, weights, 0, 0)},
                              {"importance", out.input(importance)},
-                             {"evaluated", has_room ? out.input(evaluated) : "nullptr"}}),
-                 Tile);
-        const host::WinogradScratch<Size> scratch(Tile, conv.channels, steps(), min(tiles, block_tiles(has_room)));
-        return {
-            out.finish(work_of(conv, blocks, scratch.floats * 4, conv.groups * conv.filters * kTaps * conv.channels))};
+                             {"evaluated", has_room ? out.input(evaluated) : "nullptr"}}));
+        Size words =
+            host::WinogradScratch<Size>(Tile, conv.channels, steps(), min(tiles, block_tiles(has_room))).floats;
+        if (yields_to_matrix_unit && weights.format == "int16") {
+            out.include("conv/matrix_windows.h");
+            out.link("conv/matrix_windows.cpp");
+            out.multiplies_in(weights.rounds_rows ? "int16/bfloat16" : "float/bfloat16", kMatrixUnit);
+            out.line("if (convolve_on_matrix_unit(conv, weights, destination, task, begin, end)) return;");
+            words = max(words, host::WindowScratch{conv.channels, static_cast<bool>(before_pooling)}.words);
+        }
+        out.line("convolve_winograd(conv, weights, {}, destination, task, begin, end);", Tile);
+        return {out.finish(work_of(conv, blocks, words * 4, conv.groups * conv.filters * kTaps * conv.channels))};
     }
 };
 
