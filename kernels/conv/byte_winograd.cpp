@@ -77,16 +77,16 @@ void evaluate_quads(const i32* taps, i64 quads, i32* to, i64 stride) {
 
 class ByteWinograd {
 public:
-    ByteWinograd(const Convolution<u8>& conv, const Weights<u8>& weights, i64 blocks, const Task& task)
+    ByteWinograd(const Convolution<u8>& conv, const Weights<u8>& weights, const Partition& partition, const Task& task)
         : conv_(conv),
           weights_(weights),
           task_(task),
           scratch_(*static_cast<BlockScratch*>(task.scratch)),
-          partition_{.row_blocks = blocks, .span = conv.partition.group, .group = conv.partition.group},
+          partition_(partition),
           across_(ceil_div(conv.x.output, kByteTile)),
           down_(ceil_div(conv.y.output, kByteTile)),
           tiles_(conv.images * down_ * across_),
-          layout_(conv.channels, ceil_div(tiles_, blocks)) {}
+          layout_(conv.channels, ceil_div(tiles_, partition.row_blocks)) {}
 
     void run(const Destination<i32>& destination, i64 begin, i64 end) const {
         partition_.for_each_block(begin, end, conv_.filters, [&](i64 block, i64 first_column, i64 last_column) {
@@ -263,10 +263,10 @@ void convolve_byte_winograd(const Convolution<u8>& conv, const Weights<u8>& weig
         convolve_staged(conv, weights, strips, false, destination, task, begin, end);
         return;
     }
-    const auto own_unit = [&](i64 unit) { return natural_div(unit * tile_blocks, conv.partition.row_blocks); };
-    if (own_unit(begin) < own_unit(end)) {
-        ByteWinograd(conv, weights, tile_blocks, task).run(destination, own_unit(begin), own_unit(end));
-    }
+    const Partition own{.row_blocks = tile_blocks, .span = conv.partition.group, .group = conv.partition.group};
+    conv.partition.share_out(own, conv.filters, begin, end, [&](i64 first, i64 last) {
+        ByteWinograd(conv, weights, own, task).run(destination, first, last);
+    });
 }
 
 }  // namespace ingot::INGOT_ISA

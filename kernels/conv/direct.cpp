@@ -93,6 +93,16 @@ void convolve_in_place(const Convolution<T>& conv, const Weights<T>& weights, co
     const T** const starts = scratch.starts<T>();
     const ImagePart<T>& part = conv.parts[0];
     const i64 pixels = conv.images * conv.y.output * conv.x.output;
+    // The matrix unit overlaps neither the first rows of a block nor the last with an epilogue, so it wants tall ones.
+    if (const i64 tall = ceil_div(pixels, 2 * kMostBlockRows) * 2;
+        kSame<T, u8> && (task.features & kMatrixUnit) != 0 && tall < conv.partition.row_blocks) {
+        Convolution<T> merged = conv;
+        merged.partition.row_blocks = tall;
+        conv.partition.share_out(merged.partition, conv.filters, begin, end, [&](i64 first, i64 last) {
+            convolve_in_place(merged, weights, destination, task, first, last);
+        });
+        return;
+    }
     Rows<T> rows = window_runs(conv, 1, 0, part.row_stride, part.pixel_stride, weights, scratch);
     for_each_group_block(
         conv, weights, destination, scratch, begin, end, [&](i64 group, i64 block, auto multiply_rows) {

@@ -25,17 +25,22 @@ public:
           scratch_(*static_cast<BlockScratch*>(task.scratch)),
           layout_{.channels = conv.channels, .pools = conv.pooling != nullptr},
           side_(layout_.pools ? 2 : 1),
-          strips_(strips()) {}
+          strips_(strips()),
+          together_(images_together()) {}
 
-    /// These are the caller's units, and each stands for its share of this kernel's own.
+    Partition partition() const {
+        return {.row_blocks = ceil_div(conv_.images, together_) * strips_.bands * strips_.pieces,
+                .span = layout_.group,
+                .group = layout_.group};
+    }
+
     void run(const Destination<float>& destination, i64 begin, i64 end) const {
-        const Partition own{
-            .row_blocks = conv_.images * strips_.bands * strips_.pieces, .span = layout_.group, .group = layout_.group};
-        const auto units = [&](const Partition& of) { return of.row_blocks * ceil_div(conv_.filters, of.span); };
-        const auto own_unit = [&](i64 unit) { return natural_div(unit * units(own), units(conv_.partition)); };
-        own.for_each_block(own_unit(begin), own_unit(end), conv_.filters, [&](i64 block, i64 first, i64 last) {
-            if (first < last && !scratch_holds(task_, block)) {
-                round_inputs(inputs_under(conv_, outputs_of(block)));
+        const Partition own = partition();
+        own.for_each_block(begin, end, conv_.filters, [&](i64 block, i64 first, i64 last) {
+            if (!scratch_holds(task_, block)) {
+                for_each_image(block, [&](const Region& outputs, i32* copy) {
+                    round_inputs(inputs_under(conv_, outputs), reinterpret_cast<u16*>(copy));
+                });
             }
             for (i64 column = first; column < last; column += own.group) {
                 const i64 columns = min(own.group, last - column);
@@ -46,12 +51,14 @@ public:
                     ask_for_inputs(inputs_under(conv_, outputs_of(block + 1)), lookahead);
                 }
                 // Rounding nine lines takes about as long as a step of the unit.
-                const Region outputs = outputs_of(block);
-                const i64 rows = outputs.height * (outputs.width + 2) - 2;
-                lookahead.spread_over(matrix_steps(rows, layout_.lines, columns) +
+                lookahead.spread_over(matrix_steps(rows_of(outputs_of(block)), layout_.lines, columns) +
                                       layout_.lines / 9 * ceil_div(columns, kPanelWidth));
-                round_weights(column, columns, lookahead);
-                multiply(outputs, rows, column, columns, destination, lookahead);
+                for (i64 panel = 0; panel < columns; panel += kPanelWidth) {
+                    round_weights(column + panel, panels() + panel * layout_.lines, lookahead);
+                }
+                for_each_image(block, [&](const Region& outputs, const i32* copy) {
+                    multiply(outputs, copy, column, columns, destination, lookahead);
+                });
             }
         });
     }
@@ -66,14 +73,36 @@ private:
         return {.bands = min(bands > 1 ? bands + bands % 2 : bands, height), .pieces = pieces};
     }
 
-    Region outputs_of(i64 block) const {
-        const auto [image, top, height, left, width] = strips_.outputs_of(conv_, block, side_);
-        return {image, top * side_, height * side_, left * side_, width * side_};
+    /// Small images share a block, and so the rounding of the weights.
+    i64 images_together() const {
+        const i64 fitting = layout_.most_pixels / ((conv_.y.output + 2) * (conv_.x.output + 2));
+        return strips_.bands * strips_.pieces == 1 ? ceil_div(conv_.images, ceil_div(conv_.images, fitting)) : 1;
     }
 
-    void round_inputs(const Region& region) const {
+    /// In the block's first image.
+    Region outputs_of(i64 block) const {
+        const auto [image, top, height, left, width] = strips_.outputs_of(conv_, block, side_);
+        return {image * together_, top * side_, height * side_, left * side_, width * side_};
+    }
+
+    /// The pixels of the copy from the first window's corner to the last one's.
+    static i64 rows_of(const Region& outputs) { return outputs.height * (outputs.width + 2) - 2; }
+
+    i32* panels() const { return scratch_.rest<i32>() + layout_.weights; }
+
+    /// Calls `body(outputs, copy)`.
+    template <class Body>
+    INGOT_INLINE void for_each_image(i64 block, Body body) const {
+        Region outputs = outputs_of(block);
+        i32* copy = scratch_.rest<i32>();
+        for (const i64 last = min(outputs.image + together_, conv_.images); outputs.image < last; ++outputs.image) {
+            body(outputs, copy);
+            copy += (outputs.height + 2) * (outputs.width + 2) * layout_.pixel_stride;
+        }
+    }
+
+    void round_inputs(const Region& region, u16* line) const {
         const i64 stride = 2 * layout_.pixel_stride;
-        u16* line = scratch_.rest<u16>();
         for (i64 y = region.top; y < region.top + region.height; ++y, line += region.width * stride) {
             const auto clear = [&](i64 first, i64 last) {
                 __builtin_memset(line + first * stride, 0, (last - first) * stride * sizeof(u16));
@@ -91,44 +120,35 @@ private:
         }
     }
 
-    /// Makes panels of `[tap][pairs of channels][16]`, each tap filled up to whole tiles.
-    void round_weights(i64 column, i64 columns, Lookahead& lookahead) const {
-        const i64 tap_words = layout_.lines / 9 * kPanelWidth;
-        const i64 pairs = conv_.channels / 2;
-        for (i64 panel = 0; panel < columns; panel += kPanelWidth) {
-            const Weights<float> taps = weights_.taps.after(column + panel, 9, conv_.channels);
-            i32* const words = scratch_.rest<i32>() + layout_.weights + panel * layout_.lines;
-            // `both_of(tap)` gives that tap of the pair's channels.
-            const auto round_pair = [&](i64 pair, auto both_of) INGOT_INLINE_LAMBDA {
+    /// Makes a panel of `[tap][pairs of channels][16]`, each tap filled up to whole tiles.
+    void round_weights(i64 column, i32* panel, Lookahead& lookahead) const {
+        const Weights<float> taps = weights_.taps.after(column, 9, conv_.channels);
+        const i64 tap_lines = layout_.lines / 9;
+        const i32* codes = static_cast<const i32*>(taps.data) + taps.offset / 2;
+        const float* units =
+            static_cast<const float*>(taps.scales.data) + column * ceil_div(conv_.channels, kWinogradStretch);
+        for (i64 pair = 0; pair < tap_lines; ++pair) {
+            const auto put = [&](auto line_of) INGOT_INLINE_LAMBDA {
                 unrolled<9>([&](int tap) INGOT_INLINE_LAMBDA {
-                    store(AllLanes{}, words + tap * tap_words + pair * kPanelWidth, both_of(tap));
+                    store(AllLanes{}, panel + (tap * tap_lines + pair) * kPanelWidth, line_of(tap));
                 });
-                lookahead.step();
             };
-            if (weights_.engine->steps == 2) {
-                const i32* codes = static_cast<const i32*>(taps.data) + taps.offset / 2;
-                const float* units = static_cast<const float*>(taps.scales.data) +
-                                     (column + panel) * ceil_div(conv_.channels, kWinogradStretch);
-                for (i64 pair = 0; pair < pairs; ++pair, codes += 9 * kPanelWidth) {
-                    const Floats unit = load(AllLanes{}, units + 2 * pair / kWinogradStretch * kPanelWidth);
-                    round_pair(pair, [&](int tap) INGOT_INLINE_LAMBDA {
-                        const Ints both = load(AllLanes{}, codes + tap * kPanelWidth);
-                        return bfloats_in_pairs(convert<float>(both << 16 >> 16) * unit,
-                                                convert<float>(both >> 16) * unit);
-                    });
-                }
+            if (2 * pair >= conv_.channels) {
+                put([](int /*tap*/) { return Ints{}; });
+            } else if (weights_.engine->steps == 2) {  // a word already has one tap of two channels
+                const Floats unit = load(AllLanes{}, units + 2 * pair / kWinogradStretch * kPanelWidth);
+                put([&](int tap) INGOT_INLINE_LAMBDA {
+                    const Ints both = load(AllLanes{}, codes + (9 * pair + tap) * kPanelWidth);
+                    return bfloats_in_pairs(convert<float>(both << 16 >> 16) * unit, convert<float>(both >> 16) * unit);
+                });
             } else {
-                for (i64 pair = 0; pair < pairs; ++pair) {
-                    const float* lines = taps.lines(9 * conv_.channels, 18 * pair, 18, scratch_.decoded);
-                    round_pair(pair, [&](int tap) INGOT_INLINE_LAMBDA {
-                        return bfloats_in_pairs(load(AllLanes{}, lines + tap * kPanelWidth),
-                                                load(AllLanes{}, lines + (9 + tap) * kPanelWidth));
-                    });
-                }
+                const float* lines = taps.lines(9 * conv_.channels, 18 * pair, 18, scratch_.decoded);
+                put([&](int tap) INGOT_INLINE_LAMBDA {
+                    return bfloats_in_pairs(load(AllLanes{}, lines + tap * kPanelWidth),
+                                            load(AllLanes{}, lines + (9 + tap) * kPanelWidth));
+                });
             }
-            for (i64 pair = pairs; pair % kMatrixSide != 0; ++pair) {
-                round_pair(pair, [](int /*tap*/) { return Ints{}; });
-            }
+            lookahead.step();
         }
     }
 
@@ -146,22 +166,22 @@ private:
         }
     }
 
-    void multiply(const Region& outputs, i64 rows, i64 column, i64 columns, const Destination<float>& destination,
-                  Lookahead& lookahead) const {
+    void multiply(const Region& outputs, const i32* copy, i64 column, i64 columns,
+                  const Destination<float>& destination, Lookahead& lookahead) const {
         const auto [image, top, height, left, width] = outputs;
         i64 offsets[9];
         for (i64 tap = 0; tap < 9; ++tap) {
             offsets[tap] = (tap / 3 * (width + 2) + tap % 3) * layout_.pixel_stride * kQuadBytes;
         }
-        const MatrixProblem problem{.left = {.first = scratch_.rest(),
-                                             .count = rows,
+        const MatrixProblem problem{.left = {.first = copy,
+                                             .count = rows_of(outputs),
                                              .row_bytes = layout_.pixel_stride * kQuadBytes,
                                              .run_lines = layout_.lines / 9,
                                              .offsets = offsets,
                                              .pattern = {.results = width,
                                                          .period = width + 2,
                                                          .stride = layout_.pools ? width : conv_.x.output}},
-                                    .panels = scratch_.rest<i32>() + layout_.weights,
+                                    .panels = panels(),
                                     .lines = layout_.lines};
         const i64 across = conv_.x.output / side_;
         Patch<float> patch{.sums = scratch_.sums,
@@ -171,7 +191,7 @@ private:
                            .column = column,
                            .columns = columns};
         if (!layout_.pools) {
-            multiply_on_matrix_unit<MatrixOperands::kBfloats>(problem, patch, destination, lookahead);
+            multiply_on_matrix_unit(problem, patch, destination, lookahead);
             return;
         }
         float* const pixels = scratch_.rest() + layout_.unpooled;
@@ -180,7 +200,7 @@ private:
                                           .epilogue = conv_.pooling->before,
                                           .first_row = patch.row,
                                           .first_column = column};
-        multiply_on_matrix_unit<MatrixOperands::kBfloats>(problem, patch, unpooled, lookahead);
+        multiply_on_matrix_unit(problem, patch, unpooled, lookahead);
         for (i64 y = 0; y < height; y += 2, patch.row += across) {
             destination.prefetch(patch);
             conv_.pooling->pool(pixels + y * width * kGroupWidth, pixels + (y + 1) * width * kGroupWidth, patch);
@@ -195,6 +215,7 @@ private:
     WindowScratch layout_;
     i64 side_;  // of the squares of pixels that stay together
     Strips strips_;
+    i64 together_;  // images in a block
 };
 
 }  // namespace
@@ -204,7 +225,9 @@ bool convolve_on_matrix_unit(const Convolution<float>& conv, const WinogradWeigh
     if (!kHasMatrixUnit || (task.features & kMatrixUnit) == 0) {
         return false;
     }
-    MatrixWindows(conv, weights, task).run(destination, begin, end);
+    const MatrixWindows windows(conv, weights, task);
+    conv.partition.share_out(windows.partition(), conv.filters, begin, end,
+                             [&](i64 first, i64 last) { windows.run(destination, first, last); });
     return true;
 }
 

@@ -26,8 +26,8 @@ struct WindowScratch {
     i64 words = unpooled + (pools ? most_pixels * kGroupWidth : 0);
 };
 
-/// For one group, with a stride and a dilation of 1, and the same units of work as `convolve_winograd`. False if the
-/// processor has no matrix unit.
+/// For one group of an even number of channels, with a stride and a dilation of 1 and taps in int16. It has the units
+/// of work of `convolve_winograd`. False if the processor has no matrix unit.
 bool convolve_on_matrix_unit(const Convolution<float>& conv, const WinogradWeights& weights,
                              const Destination<float>& destination, const Task& task, i64 begin, i64 end);
 

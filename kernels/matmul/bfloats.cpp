@@ -62,7 +62,7 @@ void multiply_rounded_bf16(const Rows<float>& rows, const Weights<float>& weight
                                     .panels = panels,
                                     .lines = lines};
         Lookahead lookahead = lookahead_for(rows, problem, patch.columns);
-        multiply_on_matrix_unit<MatrixOperands::kBfloats>(problem, patch, destination, lookahead);
+        multiply_on_matrix_unit(problem, patch, destination, lookahead);
     } else if constexpr (kHasBfloatDot) {
         multiply_words(kTilesOf<WordTiles<add_bfloat_products>>, block.words(rows, lines), panels, {.lines = lines},
                        false, patch, &destination);

@@ -172,7 +172,8 @@ MatrixRows evenly_spaced_rows(const Rows<u8>& rows) {
             .row_bytes = step,
             .run_lines = rows.depth / kQuadBytes,
             .offsets = rows.offsets,
-            .pattern = {.results = results, .period = period, .stride = results}};
+            .pattern =
+                period > results ? RowPattern{.results = results, .period = period, .stride = results} : RowPattern{}};
 }
 
 MatrixRows gathered_rows(const Rows<u8>& given, PreparedBlock& block) {
@@ -210,7 +211,7 @@ void multiply_tiles(const Rows<u8>& rows, const Weights<u8>& weights, const Patc
                                 .lines = rows.taps * ceil_div(rows.depth, kQuadBytes),
                                 .start = start};
     Lookahead lookahead = lookahead_for(rows, problem, patch.columns);
-    multiply_on_matrix_unit<MatrixOperands::kUnsignedBySigned>(problem, patch, destination, lookahead);
+    multiply_on_matrix_unit(problem, patch, destination, lookahead);
 }
 
 }  // namespace

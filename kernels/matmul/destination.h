@@ -26,28 +26,41 @@ struct Patch {
 };
 
 template <class S>
+class MatrixSteps;
+
+template <class S>
 struct Epilogue {
     const void* closure;
     void (*apply)(const void* closure, const Patch<S>& patch, void* out, i64 out_stride);
     i64 result_bytes;
     PlainEpilogue plain;  // only from floats to floats
+    /// If set, the same with turns of the matrix unit between its rows: see matrix_steps.h.
+    void (*apply_beside)(const void* closure, const Patch<S>& patch, void* out, i64 out_stride,
+                         MatrixSteps<S>& steps) = nullptr;
 };
+
+template <class Result, class Function, class S, class BeforeRow>
+INGOT_INLINE void finish_rows(const void* closure, const Patch<S>& given, void* out, i64 out_stride,
+                              BeforeRow before_row) {
+    // Copies, which the stores cannot be suspected of changing.
+    const Function finish = *static_cast<const Function*>(closure);
+    const Patch<S> patch = given;
+#pragma nounroll
+    for (i64 row = 0; row < patch.rows; ++row) {
+        before_row();
+        const S* sums = patch.sums + row * patch.sums_stride;
+        for_each_vector(0, patch.columns, [&](auto lanes, i64 column) INGOT_INLINE_LAMBDA {
+            store(lanes, static_cast<Result*>(out) + row * out_stride + column,
+                  finish(lanes, patch.row + row, patch.column + column, load(AllLanes{}, sums + column)));
+        });
+    }
+}
 
 /// `function(lanes, row, column, sums)` gives what is stored. It must outlive the result.
 template <class S, class Result, class Function>
 INGOT_INLINE Epilogue<S> epilogue_of(const Function& function, const PlainEpilogue& plain = {}) {
-    const auto apply = [](const void* closure, const Patch<S>& given, void* out, i64 out_stride) {
-        // Copies, which the stores cannot be suspected of changing.
-        const Function finish = *static_cast<const Function*>(closure);
-        const Patch<S> patch = given;
-#pragma nounroll
-        for (i64 row = 0; row < patch.rows; ++row) {
-            const S* sums = patch.sums + row * patch.sums_stride;
-            for_each_vector(0, patch.columns, [&](auto lanes, i64 column) INGOT_INLINE_LAMBDA {
-                store(lanes, static_cast<Result*>(out) + row * out_stride + column,
-                      finish(lanes, patch.row + row, patch.column + column, load(AllLanes{}, sums + column)));
-            });
-        }
+    const auto apply = [](const void* closure, const Patch<S>& patch, void* out, i64 out_stride) {
+        finish_rows<Result, Function>(closure, patch, out, out_stride, [] {});
     };
     return {.closure = &function, .apply = apply, .result_bytes = sizeof(Result), .plain = plain};
 }
@@ -114,15 +127,13 @@ struct Destination {
         return (is_cold ? own : upcoming).from(row, bytes(patch.column - first_column));
     }
 
-    template <Cache Level = Cache::kFirst>
     INGOT_INLINE void prefetch(const Patch<S>& patch) const {
         ColdRows rows = cold_rows(patch);
-        rows.count = min(rows.count, patch.rows);
         while (rows.count > 0 && bytes(patch.columns) <= kCacheLine) {  // as with bytes: no loop along the row
-            rows.prefetch_row<Level>(kCacheLine);
+            rows.prefetch_row(kCacheLine);
         }
         while (rows.count > 0) {
-            rows.prefetch_row<Level>(bytes(patch.columns));
+            rows.prefetch_row(bytes(patch.columns));
         }
     }
 
@@ -137,7 +148,14 @@ struct Destination {
         return part;
     }
 
-    INGOT_INLINE void write(Patch<S> patch) const {
+    INGOT_INLINE void write(const Patch<S>& patch) const {
+        write(patch, [&](const Patch<S>& part, void* out)
+                         INGOT_INLINE_LAMBDA { epilogue.apply(epilogue.closure, part, out, stride); });
+    }
+
+    /// Calls `apply(part, out)` for each part of the patch that has no gap.
+    template <class Apply>
+    INGOT_INLINE void write(Patch<S> patch, Apply apply) const {
         const i64 row = patch.row - first_row;
         char* out = static_cast<char*>(data) + bytes(row * stride + patch.column - first_column);
         if (run > 0) {
@@ -145,14 +163,14 @@ struct Destination {
             out += bytes(runs * gap);
             for (i64 room = (runs + 1) * run - row, left = patch.rows; left > room; room = run) {
                 patch.rows = room;
-                epilogue.apply(epilogue.closure, patch, out, stride);
+                apply(patch, out);
                 out += bytes(room * stride + gap);
                 patch.sums += room * patch.sums_stride;
                 patch.row += room;
                 patch.rows = left -= room;
             }
         }
-        epilogue.apply(epilogue.closure, patch, out, stride);
+        apply(patch, out);
     }
 };
 

@@ -180,6 +180,19 @@ struct Partition {
 
     INGOT_INLINE i64 first_row(i64 block, i64 rows) const { return natural_div(rows * block, row_blocks); }
 
+    /// For a kernel that cuts its work up otherwise on some processors. Calls `body(first, last)` with the same share
+    /// of the other partition's units, unless that is none.
+    template <class Body>
+    INGOT_INLINE void share_out(const Partition& other, i64 columns, i64 begin, i64 end, Body body) const {
+        const auto unit_there = [&](i64 unit) {
+            return natural_div(unit * other.row_blocks * ceil_div(columns, other.span),
+                               row_blocks * ceil_div(columns, span));
+        };
+        if (begin < end && unit_there(begin) < unit_there(end)) {
+            body(unit_there(begin), unit_there(end));
+        }
+    }
+
     /// Calls `body(block, first_column, last_column)` for each block that the units touch.
     template <class Body>
     INGOT_INLINE void for_each_block(i64 begin, i64 end, i64 columns, Body body) const {

@@ -239,10 +239,15 @@ std::string with_format(const std::string& kernel, const Panels& panels) {
 }
 
 std::string write_epilogue(CpuWriter& out, const std::string& name, const Expr& epilogue, const Shape& shape, DType sum,
-                           const Value* residual) {
+                           EpilogueLanes lanes, const Value* residual) {
     out.epilogue(name, epilogue, shape, sum);
-    return fmt::format("epilogue_of<{}, {}>({}, {})", sum, epilogue.dtype(), name,
-                       sum == DType::kF32 ? plain_epilogue_text(out, epilogue, shape, residual) : "{}");
+    std::string text = fmt::format("epilogue_of<{}, {}>({}, {})", sum, epilogue.dtype(), name,
+                                   sum == DType::kF32 ? plain_epilogue_text(out, epilogue, shape, residual) : "{}");
+    if (lanes != EpilogueLanes::kBesideMatrixUnit) {
+        return text;
+    }
+    out.include("matmul/matrix_steps.h");
+    return fmt::format("beside_matrix_unit<{}>({}, {})", epilogue.dtype(), text, name);
 }
 
 void write_destination(CpuWriter& out, const Node& node, DType sum, EpilogueLanes lanes) {
@@ -253,8 +258,8 @@ void write_destination(CpuWriter& out, const Node& node, DType sum, EpilogueLane
         residual = reads_at(element, linearize(indices_of(shape), shape), finish.dtype()) ? element->source : residual;
     }
     const std::string epilogue =
-        lanes == EpilogueLanes::kAlongRows
-            ? write_epilogue(out, "finish", finish, shape, sum, residual)
+        lanes != EpilogueLanes::kDownColumns
+            ? write_epilogue(out, "finish", finish, shape, sum, lanes, residual)
             : fmt::format("epilogue_by_columns<{}, {}>(finish)", sum, out.epilogue_by_columns("finish", finish, shape));
     const Size is_cold = less(kWarmFloats * 4, node.result()->count() * byte_width(finish.dtype()));
     out.line("const Destination<{}> destination{};", sum,

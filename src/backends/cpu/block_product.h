@@ -58,15 +58,19 @@ std::string weights_text(CpuWriter& out, const Panels& panels, const Size& offse
 /// `kernel`, and the format unless that is float32. All kernels with thin weights have one name.
 std::string with_format(const std::string& kernel, const Panels& panels);
 
-/// Defines a function of that name, and returns the `Epilogue` for it. `sum` is the type of the accumulator.
-std::string write_epilogue(CpuWriter& out, const std::string& name, const Expr& epilogue, const Shape& shape, DType sum,
-                           const Value* residual = nullptr);
-
-enum class EpilogueLanes : u8 { kAlongRows, kDownColumns };
+/// The last is along the rows too, and has a second form that drives the matrix unit.
+enum class EpilogueLanes : u8 { kAlongRows, kDownColumns, kBesideMatrixUnit };
 
 inline EpilogueLanes lanes_for(const Panels& panels) {
+    if (panels.rounds_rows && panels.format == "bf16") {
+        return EpilogueLanes::kBesideMatrixUnit;
+    }
     return panels.format == kThin ? EpilogueLanes::kDownColumns : EpilogueLanes::kAlongRows;
 }
+
+/// Defines a function of that name, and returns the `Epilogue` for it. `sum` is the type of the accumulator.
+std::string write_epilogue(CpuWriter& out, const std::string& name, const Expr& epilogue, const Shape& shape, DType sum,
+                           EpilogueLanes lanes = EpilogueLanes::kAlongRows, const Value* residual = nullptr);
 
 /// Defines `destination`.
 void write_destination(CpuWriter& out, const Node& node, DType sum = DType::kF32,

@@ -41,7 +41,7 @@ def test_winograds_weights_serve_a_direct_convolution(method, arithmetic):
     source = model(named(nodes), [value("x", ["n", 42, "h", "w"])], "joined residual", constants)
     library, models = on_every_set(source, WITH_MATRIX_UNIT, precision="bf16", prefer=f"conv.winograd{method}")
     assert list(arithmetic_of(library).values()) == [arithmetic] * 3
-    for images, height, width in (1, 1, 1), (0, 5, 5), (3, 7, 7), (1, 600, 2), (1, 19, 201):
+    for images, height, width in (1, 1, 1), (0, 5, 5), (3, 7, 7), (23, 9, 10), (1, 600, 2), (1, 19, 201):
         feeds = {"x": random(images, 42, height, width)}
         feeds["x"][-1:, 41, 4:5, -1] = np.inf
         wanted = reference(source, feeds)
@@ -111,11 +111,12 @@ def test_bytes_are_read_where_they_lie_and_no_further():
         nodes.append(node("ConvInteger", f"planes w{n} zero", f"y{n}", strides=[stride] * 2, pads=[pad] * 4))
     source = model(nodes, [value("x", ["n", "h", "w", 64], np.uint8)], "y0 y1 y2 y3 y4", constants)
     library, models = on_every_set(source, WITH_MATRIX_UNIT)
-    for size in (1, 3, 5), (1, 3, 19), (1, 7, 7), (2, 14, 14), (1, 9, 37), (1, 3, 301):
+    for size in (1, 3, 5), (1, 3, 19), (1, 7, 7), (2, 14, 14), (1, 9, 37), (1, 3, 301), (1, 61, 59):
         feeds = {"x": rng.integers(0, 256, (*size, 64), np.uint8)}
         for loaded in models:
             assert loaded.matrix_unit
             wanted = without_tiles(library, loaded).run(feeds)
+            assert_same(ingot.load(library, threads=5, instruction_set=loaded.instruction_set).run(feeds), wanted, 0)
             for at_end in False, True:
                 assert_same(loaded.run(guarded(feeds, at_end)), wanted, 0)
 

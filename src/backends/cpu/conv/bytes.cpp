@@ -186,7 +186,7 @@ struct ByteProduct : ByteOffer {
 
     Launches launches(const Node& node) const override {
         CpuWriter out(is_matrix ? "matmul.int8" : "conv.int8", Tuning::kTuned, "conv/direct.h");
-        write_destination(out, node, DType::kI32);
+        write_destination(out, node, DType::kI32, EpilogueLanes::kBesideMatrixUnit);
         const std::vector<CpuWriter::Field> padding = write_padding(out);
         const std::string panels = panels_text(out);
         // Threads share the units in order. So blocks are long where the weights are the larger part, and each thread
@@ -228,7 +228,7 @@ struct ByteWinograd final : ByteProduct {
              {"conv/byte_winograd.cpp", "conv/direct.cpp", "matmul/short_tiles.cpp", "matmul/passes.cpp"}) {
             out.link(source);
         }
-        write_destination(out, node, DType::kI32);
+        write_destination(out, node, DType::kI32, EpilogueLanes::kBesideMatrixUnit);
         const Strips strips = Strips::of(conv, kMostBlockRows);
         const Blocks blocks = strips.blocks(conv, column_group(conv.filters));
         write_convolution(out, conv, blocks, write_padding(out));

@@ -146,7 +146,8 @@ struct Depthwise final : ConvOffer {
         out.link("conv/depthwise.cpp");
         out.link("conv/depthwise_runs.cpp");
         out.link("conv/direct.cpp");
-        write_destination(out, node);
+        write_destination(out, node, DType::kF32,
+                          projection ? lanes_for(projection->weights) : EpilogueLanes::kAlongRows);
         write_convolution(out, conv, blocks);
         const Size copy = conv.y.reach(height) * width * group * conv.z.taps;
         Work work = work_of(conv, blocks, copy * 4, conv.filters * conv.taps() * group_width);
@@ -184,7 +185,8 @@ private:
 
     void write_expansion(CpuWriter& out, const Size& height, Work& work) const {
         const Shape shape{conv.images, conv.y.input, conv.x.input, conv.filters};
-        const std::string epilogue = write_epilogue(out, "expanded", expansion->finish, shape, DType::kF32);
+        const std::string epilogue =
+            write_epilogue(out, "expanded", expansion->finish, shape, DType::kF32, lanes_for(expansion->weights));
         const bool has_groups = conv.filters > column_group(conv.filters);
         const Size band_blocks = ceil_div(min(conv.y.reach(height), conv.y.input) * conv.x.input, kMostBlockRows);
         const Panels& panels = expansion->weights;

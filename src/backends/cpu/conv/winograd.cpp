@@ -132,7 +132,7 @@ struct Winograd final : PoolingOffer {
     Storage storage;
     Value* importance = nullptr;
     Value* evaluated = nullptr;
-    bool yields_to_matrix_unit;
+    bool may_take_bfloats;
 
     Winograd(const Node& node, const Request& request)
         : PoolingOffer(node, true), storage(storage_for(request, kTaps * conv.channels, conv.filters)) {
@@ -142,9 +142,13 @@ struct Winograd final : PoolingOffer {
         storage.multiplies_in_it = is_short && storage_for(request, conv.channels, conv.filters).multiplies_in_it &&
                                    conv.channels % 2 == 0 && Tile <= host::kLargestShortTile;
         rounds_differently = true;
-        yields_to_matrix_unit = request.precision == Precision::kBfloat16 && !request.precedes_suppression &&
-                                is_short && conv.groups == 1 && conv.y.dilation * conv.x.dilation == 1 &&
-                                conv.channels >= kPanelWidth && conv.channels % 2 == 0;
+        may_take_bfloats = request.precision == Precision::kBfloat16 && !request.precedes_suppression;
+    }
+
+    /// See kernels/conv/matrix_windows.h. Fewer channels would leave most of each tile empty.
+    bool yields_to_matrix_unit() const {
+        return may_take_bfloats && weights.format == "int16" && conv.groups == 1 &&
+               conv.y.dilation * conv.x.dilation == 1 && conv.channels >= kPanelWidth && conv.channels % 2 == 0;
     }
 
     i64 steps() const { return storage.multiplies_in_it ? 2 : 1; }
@@ -232,7 +236,9 @@ struct Winograd final : PoolingOffer {
         CpuWriter out(kernel_name(fmt::format("conv.winograd{0}x{0}", Tile)), Tuning::kTuned, "conv/winograd.h");
         out.link("conv/winograd.cpp");
         out.link(weights.rounds_rows ? "conv/winograd_shorts.cpp" : "conv/winograd_floats.cpp");
-        write_destination(out, node);
+        const bool yields = yields_to_matrix_unit();
+        write_destination(out, node, DType::kF32,
+                          yields ? EpilogueLanes::kBesideMatrixUnit : EpilogueLanes::kAlongRows);
         const Size tiles = conv.images * host::tiles_along(conv.y, Tile) * host::tiles_along(conv.x, Tile);
         const Blocks blocks{block_count(tiles), column_group(conv.filters), conv.filters};
         write_convolution(out, conv, blocks, write_pooling(out));
@@ -243,7 +249,7 @@ struct Winograd final : PoolingOffer {
                              {"evaluated", has_room ? out.input(evaluated) : "nullptr"}}));
         Size words =
             host::WinogradScratch<Size>(Tile, conv.channels, steps(), min(tiles, block_tiles(has_room))).floats;
-        if (yields_to_matrix_unit && weights.format == "int16") {
+        if (yields) {
             out.include("conv/matrix_windows.h");
             out.link("conv/matrix_windows.cpp");
             out.multiplies_in(weights.rounds_rows ? "int16/bfloat16" : "float/bfloat16", kMatrixUnit);
