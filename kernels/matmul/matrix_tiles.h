@@ -48,7 +48,8 @@ void multiply_on_matrix_unit(const MatrixProblem& problem, const Patch<S>& patch
                 destination.epilogue.apply_beside != nullptr ? destination.write(part, apply) : destination.write(part);
             }
             position += rows;
-            if ((in_period += rows) == period) {
+            in_period += rows;
+            if (in_period == period) {
                 in_period = 0;
                 row += stride;
             }
